@@ -1,0 +1,24 @@
+"""finazsm, the referee for backtesting engines.
+
+The names in `__all__` are the whole public Python surface. They load on first use, so that a
+sample process pays for nothing it does not run.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+__all__ = ["Adapter", "BadInput", "Workload", "run"]
+
+_HOMES = {
+    "Adapter": "finazsm.adapters.protocol",
+    "BadInput": "finazsm.errors",
+    "Workload": "finazsm.adapters.function",
+    "run": "finazsm.adapters.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'finazsm' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""The adapter protocol, the registry, and one module or folder per engine."""

@@ -1,0 +1,152 @@
+"""The adapter protocol: what the harness calls, and in which modes. See docs/adapters.md."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from time import perf_counter_ns
+from typing import Any
+
+import numpy as np
+
+from finazsm.market.bars import Bars
+from finazsm.trading import ledger
+from finazsm.trading.contract import FILL_COLUMNS, FORMULA_VERSION, Indicator, Strategy, Terms
+
+STAGES = ("load", "convert", "indicators", "signals", "simulate", "extract")
+
+
+class CacheMode(StrEnum):
+    COLD_PROCESS_FULL = "COLD_PROCESS_FULL"
+    WARM_DATA = "WARM_DATA"
+    WARM_FEATURES = "WARM_FEATURES"
+    INTENT_REPLAY = "INTENT_REPLAY"
+    OPT_FULL = "OPT_FULL"
+    APPEND_CONTINUE = "APPEND_CONTINUE"
+
+
+WHOLE_RUNS = frozenset({CacheMode.COLD_PROCESS_FULL, CacheMode.WARM_DATA, CacheMode.OPT_FULL})
+
+
+class WrongShape(Exception):
+    """An adapter returned something that is not the output it was asked for."""
+
+
+class Adapter:
+    """One engine. The harness makes an instance for each run, and alone starts and stops the clock.
+
+    Write `backtest`, or the four stages that it calls. What passes between the methods is the
+    engine's own business. A method is given only what its stage may use: `convert`, which warm modes
+    do not time, is never told the strategy.
+    """
+
+    #: The cache modes that it can run. Built-in adapters have theirs in the registry.
+    modes: frozenset[str] = WHOLE_RUNS
+    #: Installed distributions whose versions each sample records.
+    distributions: tuple[str, ...] = ()
+    #: Every setting or patch that a reader of the report should know of, a sentence each.
+    settings: tuple[str, ...] = ()
+    #: The version of the trading rules that it follows.
+    formula_version: str = FORMULA_VERSION
+
+    def __init__(self, terms: Terms, cores: int = 1) -> None:
+        self.terms = terms
+        self.cores = cores
+        self.reset_laps()
+
+    def convert(self, bars: Bars) -> Any:
+        """Put the bars in the engine's own form, the `data` of the other methods."""
+        return bars
+
+    def indicators(self, data: Any, strategy: Strategy) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has neither backtest() nor indicators()")
+
+    def signals(self, data: Any, strategy: Strategy, features: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no signals()")
+
+    def simulate(self, data: Any, targets: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no simulate()")
+
+    def extract(self, data: Any, result: Any) -> Any:
+        """The fills: a mapping or DataFrame with the columns bar, side, quantity, price and fee."""
+        return result
+
+    def backtest(self, data: Any, strategy: Strategy) -> Any:
+        """From indicators to fills."""
+        features = self.indicators(data, strategy)
+        self.lap("indicators")
+        return self.from_features(data, strategy, features)
+
+    def from_features(self, data: Any, strategy: Strategy, features: Any) -> Any:
+        """From signals to fills: what WARM_FEATURES times."""
+        targets = self.signals(data, strategy, features)
+        self.lap("signals")
+        return self.from_targets(data, targets)
+
+    def from_targets(self, data: Any, targets: Any) -> Any:
+        """From the simulation to fills: what INTENT_REPLAY times."""
+        result = self.simulate(data, targets)
+        self.lap("simulate")
+        fills = self.extract(data, result)
+        self.lap("extract")
+        return fills
+
+    def sweep(self, data: Any, candidates: Sequence[Strategy], last_close: int) -> Any:
+        """One row of (fill count, fees, final equity) for each candidate, all of one strategy."""
+        return [
+            ledger.summarise(as_fills(self.backtest(data, candidate)), last_close) for candidate in candidates
+        ]
+
+    def checkpoint(self, data: Any, strategy: Strategy) -> Any:
+        """Run the earlier bars, and return the state from which `resume` goes on."""
+        raise NotImplementedError(f"{type(self).__name__} has no checkpoint()")
+
+    def resume(self, state: Any, bars: Bars) -> Any:
+        """The fills in the appended `bars` alone, with bars numbered over the whole series."""
+        raise NotImplementedError(f"{type(self).__name__} has no resume()")
+
+    def values(self, data: Any, indicator: Indicator) -> Sequence[Any]:
+        """One sequence of values, in ticks, for each of `indicator.lines`."""
+        raise NotImplementedError(f"{type(self).__name__} has no values()")
+
+    def grid(self, data: Any, name: str, periods: Sequence[int]) -> Sequence[Any]:
+        """One row of values for each period of a one-line indicator."""
+        return [self.values(data, Indicator(name, period))[0] for period in periods]
+
+    def lap(self, stage: str) -> None:
+        """Book the time since the last lap to one of STAGES. It never changes the wall time."""
+        now = perf_counter_ns()
+        self.laps[stage] += now - self._lapped
+        self._lapped = now
+
+    def reset_laps(self) -> None:
+        self.laps: dict[str, int] = defaultdict(int)
+        self._lapped = perf_counter_ns()
+
+
+def whole_numbers(column: Any, name: str) -> np.ndarray:
+    """`column` as int64. Nothing is rounded: a fraction of a tick is a wrong answer."""
+    given = np.asarray(column)
+    if given.dtype == np.int64:
+        return given
+    try:
+        with np.errstate(invalid="ignore"):
+            whole = given.astype(np.int64)
+        if given.dtype.kind in "iufO" and np.array_equal(whole, given):
+            return whole
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise WrongShape(f"{name} must hold whole numbers; prices and fees are in ticks")
+
+
+def as_fills(result: Mapping[str, Any]) -> ledger.Fills:
+    """Check an adapter's answer, and return it as five int64 columns."""
+    wanted = f"return a dict or DataFrame with the columns {', '.join(FILL_COLUMNS)}"
+    if not hasattr(result, "keys"):
+        raise WrongShape(f"the adapter returned {type(result).__name__}; {wanted}")
+    if missing := [name for name in FILL_COLUMNS if name not in result]:
+        raise WrongShape(f"the fills lack {', '.join(missing)}; {wanted}")
+    fills = {name: whole_numbers(result[name], f"the column {name}") for name in FILL_COLUMNS}
+    shapes = {name: column.shape for name, column in fills.items()}
+    if len(set(shapes.values())) > 1 or fills["bar"].ndim != 1:
+        raise WrongShape(f"each column needs one value per fill, but their shapes are {shapes}")
+    return fills

@@ -1,0 +1,81 @@
+"""From an adapter's name to its class: built in, `file.py:function`, or an entry point."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+from finazsm.adapters.builtin import BUILTINS, Kind
+from finazsm.adapters.function import Workload, from_function
+from finazsm.adapters.protocol import Adapter, as_fills
+from finazsm.errors import BadInput
+from finazsm.market.bars import COLUMNS, Bars
+from finazsm.trading.contract import RULES, Execution, Strategy, Terms
+from finazsm.trading.ledger import Fills
+
+ENTRY_POINTS = "finazsm.adapters"
+
+
+class Unavailable(BadInput):
+    """The adapter exists, but this environment cannot run it. The message says what would."""
+
+
+def plugins() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # slow to import, and built-in adapters never need it
+
+    return {point.name: point for point in entry_points(group=ENTRY_POINTS)}
+
+
+def user_file(name: str) -> Path | None:
+    """The file in `file.py:function`, if that is the name's form."""
+    path = name.rpartition(":")[0]
+    return Path(path) if path.endswith(".py") else None
+
+
+def check_installed(name: str) -> None:
+    builtin = BUILTINS[name]
+    if builtin.needs and find_spec(builtin.needs) is None:
+        raise Unavailable(f"{name} is not installed. Run: pip install {builtin.package}")
+
+
+def _from_file(path: Path, attribute: str) -> Any:
+    spec = spec_from_file_location("finazsm_user_adapter", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise BadInput(f"{path}: no such file. Name an adapter as path/to/file.py:function.")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))  # its neighbours import as they would for a script
+    spec.loader.exec_module(module)
+    if not callable(getattr(module, attribute, None)):
+        raise BadInput(f"{path} has no function or class {attribute!r}. Check the name after the colon.")
+    return getattr(module, attribute)
+
+
+def load(name: str) -> type[Adapter]:
+    """Import an adapter, and with it its engine."""
+    if name in BUILTINS:
+        check_installed(name)
+        module, _, attribute = BUILTINS[name].target.partition(":")
+        found = getattr(import_module(f"finazsm.adapters.{module}"), attribute)
+    elif path := user_file(name):
+        found = _from_file(path, name.rpartition(":")[2])
+    elif name in plugins():
+        found = plugins()[name].load()
+    else:
+        raise BadInput(
+            f"Unknown adapter {name!r}. `finazsm adapters` lists them; name your own as file.py:function."
+        )
+    return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
+
+
+def run(adapter: str, workload: Workload) -> Fills:
+    """Run one backtest in this process, and return its fills as a dict of five int64 arrays."""
+    if adapter in BUILTINS and Kind.BACKTEST not in BUILTINS[adapter].kinds:
+        raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
+    if adapter in BUILTINS and workload.strategy not in RULES:
+        raise BadInput(f"{adapter} has no strategy {workload.strategy!r}. Use {', '.join(RULES)}.")
+    if workload.execution not in tuple(Execution):
+        raise BadInput(f"Unknown execution {workload.execution!r}. Use {' or '.join(Execution)}.")
+    engine = load(adapter)(Terms(Execution(workload.execution), workload.quantity, workload.fee_bps))
+    bars = Bars(**{name: getattr(workload, name) for name in COLUMNS}, decimals=workload.decimals)
+    return as_fills(engine.backtest(engine.convert(bars), Strategy.of(workload.strategy, **workload.params)))

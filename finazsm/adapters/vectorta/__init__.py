@@ -1,0 +1,1 @@
+"""VectorTA: its indicator kernels, and the pipeline built on them."""

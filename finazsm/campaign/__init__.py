@@ -1,0 +1,1 @@
+"""A campaign's folder: freezing, resuming, the log, results and the audit."""

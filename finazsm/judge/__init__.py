@@ -1,0 +1,1 @@
+"""Parity, statistics and gates, as pure functions."""

@@ -1,0 +1,1 @@
+"""Bars: reading, generating and resampling them. Knows nothing of timing."""

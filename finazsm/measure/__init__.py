@@ -1,0 +1,1 @@
+"""The sample process, the pair, and probes of the host."""

@@ -1,0 +1,1 @@
+"""From the catalog to a frozen plan: cases, schedule and declarations."""

@@ -1,0 +1,1 @@
+"""The trading contract: indicators, strategies, the ledger and the oracle."""

@@ -1,0 +1,120 @@
+"""The vocabulary of the trading rules: strategies, indicators and the terms of execution."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from finazsm.errors import BadInput
+
+FORMULA_VERSION = "1"
+TIE = 1e-6  # "a above b" means a - b > TIE
+MAX_PERIOD = 1_000_000
+FILL_COLUMNS = ("bar", "side", "quantity", "price", "fee")
+SUMMARY_COLUMNS = ("fills", "fees", "equity")
+
+
+class Execution(StrEnum):
+    NEXT_OPEN = "next_open"
+    SAME_CLOSE = "same_close"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a target becomes a fill."""
+
+    execution: Execution = Execution.NEXT_OPEN
+    quantity: int = 100
+    fee_bps: int = 1
+
+    @property
+    def capital_policy(self) -> str:
+        return f"{self.quantity} units, {self.fee_bps} bp, unlimited cash"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One row of the strategy table: +1 on its first condition, `leave_target` on its second."""
+
+    defaults: Mapping[str, float]
+    leave_target: int
+    needs: str = ""
+    holds: Callable[[Mapping[str, float]], bool] = lambda p: True
+
+
+RULES = {
+    "P01": Rule({"fast": 12, "slow": 26}, -1, "fast < slow", lambda p: p["fast"] < p["slow"]),
+    "P02": Rule({"fast": 10, "slow": 30}, 0, "fast < slow", lambda p: p["fast"] < p["slow"]),
+    "P04": Rule(
+        {"period": 14, "lower": 30, "upper": 70},
+        0,
+        "0 < lower < upper < 100",
+        lambda p: 0 < p["lower"] < p["upper"] < 100,
+    ),
+    "P06": Rule({"period": 20, "k": 2}, 0, "k > 0", lambda p: p["k"] > 0),
+    "P11": Rule({"entry": 20, "exit": 10}, 0),
+}
+PERIODS = frozenset({"fast", "slow", "period", "entry", "exit"})
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A strategy with every parameter set. An id outside `RULES` is a user's own, and has no oracle."""
+
+    id: str
+    params: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, id: str, **given: Any) -> "Strategy":
+        """Fill in the defaults, and refuse parameters that the rule cannot run with."""
+        if id not in RULES:
+            return cls(id, given)
+        rule = RULES[id]
+        params = {**rule.defaults, **given}
+        for name, value in given.items():
+            if name not in rule.defaults:
+                raise BadInput(f"{id} has no parameter {name!r}. Use {', '.join(rule.defaults)}.")
+            if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+                raise BadInput(f"{id}: {name} is {value!r}. Give a number.")
+            if name in PERIODS:
+                if value != int(value) or not 2 <= value <= MAX_PERIOD:
+                    raise BadInput(f"{id}: {name} is {value}. Give a whole number from 2 to {MAX_PERIOD:,}.")
+                params[name] = int(value)
+        if not rule.holds(params):
+            raise BadInput(f"{id} needs {rule.needs}, but has {params}. Change the parameters.")
+        return cls(id, params)
+
+
+@dataclass(frozen=True)
+class Formula:
+    period: int  # the default
+    lines: tuple[str, ...] = ("value",)
+
+
+INDICATORS = {
+    "sma": Formula(20),
+    "ema": Formula(20),
+    "rma": Formula(14),
+    "rsi": Formula(14),
+    "stddev": Formula(20),
+    "atr": Formula(14),
+    "bollinger": Formula(20, ("upper", "middle", "lower")),
+    "donchian": Formula(20, ("upper", "lower")),
+}
+
+
+@dataclass(frozen=True)
+class Indicator:
+    name: str
+    period: int
+    k: float = 2.0  # bollinger only
+
+    @property
+    def first(self) -> int:
+        """The first bar at which it is defined."""
+        return self.period if self.name == "rsi" else self.period - 1
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return INDICATORS[self.name].lines
