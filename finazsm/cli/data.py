@@ -1,0 +1,95 @@
+"""`finazsm data`, and the reading flags of every command that takes data."""
+
+import functools
+import inspect
+import json
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from finazsm.market.options import ReadOptions
+
+if TYPE_CHECKING:
+    from finazsm.market.bars import Bars
+
+app = typer.Typer(help="Look at market data as finazsm reads it.", no_args_is_help=True)
+
+
+def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command one flag per field of ReadOptions, in place of its parameter `options`.
+
+    Goes below `@app.command()`.
+    """
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [p for p in signature.parameters.values() if p.name != "options"]
+    for field in fields(ReadOptions):
+        flag = typer.Option(
+            f"--{field.name.replace('_', '-')}", help=field.metadata["help"], rich_help_panel="Reading data"
+        )
+        parameters.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=Annotated[field.type, flag],
+            )
+        )
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> Any:
+        options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
+        return command(**arguments, options=options)
+
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper
+
+
+@app.command()
+@with_read_options
+def show(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder of monthly files.")],
+    options: ReadOptions,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Print how a file reads."""
+    from finazsm.market.read import read_series
+
+    series = read_series(path, options)
+    bars = series.bars
+    summary = {
+        "symbol": series.symbol,
+        "rows": len(bars),
+        "decimals": bars.decimals,
+        "dropped": series.dropped,
+        "rounded": series.rounded,
+        "data_hash": bars.data_hash(),
+    }
+    ends = {"first": _bar(bars, 0), "last": _bar(bars, -1)}
+    if as_json:
+        typer.echo(json.dumps(summary | ends | {"notes": series.notes}, indent=2))
+    else:
+        for key, value in (summary | {end: _sentence(bar) for end, bar in ends.items()}).items():
+            typer.echo(f"{key:<10} {value}")
+    for note in series.notes:
+        typer.echo(f"note: {note}", err=True)
+
+
+def _bar(bars: "Bars", row: int) -> dict[str, Any]:
+    import pandas as pd
+
+    volume = float(bars.volume[row])
+    return {
+        "timestamp": pd.Timestamp(bars.timestamp[row], tz="UTC").isoformat(),
+        **{p: int(getattr(bars, p)[row]) / 10**bars.decimals for p in ("open", "high", "low", "close")},
+        "volume": None if math.isnan(volume) else volume,
+    }
+
+
+def _sentence(bar: dict[str, Any]) -> str:
+    numbers = [f"{k} {'none' if v is None else f'{v:.15g}'}" for k, v in bar.items() if k != "timestamp"]
+    return "  ".join([bar["timestamp"], *numbers])
