@@ -1,0 +1,1 @@
+"""Nautilus Trader: its two engines and its indicators. See docs/nautilus.md."""

@@ -1,0 +1,92 @@
+"""What both of Nautilus's engines are given: the clock, the venue's terms and the strategy's logic.
+
+One unit of the currency is one tick, so that prices and money are whole numbers whatever the data's
+decimals. Bar i lasts from minute i to minute i + 1 after 1970, where Nautilus's clock begins.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from finazsm.adapters.nautilus.deciders import Decider
+from finazsm.market.bars import Bars
+from finazsm.trading.contract import Execution, Terms
+
+MINUTE_NS = 60_000_000_000
+LATENCY_NS = 1
+INSTRUMENT = "ASSET.SIM"
+BAR_TYPE = f"{INSTRUMENT}-1-MINUTE-LAST-EXTERNAL"
+CURRENCY = "TICK"
+
+SETTINGS = (
+    "Prices are whole ticks, bars are stamped a minute apart, and volume is enough for any order.",
+    "For next_open, each open is a quote, orders take 1 ns, and bar_execution is off.",
+    "The account is a frozen margin account, and risk checks are bypassed: no order is refused.",
+    "The OMS is HEDGING, each order naming the open position: NETTING copies every closed one.",
+    "Logging, contingent orders, GTD orders and the portfolio's bar_updates are off.",
+    "The cache keeps one bar and one quote.",
+)
+
+
+def depth(terms: Terms) -> int:
+    """Every bar's volume and every quote's size. A quarter of it must fill the largest order, a flip."""
+    return 8 * terms.quantity
+
+
+def closing_times(bars: Bars, first: int) -> Any:
+    """For bars numbered from `first`."""
+    return np.arange(first + 1, first + len(bars) + 1, dtype=np.uint64) * np.uint64(MINUTE_NS)
+
+
+def opening_times(bars: Bars, first: int) -> Any:
+    """The moments at which the orders sent at the closes before reach the venue."""
+    return closing_times(bars, first) - np.uint64(MINUTE_NS - LATENCY_NS)
+
+
+def bar_at(time: int) -> int:
+    return (time - 1) // MINUTE_NS
+
+
+def interleaved(opens: list[Any], closes: list[Any]) -> list[Any]:
+    events = opens + closes
+    events[::2], events[1::2] = opens, closes
+    return events
+
+
+def venue_options(terms: Terms) -> dict[str, bool]:
+    return {
+        "frozen_account": True,
+        "support_contingent_orders": False,
+        "support_gtd_orders": False,
+        "bar_execution": terms.execution is Execution.SAME_CLOSE,
+    }
+
+
+class Following:
+    """The body of a Nautilus strategy that sends a market order whenever its target changes."""
+
+    def follow(self, decide: Decider) -> None:
+        """Begin a run, flat."""
+        self.decide = decide
+        self.target = self.bars_seen = 0
+        self.filled: list[Any] = []
+
+    def trade(self, change: int) -> None:
+        raise NotImplementedError
+
+    def on_bar(self, bar: Any) -> None:
+        self.bars_seen += 1
+        target = self.decide(bar)
+        if target is not None and target != self.target:
+            self.trade(target - self.target)
+            self.target = target
+
+    def on_order_filled(self, event: Any) -> None:
+        self.filled.append(event)
+
+    def take_fills(self, bars_fed: int) -> list[Any]:
+        """The fill events since the last call. Nautilus can stop early without raising, so count."""
+        if self.bars_seen != bars_fed:
+            raise RuntimeError(f"Nautilus stopped after {self.bars_seen:,} of {bars_fed:,} bars")
+        events, self.filled = self.filled, []
+        return events
