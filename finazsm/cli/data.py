@@ -80,11 +80,11 @@ def show(
 
 
 def _bar(bars: "Bars", row: int) -> dict[str, Any]:
-    import pandas as pd
+    from finazsm.market.dates import iso
 
     volume = float(bars.volume[row])
     return {
-        "timestamp": pd.Timestamp(bars.timestamp[row], tz="UTC").isoformat(),
+        "timestamp": iso(bars.timestamp[row]),
         **{p: int(getattr(bars, p)[row]) / 10**bars.decimals for p in ("open", "high", "low", "close")},
         "volume": None if math.isnan(volume) else volume,
     }

@@ -1,40 +1,202 @@
-"""A user's files, read as series of bars."""
+"""A user's files, read as series of bars. docs/data.md is the manual."""
 
+import csv
+import lzma
+import zipfile
+import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
-from finazsm.market.options import ReadOptions
+from finazsm.market.cells import BINARY_FORMATS, check_size, read_binary
+from finazsm.market.columns import PRICES
+from finazsm.market.dates import iso
+from finazsm.market.folders import data_files, is_part
+from finazsm.market.options import OPTIONS_FILE, ReadOptions, options_for
+from finazsm.market.rows import Rows, rows_by_symbol
+from finazsm.market.text import read_text
 from finazsm.market.ticks import to_ticks
 
 DEFAULTS = ReadOptions()
+SPLIT_FROM = 1.45  # just under three for two
+SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+DAMAGE = (OSError, EOFError, csv.Error, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
 class Series:
     symbol: str
     bars: Bars
-    files: tuple[Path, ...]
+    files: tuple[Path, ...]  # every file that determined it, options files included
     notes: tuple[str, ...]
-    dropped: int
-    rounded: int
+    dropped: int  # rows, at the user's request
+    rounded: int  # prices
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One symbol's rows of one file, and what they were read with."""
+
+    rows: Rows
+    files: tuple[Path, ...]
+    options: ReadOptions
+    joins: bool  # whether something other than a shared file name says that it belongs with others
 
 
 def read_series(path: Path, options: ReadOptions = DEFAULTS) -> Series:
-    frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
-    frame = frame.rename(columns=str.lower)
-    prices = [np.array(frame[name], dtype=np.float64) for name in ("open", "high", "low", "close")]
-    ticks = to_ticks(prices, options, path.name)
-    stamps = pd.DatetimeIndex(pd.to_datetime(frame["timestamp"], utc=True)).as_unit("ns").asi8
-    opening, high, low, close = ticks.columns
-    volume = frame.get("volume", np.full(len(frame), np.nan))
-    bars = Bars(stamps, opening, high, low, close, volume, ticks.decimals)
-    return Series(path.stem, bars, (path,), (), 0, ticks.rounded)
+    """The one symbol in a file or a folder, or the one that the options choose."""
+    found = _parts(path, options)
+    if len(found) > 1:
+        raise BadInput(
+            f"{path} holds {len(found)} symbols: {_listed(list(found))}. Choose one with --symbol."
+        )
+    return _series(*found.popitem())
 
 
 def read_all(path: Path, options: ReadOptions = DEFAULTS) -> list[Series]:
-    files = [path] if path.is_file() else [p for p in path.iterdir() if p.suffix in (".csv", ".parquet")]
-    return [read_series(file, options) for file in sorted(files)]
+    """Every symbol in a file or a folder, sorted."""
+    found = _parts(path, options)
+    return [_series(symbol, found.pop(symbol)) for symbol in sorted(found)]
+
+
+def _listed(symbols: list[str]) -> str:
+    return ", ".join(sorted(symbols)[:30]) + (", ..." if len(symbols) > 30 else "")
+
+
+def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
+    files = data_files(path)
+    root = path if path.is_dir() else path.parent
+    if flags.symbol in files.values():
+        files = {file: symbol for file, symbol in files.items() if symbol == flags.symbol}
+    found: dict[str, list[_Part]] = defaultdict(list)
+    seen = set()
+    for file, named in files.items():
+        relative = file.relative_to(root)
+        beside = (root / folder / OPTIONS_FILE for folder in reversed(relative.parents))
+        sources = [source for source in beside if source.is_file()]
+        options = options_for(file, sources, flags)
+        for stated, rows in _read_file(file, relative.as_posix(), options).items():
+            symbol = stated or (options.symbol if file == path else None) or named
+            seen.add(symbol)
+            if options.symbol in (None, symbol):
+                found[symbol].append(_Part(rows, (file, *sources), options, bool(stated) or is_part(file)))
+    if not found:
+        raise BadInput(
+            f"{path} does not hold the symbol asked for. Give --symbol one of {_listed(list(seen))}."
+        )
+    return found
+
+
+def _read_file(file: Path, name: str, options: ReadOptions) -> dict[str | None, Rows]:
+    if file.suffix.lower() in SPREADSHEETS:
+        raise BadInput(f"{name} is a spreadsheet. Save it as CSV.")
+    read = read_binary if file.suffix.lower() in BINARY_FORMATS else read_text
+    try:
+        return rows_by_symbol(read(file, name, options), options)
+    except UnicodeError:
+        raise BadInput(
+            f"{name} is not {options.encoding or 'UTF-8'} text. Pass --encoding with its encoding, such as "
+            "utf-16 or cp1252. If it is no text at all, give it the extension of its format."
+        ) from None
+    except DAMAGE as error:
+        raise BadInput(
+            f"{name} cannot be read: {str(error).strip()[:300]}. Check that it is whole, and in the format "
+            "that its extension says."
+        ) from None
+
+
+def _joined(symbol: str, parts: list[_Part]) -> list[Rows]:
+    """Each file's rows, in time order and with no overlap."""
+    first = parts[0]
+    for part in parts[1:]:
+        pair = f"{first.rows.name} and {part.rows.name}"
+        if not (first.joins and part.joins):
+            raise BadInput(f"{pair} would both be the symbol {symbol}. Rename or remove one.")
+        if (part.options.price_scale, part.options.decimals) != (
+            first.options.price_scale,
+            first.options.decimals,
+        ):
+            raise BadInput(f"{pair} are one series. Give them the same price_scale and decimals.")
+    pieces: list[Rows] = []
+    for part in sorted(parts, key=lambda part: part.rows.stamps[0]):
+        rows = part.rows
+        if pieces and rows.stamps[0] <= pieces[-1].stamps[-1]:
+            before = pieces[-1]
+            shared = np.isin(rows.stamps, before.stamps)
+            if shared.all() or rows.stamps[~shared][0] <= before.stamps[-1]:
+                raise BadInput(
+                    f"{rows.where(0)}: its times overlap those of {before.name}. Remove one, or cut it."
+                )
+            why = f"duplicate time {iso(rows.stamps[0])}, as in {before.name}"
+            rows = rows.without(shared, lambda _, why=why: why, part.options)  # type: ignore[misc]
+        pieces.append(rows)
+    return pieces
+
+
+def _series(symbol: str, parts: list[_Part]) -> Series:
+    pieces, options = _joined(symbol, parts), parts[0].options
+    name = pieces[0].name if len(pieces) == 1 else symbol
+    check_size(sum(len(rows.stamps) for rows in pieces), name)
+
+    def whole(arrays: list[np.ndarray]) -> np.ndarray:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    *prices, volume = (whole([rows.values[role] for rows in pieces]) for role in (*PRICES, "volume"))
+    ticks = to_ticks(prices, options, name)
+    opening, high, low, close = ticks.columns
+    bars = Bars(whole([rows.stamps for rows in pieces]), opening, high, low, close, volume, ticks.decimals)
+    notes = [note for rows in pieces for note in rows.notes]
+    if (options.price_scale or 1) > 1:
+        notes.append(f"Prices are divided by {options.price_scale:,}.")
+    if ticks.rounded:
+        outside = (np.maximum(opening, close) > high) | (np.minimum(opening, close) < low) | (high < low)
+        if outside.any():  # float noise that validation let through, on either side of a tie
+            raise BadInput(
+                f"{name}: at {bars.decimals} decimals, the bar of {iso(bars.timestamp[outside.argmax()])} "
+                "has a price outside its range. Fix the row, or pass another --decimals."
+            )
+        why = "to stay below 10^9 ticks" if options.decimals is None else "as asked"
+        notes.append(f"Rounded {ticks.rounded:,} price(s) half-even to {bars.decimals} decimals, {why}.")
+    return Series(
+        symbol,
+        bars,
+        files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+        notes=tuple(dict.fromkeys([*notes, *_gaps(bars), *_splits(bars)])),
+        dropped=sum(rows.dropped for rows in pieces),
+        rounded=ticks.rounded,
+    )
+
+
+def _gaps(bars: Bars) -> list[str]:
+    steps = np.diff(bars.timestamp)
+    if not len(steps):
+        return []
+    usual = int(np.quantile(steps[:10_000], 0.5, method="lower"))
+    if not (count := np.count_nonzero(steps > usual * 3 // 2)):
+        return []
+    longest = steps.argmax()
+    step, span = (str(pd.Timedelta(ns)).removeprefix("0 days ") for ns in (usual, steps[longest]))
+    return [
+        f"{count:,} gap(s) longer than the usual step of {step}, nights and weekends included. "
+        f"The longest is {span}, after {iso(bars.timestamp[longest])}."
+    ]
+
+
+def _splits(bars: Bars) -> list[str]:
+    """From close to close, since a split can fall inside a bar."""
+    ratio = bars.close[1:] / bars.close[:-1]
+    jumps = np.flatnonzero((ratio >= SPLIT_FROM) | (ratio <= 1 / SPLIT_FROM))
+    if not len(jumps):
+        return []
+    row = jumps[np.abs(np.log(ratio[jumps])).argmax()]
+    move = f"falls to 1/{1 / ratio[row]:.3g}" if ratio[row] < 1 else f"rises {ratio[row]:.3g}-fold"
+    return [
+        f"{len(jumps):,} jump(s) that could be a split, not adjusted. In the largest, at "
+        f"{iso(bars.timestamp[row + 1])}, the close {move}."
+    ]

@@ -1,0 +1,189 @@
+"""From a file's cells to valid rows in time order, for each of its symbols."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from finazsm.errors import BadInput
+from finazsm.market.bars import Floats, Ints
+from finazsm.market.cells import Cells, as_text
+from finazsm.market.columns import EXAMPLE, PRICES
+from finazsm.market.dates import NO_TIME, iso
+from finazsm.market.numbers import read_numbers
+from finazsm.market.options import ReadOptions
+from finazsm.market.ticks import plain
+from finazsm.market.times import read_times
+
+NOT_AVAILABLE = -1  # as a volume
+#: Adjusted prices carry float noise, which can lift a close over an equal high. Ticks never see it.
+NOISE = 1 + 1e-14
+REMEDY = "Fix the row, or pass --drop-invalid."
+
+
+@dataclass
+class Rows:
+    """One symbol's rows of one file."""
+
+    name: str
+    place: Callable[[int], str]
+    index: Ints  # each row's number among the file's cells
+    stamps: Ints
+    values: dict[str, Floats]  # the four prices and the volume
+    notes: list[str]
+    dropped: int = 0
+
+    def where(self, row: int) -> str:
+        return f"{self.name} {self.place(int(self.index[row]))}"
+
+    def take(self, rows: Ints | NDArray[np.bool_] | slice) -> "Rows":
+        values = {role: np.ascontiguousarray(column[rows]) for role, column in self.values.items()}
+        return Rows(
+            self.name, self.place, self.index[rows], self.stamps[rows], values, [*self.notes], self.dropped
+        )
+
+    def without(self, invalid: NDArray[np.bool_], why: Callable[[int], str], options: ReadOptions) -> "Rows":
+        """Drop the invalid rows if the user asked for that, and otherwise refuse the first."""
+        if not (count := int(np.count_nonzero(invalid))):
+            return self
+        row = int(invalid.argmax())
+        fault = f"{self.where(row)}: {why(row)}."
+        if count == len(invalid) and (count > 1 or options.drop_invalid):
+            raise BadInput(f"{fault} No row is valid: check --columns, --date-format and --decimal-mark.")
+        if not options.drop_invalid:
+            raise BadInput(f"{fault} {REMEDY}" + (f" {count:,} rows are invalid." if count > 1 else ""))
+        kept = self.take(~invalid)
+        kept.dropped += count
+        kept.notes.append(f"Dropped {count:,} invalid row(s). The first is {fault}")
+        return kept
+
+
+def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]:
+    """The key is None where the file names no symbol. Symbols not asked for go unchecked."""
+    if not len(cells.columns["time"]):
+        raise BadInput(f"{cells.name} holds no bars. Export it again.")
+    roles = [role for role in (*PRICES, "volume", "tickvolume") if role in cells.columns]
+    values, number_notes = read_numbers(cells, roles, options.decimal_mark)
+    stamps, time_notes = read_times(cells, options)
+    notes = [*cells.notes, *time_notes, *number_notes]
+    ticks = values.pop("tickvolume", None)
+    if ticks is not None and not np.nan_to_num(values.get("volume", 0)).any():
+        values["volume"] = ticks
+        cells.columns["volume"] = cells.columns["tickvolume"]
+        notes.append("The volume is the tick volume, since no other is filled in.")
+    if "volume" not in values:
+        values["volume"] = np.full(len(stamps), np.nan)
+        notes.append("There is no volume.")
+    volume = values["volume"]
+    if (unavailable := volume == NOT_AVAILABLE).any():
+        notes.append("A volume of -1 is read as none.")
+    volume += 0.0  # the hash is of bytes, so there must be one zero and one NaN
+    volume[unavailable | np.isnan(volume)] = np.nan
+    rows = Rows(cells.name, cells.place, np.arange(len(stamps)), stamps, values, notes)
+    groups = _groups(cells)
+    if len(groups) <= 1:
+        return {next(iter(groups), None): _ordered(_valid(rows, cells, options), options)}
+    return {
+        symbol: _ordered(_valid(rows.take(index), cells, options), options)
+        if options.symbol in (None, symbol)
+        else rows.take(slice(0))
+        for symbol, index in groups.items()
+    }
+
+
+def _groups(cells: Cells) -> dict[str, Ints]:
+    """A row with no symbol, among several, could be of any: it is an invalid row of each."""
+    if "symbol" not in cells.columns:
+        return {}
+    text = as_text(cells.columns["symbol"])
+    symbols = pc.unique(text)
+    codes = pc.index_in(text, symbols).to_numpy()
+    parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    groups = dict(zip(symbols.to_pylist(), parts, strict=True))
+    nameless = groups.pop("", None)
+    if nameless is None or len(groups) < 2:
+        return groups
+    for row in nameless.tolist():
+        cells.faults.setdefault(row, "the symbol is missing")
+    return {symbol: np.union1d(index, nameless) for symbol, index in groups.items()}
+
+
+def _valid(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:
+    opening, high, low, close, volume = (rows.values[role] for role in (*PRICES, "volume"))
+    inside = (low <= opening) & (opening <= high) & (low <= close) & (close <= high)
+    if not inside.all():
+        bottom, top = np.minimum(opening, close), np.maximum(opening, close)
+        inside = (low <= bottom * NOISE) & (top <= high * NOISE)
+    good = (
+        inside & (low > 0) & (high < np.inf) & (rows.stamps != NO_TIME) & ~((volume < 0) | (volume == np.inf))
+    )
+    if cells.faults:
+        good &= ~np.isin(rows.index, list(cells.faults))
+    if cells.order_assumed and (misfit := ~inside & np.isfinite(opening + high + low + close)).any():
+        row = int(misfit.argmax())
+        raise BadInput(
+            f"{rows.where(row)}: the file has no header, and in the usual order of columns "
+            f"{_fault(rows, cells, row)}. Give the order, as in {EXAMPLE}."
+        )
+    return rows.without(~good, lambda row: _fault(rows, cells, row), options)
+
+
+def _fault(rows: Rows, cells: Cells, row: int) -> str:
+    cell = int(rows.index[row])
+    value = {role: float(column[row]) for role, column in rows.values.items()}
+    if cell in cells.faults:
+        return cells.faults[cell]
+    if rows.stamps[row] == NO_TIME:
+        text = f"{cells.text('time', cell)} {cells.text('clock', cell)}".strip()
+        if re.fullmatch(r"\d[.,]\d+e\+\d+", text, re.IGNORECASE):
+            return f"the time {text!r} has lost digits, as in a spreadsheet"
+        return (
+            f"{text!r} is no date and time in a known form (--date-format gives one)"
+            if text
+            else "the time is missing"
+        )
+    for role in PRICES:
+        if np.isnan(value[role]):
+            return f"{role} is missing"
+        if np.isinf(value[role]):
+            return f"{role} {cells.text(role, cell)!r} is not a finite number"
+        if value[role] <= 0:
+            sign = "zero" if value[role] == 0 else f"negative ({plain(value[role])})"
+            return f"{role} is {sign}, and prices must be above zero"
+    for upper, lower in (
+        ("high", "low"),
+        ("high", "open"),
+        ("high", "close"),
+        ("open", "low"),
+        ("close", "low"),
+    ):
+        if value[upper] * NOISE < value[lower]:
+            return f"{upper} {plain(value[upper])} is below {lower} {plain(value[lower])}"
+    return f"volume {cells.text('volume', cell)!r} is not a finite number of zero or more"
+
+
+def _ordered(rows: Rows, options: ReadOptions) -> Rows:
+    stamps = rows.stamps
+    if (stamps[1:] > stamps[:-1]).all():
+        return rows
+    _, first, inverse = np.unique(stamps, return_index=True, return_inverse=True)
+    earlier, whole = first[inverse], rows
+
+    def repeats(row: int) -> str:
+        return f"duplicate time {iso(stamps[row])}, as on {whole.place(int(whole.index[earlier[row]]))}"
+
+    rows = rows.without(earlier != np.arange(len(stamps)), repeats, options)
+    rising = rows.stamps[1:] > rows.stamps[:-1]
+    if rising.all():
+        return rows
+    if not rising.any():
+        rows.notes.append("The rows are newest first, and were reversed.")
+        return rows.take(slice(None, None, -1))
+    row = int((rising != (2 * rising.sum() >= len(rising))).argmax()) + 1
+    raise BadInput(
+        f"{rows.where(row)}: {iso(rows.stamps[row])} is out of order after {iso(rows.stamps[row - 1])}. "
+        "Sort the rows by time, or pass --date-format if the dates are misread."
+    )
