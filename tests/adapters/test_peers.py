@@ -1,0 +1,119 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import (
+    PARITY_SERIES,
+    QUICK,
+    TERMS,
+    awkward_bars,
+    bars_of,
+    fills_of,
+    listed,
+    oracle_fills,
+    real_bars,
+)
+
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.plain import Canonical, Oracle
+from finazsm.adapters.registry import load
+from finazsm.market.synthetic import synthetic
+from finazsm.trading.contract import INDICATORS, RULES, Execution, Indicator, Strategy, Terms
+
+pytestmark = pytest.mark.engine
+BACKTESTERS = ("VECTORBT", "BACKTRADER", "BACKTESTING_PY", "FUSED")
+any_terms = st.builds(
+    Terms, st.sampled_from(Execution), st.sampled_from([100, 7]), st.sampled_from([1, 0, 25])
+)
+
+
+def installed(name):
+    pytest.importorskip(BUILTINS[name].needs)
+    return load(name)
+
+
+@pytest.fixture(scope="module", params=BACKTESTERS)
+def name(request):
+    installed(request.param)
+    return request.param
+
+
+@pytest.mark.parametrize("series", PARITY_SERIES)
+def test_fills_equal_the_oracles_on_real_bars(name, series):
+    bars = real_bars(series)[:3000]
+    for execution in Execution:
+        for strategy in map(Strategy.of, RULES):
+            expected = oracle_fills(bars, strategy, Terms(execution))
+            assert fills_of(name, bars, strategy, Terms(execution)) == expected, (strategy, execution)
+
+
+@settings(max_examples=40)
+@given(bars=awkward_bars(), terms=any_terms)
+def test_fills_equal_the_oracles_on_awkward_bars(name, bars, terms):
+    for strategy in QUICK:
+        assert fills_of(name, bars, strategy, terms) == oracle_fills(bars, strategy, terms), strategy
+
+
+@pytest.mark.parametrize("execution", Execution)
+def test_a_series_may_end_at_any_bar_of_the_warm_up(name, execution):
+    bars, terms = bars_of([900, 950, 800, 700, 990, 600, 995]), Terms(execution)
+    for count in range(1, len(bars) + 1):
+        for strategy in QUICK:
+            assert fills_of(name, bars[:count], strategy, terms) == oracle_fills(
+                bars[:count], strategy, terms
+            )
+
+
+def test_a_close_exactly_on_the_lower_band_holds_after_a_fall_from_high_prices(name):
+    tie = [50_000_001] * 16 + [50_000_000] * 4  # the mean less two deviations is the last close
+    bars = bars_of([999_999_999, 123_456_789] * 15 + [50_000_001] * 20 + tie * 3 + [50_000_001] * 3)
+    expected = oracle_fills(bars, Strategy.of("P06"))
+    assert fills_of(name, bars, Strategy.of("P06")) == expected
+    assert expected["bar"]
+
+
+@pytest.mark.parametrize("execution", Execution)
+def test_a_sweep_gives_the_oracles_summaries(name, execution):
+    bars, terms = synthetic(700), Terms(execution, 30, 5)
+    engine, last_close = load(name)(terms), int(bars.close[-1])
+    for id in RULES:
+        candidates = [Strategy.of(id), *(strategy for strategy in QUICK if strategy.id == id)]
+        found = engine.sweep(engine.convert(bars), candidates, last_close)
+        assert np.array_equal(found, Oracle(terms).sweep(bars, candidates, last_close))
+
+
+def test_an_adapter_imports_no_engine_but_its_own(name):
+    others = {builtin.needs for builtin in BUILTINS.values()} - {BUILTINS[name].needs, "numba", "talib", ""}
+    block = f"import sys; sys.modules.update(dict.fromkeys({sorted(others)}))"
+    code = f"{block}; from finazsm.adapters.registry import load; load({name!r})"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).returncode == 0
+
+
+def test_vectorbt_sweeps_in_chunks_and_keeps_each_candidates_orders_apart(monkeypatch):
+    engine, bars = installed("VECTORBT")(TERMS), synthetic(500)
+    monkeypatch.setattr("finazsm.adapters.peers.vectorbt.CHUNK_CELLS", 3 * len(bars))
+    candidates = [Strategy.of("P01", fast=4, slow=slow) for slow in (9, 600, 20, 700, 30, 9, 12)]
+    expected = Oracle(TERMS).sweep(bars, candidates, 15_000)
+    assert engine.sweep(engine.convert(bars), candidates, 15_000) == expected
+
+
+def test_vectorbt_replays_from_features_and_from_targets():
+    engine, bars, strategy = installed("VECTORBT")(TERMS), synthetic(500), Strategy.of("P01")
+    data = engine.convert(bars)
+    features = engine.indicators(data, strategy)
+    targets = engine.signals(data, strategy, features)
+    assert listed(engine.from_features(data, strategy, features)) == oracle_fills(bars, strategy)
+    assert listed(engine.from_targets(data, targets)) == oracle_fills(bars, strategy)
+
+
+@pytest.mark.parametrize("indicator", [Indicator(name, 20, 1.5) for name in INDICATORS], ids=lambda x: x.name)
+def test_talib_follows_the_contract_but_for_the_start_of_its_atr(indicator):
+    engine, bars = installed("TALIB")(TERMS), synthetic(2000)
+    data = engine.convert(bars)
+    found, expected = np.array(engine.values(data, indicator)), Canonical(TERMS).values(data, indicator)
+    close = np.abs(found - expected) <= 1e-9 * (100 if indicator.name == "rsi" else bars.close)
+    assert close[:, 1000:].all()
+    assert close[:, indicator.first :].all() == (indicator.name != "atr")
