@@ -24,6 +24,7 @@ class Cells:
     notes: list[str]
     faults: dict[int, str] = field(default_factory=dict)  # rows already known to be invalid, and why
     order_assumed: bool = False
+    semicolons: bool = False  # as where the comma is the decimal mark, so that 1.234 may be a thousand
 
     def where(self, row: int) -> str:
         return f"{self.name} {self.place(int(row))}"

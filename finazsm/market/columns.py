@@ -32,6 +32,7 @@ ALIASES = {
 OTHER_MEANINGS = {"adj", "adjusted", "interest", "int", "time", "date", "prev", "previous", "ma", "avg"}
 ROLES = ("time", "clock", *PRICES, "volume", "symbol")
 CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?![.]\d{4}).*|\d{1,6}|\d{1,2}[- ]?[ap]m", re.IGNORECASE)
+MIDNIGHT = re.compile(r"[ T]0?0:00[:.0]*$")  # which spreadsheets and data frames add to a date
 EXAMPLE = "--columns time,open,high,low,close,volume"
 
 Roles = dict[str, int]
@@ -57,7 +58,7 @@ def matches(role: str, headings: Sequence[str]) -> list[int]:
 
 
 def is_header(cells: Sequence[str]) -> bool:
-    return sum(bool(matches(role, cells)) for role in ("time", *PRICES)) >= 3
+    return len({index for role in ("time", *PRICES) for index in matches(role, cells)[:1]}) >= 3
 
 
 def in_order(spec: str | None) -> bool:
@@ -134,7 +135,7 @@ def assign(headings: Sequence[str], first: Sequence[str], spec: str | None, name
                 roles[role] = found[0]
         if "time" not in roles and _key(headings[0]) in ("", "index", "unnamed0") and 0 not in roles.values():
             roles["time"] = 0  # the unnamed index of a data frame
-        bare_date = "time" in roles and not re.search(r":|\d{9}", first[roles["time"]])
+        bare_date = "time" in roles and not re.search(r":|\d{9}", MIDNIGHT.sub("", first[roles["time"]]))
         if clocks and free is dates and bare_date and "clock" not in roles:
             if len(clocks) > 1:
                 raise BadInput(

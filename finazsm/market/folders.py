@@ -9,7 +9,7 @@ from finazsm.market.cells import BINARY_FORMATS
 from finazsm.market.text import COMPRESSIONS, TEXT_FORMATS
 
 EXTENSIONS = (*BINARY_FORMATS, *TEXT_FORMATS, *COMPRESSIONS)
-NOT_DATA = re.compile(r"[._]|~\$|(readme|license|licence|sources|notes|notice|checksums?)(\.txt)?$", re.I)
+NOT_DATA = re.compile(r"\.|~\$|(readme|license|licence|sources|notes|notice|checksums?)(\.txt)?$", re.I)
 #: A year, a month or a day at the end of a name.
 PERIOD = re.compile(r"(?:^|[-_ .]+|(?<=[A-Za-z])(?=\d{6}))(?:19|20)\d\d(?:[-_.]?[01]\d(?:[-_.]?[0-3]\d)?)?$")
 MAX_DEPTH = 3
@@ -33,9 +33,14 @@ def data_files(path: Path) -> dict[Path, str]:
 
 def _walk(folder: Path, label: str, depth: int) -> dict[Path, str]:
     """`label` names files that only a period names: the nearest folder that is no period itself."""
-    entries = sorted(entry for entry in folder.iterdir() if not NOT_DATA.match(entry.name))
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not NOT_DATA.match(entry.name))
+    except OSError as error:
+        raise BadInput(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from None
     names = {e: stem(e) for e in entries if not e.is_dir() and e.suffix.lower() in EXTENSIONS}
     prefixes = {file: PERIOD.sub("", name) for file, name in names.items() if PERIOD.search(name)}
+    if depth and PERIOD.fullmatch(folder.name):  # 2024/01.csv
+        prefixes |= {file: "" for file, name in names.items() if name.isdigit()}
     counts = Counter(prefixes.values())
     if len(prefixes) == len(names) and len(counts) == 1 and (depth or "" in counts):
         names = dict.fromkeys(names, label)
@@ -49,4 +54,4 @@ def _walk(folder: Path, label: str, depth: int) -> dict[Path, str]:
 
 def is_part(file: Path) -> bool:
     """Whether the name says that the file is one period of a longer series."""
-    return bool(PERIOD.search(stem(file)))
+    return bool(PERIOD.search(stem(file)) or PERIOD.fullmatch(file.parent.name))

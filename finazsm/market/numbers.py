@@ -12,7 +12,7 @@ EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USDT?|EUR|GBP|JPY|CHF|CAD|AUD|INR|kr|zł)"
 SPACE = r"[ '’\x{a0}\x{202f}\x{2009}]"
 DECORATION = rf"^'|^(-?)\+?{CURRENCY}{SPACE}*|{SPACE}*{CURRENCY}$|^\+"
-NO_VALUE = ("", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none")
+NO_VALUE = ("", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "null", "none")
 
 
 def _pattern(mark: str) -> str:
@@ -75,15 +75,16 @@ def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> tuple[dict
 def _decimal_mark(
     cells: Cells, texts: dict[str, pa.ChunkedArray], fits: dict[str, dict[str, pa.ChunkedArray]]
 ) -> str:
-    """The mark that more cells need. Where none needs either, 1.234 is a fraction but 1,234 a doubt."""
+    """The mark that more cells need. Where none needs either, 1,234 is a doubt, and 1.234 can be."""
     point, comma = (sum(pc.sum(fit).as_py() or 0 for fit in fits[mark].values()) for mark in ".,")
     if point != comma:
         return "." if point > comma else ","
     for role, text in texts.items():
-        row = pc.index(pc.and_(pc.match_substring(text, ","), fits[","][role]), True).as_py()
+        marked = pc.match_substring_regex(text, "[,.]" if cells.semicolons else ",")
+        row = pc.index(pc.and_(marked, fits[","][role]), True).as_py()
         if row >= 0:
             raise BadInput(
-                f"{cells.where(row)}: the comma in {role} {cells.text(role, row)!r} could mark decimals or "
+                f"{cells.where(row)}: the mark in {role} {cells.text(role, row)!r} could be for decimals or "
                 "thousands. Pass --decimal-mark , or --decimal-mark . to say which is the decimal mark."
             )
     return "."

@@ -99,9 +99,10 @@ def _read_file(file: Path, name: str, options: ReadOptions) -> dict[str | None, 
     read = read_binary if file.suffix.lower() in BINARY_FORMATS else read_text
     try:
         return rows_by_symbol(read(file, name, options), options)
-    except UnicodeError:
+    except UnicodeError as error:
+        why = error.reason if isinstance(error, UnicodeDecodeError) else error
         raise BadInput(
-            f"{name} is not {options.encoding or 'UTF-8'} text. Pass --encoding with its encoding, such as "
+            f"{name} is not {options.encoding or 'UTF-8'} text ({why}). Pass --encoding, such as "
             "utf-16 or cp1252. If it is no text at all, give it the extension of its format."
         ) from None
     except DAMAGE as error:

@@ -1,10 +1,12 @@
 """From a file's cells to valid rows in time order, for each of its symbols."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -99,15 +101,18 @@ def _groups(cells: Cells) -> dict[str, Ints]:
     if "symbol" not in cells.columns:
         return {}
     text = as_text(cells.columns["symbol"])
-    symbols = pc.unique(text)
-    codes = pc.index_in(text, symbols).to_numpy()
+    spellings = pc.unique(text)
+    names = [unicodedata.normalize("NFKC", spelling) for spelling in spellings.to_pylist()]
+    named = pa.array(["" if re.search(r"[\x00-\x1f\x7f-\x9f]", name) else name for name in names])
+    symbols = pc.unique(named)
+    codes = pc.index_in(named, symbols).to_numpy()[pc.index_in(text, spellings).to_numpy()]
     parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     groups = dict(zip(symbols.to_pylist(), parts, strict=True))
     nameless = groups.pop("", None)
     if nameless is None or len(groups) < 2:
         return groups
     for row in nameless.tolist():
-        cells.faults.setdefault(row, "the symbol is missing")
+        cells.faults.setdefault(row, "the symbol is missing, or holds a control character")
     return {symbol: np.union1d(index, nameless) for symbol, index in groups.items()}
 
 
@@ -165,17 +170,22 @@ def _fault(rows: Rows, cells: Cells, row: int) -> str:
     return f"volume {cells.text('volume', cell)!r} is not a finite number of zero or more"
 
 
+def _unique(rows: Rows, options: ReadOptions) -> Rows:
+    _, first, inverse = np.unique(rows.stamps, return_index=True, return_inverse=True)
+    earlier = first[inverse]
+
+    def why(row: int) -> str:
+        return f"duplicate time {iso(rows.stamps[row])}, as on {rows.place(int(rows.index[earlier[row]]))}"
+
+    return rows.without(earlier != np.arange(len(earlier)), why, options)
+
+
 def _ordered(rows: Rows, options: ReadOptions) -> Rows:
     stamps = rows.stamps
     if (stamps[1:] > stamps[:-1]).all():
         return rows
-    _, first, inverse = np.unique(stamps, return_index=True, return_inverse=True)
-    earlier, whole = first[inverse], rows
-
-    def repeats(row: int) -> str:
-        return f"duplicate time {iso(stamps[row])}, as on {whole.place(int(whole.index[earlier[row]]))}"
-
-    rows = rows.without(earlier != np.arange(len(stamps)), repeats, options)
+    if not (stamps[1:] < stamps[:-1]).all():
+        rows = _unique(rows, options)
     rising = rows.stamps[1:] > rows.stamps[:-1]
     if rising.all():
         return rows

@@ -4,10 +4,12 @@ Only a file that pyarrow refuses, for a ragged row or a word among its numbers, 
 module, which is slower but can say what is on each line.
 """
 
+import codecs
 import csv
 import io
 import lzma
 import re
+import statistics
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -33,7 +35,8 @@ MAX_BYTES = 32 * 2**30
 HEAD_CHARACTERS, HEAD_LINES = 1 << 20, 200
 SHORTEST_ROW = 10  # bytes: five cells and their separators
 NUMBERS = (*columns.PRICES, "volume", "tickvolume")
-NUMERIC = re.compile(r"[^\w]*(?:[A-Z]{1,3}\W*)?\d[\d.,'’\s]*(?:e[-+]?\d+)?\W*[A-Z]{0,3}\W*", re.IGNORECASE)
+NUMERIC = re.compile(r"[^\w]*(?:[A-Z]{1,3}\W+)?\d[\d.,'’\s]*(?:e[-+]?\d+)?\W*[A-Z]{0,3}\W*", re.IGNORECASE)
+WORD = re.compile(r"\w")  # a line with none is empty, or a rule
 PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d*)?(e[-+]?\d+)?)?", re.IGNORECASE)
 
 
@@ -60,7 +63,8 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _lines(path: Path, options: ReadOptions) -> IO[str]:
-    return io.TextIOWrapper(_open(path), encoding=options.encoding or "utf-8-sig")
+    encoding = codecs.lookup(options.encoding or "utf-8").name
+    return io.TextIOWrapper(_open(path), encoding="utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:
@@ -103,16 +107,15 @@ def _layout(lines: list[str], name: str) -> Layout:
     header = next((i for i in reversed(above) if columns.is_header(rows[i])), None)
     if header is None:  # unknown headings: a full row of words
         full = [i for i in above if len(rows[i]) >= len(rows[start or filled[-1]]) - 1]
-        header = next((i for i in reversed(full) if not rows[i][0].strip()[:1].isdigit()), None)
+        header = next((i for i in reversed(full) if not any(c.strip()[:1].isdigit() for c in rows[i])), None)
     if header is not None:
         headings, skip = list(rows[header]), header + 1
-        # A data frame with two levels of columns writes the second, then its index's name, on rows below.
-        while skip < len(rows) and rows[skip] and _key_row(rows[skip]):
-            if not any(cell.strip() for cell in rows[skip][1:]):
+        while skip < len(rows) and _continues_header(rows[skip]):
+            if columns.matches("time", rows[skip][:1]) and not "".join(rows[skip][1:]).strip():
                 headings[0] = rows[skip][0]
             skip += 1
     elif start is not None:  # a bad first row is still a row, not a title
-        skip = next(i for i in filled if i == start or rows[i][0].strip()[:1].isdigit())
+        skip = next((i for i in range(start) if len(rows[i]) > 4 and re.match(r"\d", rows[i][0])), start)
         headings = [""] * len(rows[start])
     else:
         raise BadInput(f"{name}: found no bars in its first lines. Give a table of time and four prices.")
@@ -122,10 +125,9 @@ def _layout(lines: list[str], name: str) -> Layout:
     return Layout(separator, skip, headings, sample, header is not None)
 
 
-def _key_row(row: list[str]) -> bool:
-    return row[0].strip().casefold() in ("ticker", "symbols") or (
-        bool(columns.matches("time", row[:1])) and not any(cell.strip() for cell in row[1:])
-    )
+def _continues_header(row: list[str]) -> bool:
+    """Units, or what a data frame with two levels of columns adds: the tickers, then its index's name."""
+    return not re.search(r"\d", "".join(row)) or row[0].strip().casefold() in ("ticker", "symbols")
 
 
 def _rows(path: Path, options: ReadOptions, layout: Layout) -> Iterator[tuple[int, list[str]]]:
@@ -144,8 +146,8 @@ def read_text(path: Path, name: str, options: ReadOptions) -> Cells:
     with _lines(path, options) as stream:
         head = stream.read(HEAD_CHARACTERS)
     if "\0" in head:
-        raise UnicodeError
-    layout = _layout(head.lstrip("\ufeff").split("\n")[:HEAD_LINES], name)
+        raise UnicodeError("it holds NUL characters")
+    layout = _layout(head.split("\n")[:HEAD_LINES], name)
     width = len(layout.headings)
     first = (max(layout.sample[:20], key=lambda row: sum(map(bool, row[:width]))) + [""] * width)[:width]
     assumed = not layout.headed and not options.columns
@@ -165,7 +167,7 @@ def read_text(path: Path, name: str, options: ReadOptions) -> Cells:
         return _read_irregular(path, name, options, layout, roles, notes, assumed)
     check_size(table.num_rows, name)
     found = {role: table[str(index)] for role, index in roles.items()}
-    return Cells(name, found, place, notes, order_assumed=assumed)
+    return Cells(name, found, place, notes, {}, assumed, layout.separator == ";")
 
 
 def _read_regular(path: Path, options: ReadOptions, layout: Layout, roles: columns.Roles) -> pa.Table | None:
@@ -173,9 +175,10 @@ def _read_regular(path: Path, options: ReadOptions, layout: Layout, roles: colum
     if layout.separator == " " or any(len(row) != width for row in layout.sample):
         return None
     numbers = {index for role, index in roles.items() if role in NUMBERS}
-    plain = options.decimal_mark != "," and all(
-        PLAIN_NUMBER.fullmatch(row[index]) for row in layout.sample for index in numbers
-    )
+    sample = [row[index] for row in layout.sample for index in numbers]
+    plain = options.decimal_mark != "," and all(PLAIN_NUMBER.fullmatch(cell) for cell in sample)
+    if layout.separator == ";" and not options.decimal_mark:  # unless a cell shows that points are decimal
+        plain &= any(re.search(r"\.(\d\d?|\d{4,})$|(^0|\d{4})\.", cell) for cell in sample)
     types = {str(i): pa.float64() if plain and i in numbers else pa.string() for i in roles.values()}
     names = [str(index) for index in range(width)]
     try:
@@ -206,7 +209,10 @@ def _read_irregular(
     notes: list[str],
     assumed: bool,
 ) -> Cells:
-    width, needed = len(layout.headings), max(roles.values()) + 1
+    width = len(layout.headings)
+    # Empty cells may be left off a row's end, but a row shorter than most has lost one, somewhere.
+    ends = [max(i for i, cell in enumerate(row) if cell.strip()) for row in layout.sample]
+    needed = max(*roles.values(), min(statistics.median_high(ends), width - 1)) + 1
     chunks: dict[str, list[pa.Array]] = {role: [] for role in roles}
     lines: list[int] = []
     misshapen: dict[int, str] = {}
@@ -215,9 +221,9 @@ def _read_irregular(
     while batch := list(islice(rows, 1 << 12)):
         kept = []
         for line, row in batch:
-            if not "".join(row).strip():
+            if not WORD.search("".join(row)):
                 continue
-            if row == layout.headings or row[0].startswith("#"):
+            if row == layout.headings or (re.match(r"#(?!N/A)", row[0]) and _numbers_in(row) < 4):
                 skipped += 1
                 continue
             is_sentence = row[0].strip()[:1].isalpha() and " " in row[0] and not "".join(row[2:]).strip()
@@ -235,4 +241,6 @@ def _read_irregular(
         notes.append(f"{name}: passed over {skipped + footer} line(s) of comment, footer or repeated header.")
     found = {role: pa.chunked_array(parts, pa.string())[:count] for role, parts in chunks.items()}
     misshapen = {row: why for row, why in misshapen.items() if row < count}
-    return Cells(name, found, lambda row: f"line {lines[row]}", notes, misshapen, assumed)
+    return Cells(
+        name, found, lambda row: f"line {lines[row]}", notes, misshapen, assumed, layout.separator == ";"
+    )

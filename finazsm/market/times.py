@@ -19,7 +19,8 @@ from finazsm.market.options import ReadOptions
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 #: Dates from 1973 to 2261 take these values in each unit. No two ranges meet, so size tells the unit.
 EPOCH_FROM, EPOCH_TO = 10**17, 9_200 * 10**15
-EXCEL_1970 = 25_569
+EXCEL_1970, DAY_NS = 25_569, 86_400 * SECOND_NS
+GROUPED = "\\d{1,3}(?:[,. \u00a0\u202f']\\d{3}){3,}"
 ZONE = r"(?:Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,4}T|[A-Za-z]+/[A-Za-z_/]+)"
 STAMP = (
     r"^(?P<date>.*?)(?:(?:[\s,;_T]+|\sat\s)"
@@ -32,10 +33,16 @@ def read_times(cells: Cells, options: ReadOptions) -> tuple[Ints, list[str]]:
     column, pattern = cells.columns["time"], options.date_format
     if pa.types.is_temporal(column.type) and "clock" not in cells.columns:
         return _from_arrow(column, cells, options)
-    if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.date32())
     if "clock" in cells.columns:
-        return _from_parts(_digits(column), _clocks(cells.columns["clock"]), cells, options)
+        date = _digits(column)
+        if ":" in date[0].as_py():
+            date = pc.replace_substring_regex(date, r"[ T]\d\d?:[\d:.]+$", "")
+        return _from_parts(date, _clocks(cells.columns["clock"]), cells, options)
+    if is_text(column) and re.fullmatch(
+        GROUPED, cells.text("time", 0)
+    ):  # an epoch that a spreadsheet grouped
+        grouped = pc.match_substring_regex(column, f"^ *{GROUPED} *$")
+        column = pc.if_else(grouped, pc.replace_substring_regex(column, r"\D", ""), column)
     if pattern in (*UNITS, "excel") or (pattern is None and _is_epoch(column)):
         return _from_numbers(column, cells, options)
     if pattern is None and is_text(column):
@@ -105,7 +112,7 @@ def _from_numbers(column: pa.ChunkedArray, cells: Cells, options: ReadOptions) -
     stamps, units = np.full(len(whole), NO_TIME), []
     top = max(int(whole.max()), 0)
     # A series that reaches back before 1973 has one unit. Otherwise a vendor may have changed it midway.
-    if unit is None and np.count_nonzero(known & (whole < EPOCH_FROM // SECOND_NS)) > 1:
+    if unit is None and np.count_nonzero(known & (whole != 0) & (whole < EPOCH_FROM // SECOND_NS)) > 1:
         unit = next((u for u, ns in UNITS.items() if EPOCH_FROM <= top * ns < EPOCH_TO), "")
     for name, ns in UNITS.items():
         if unit in (None, name):
@@ -169,6 +176,9 @@ def _by_pattern(texts: pd.Series, pattern: str) -> Ints:
 
 def _days(text: pa.ChunkedArray, cells: Cells, pattern: str | None) -> tuple[Ints, list[str]]:
     values, index = _distinct(text)
+    if pattern == "excel":
+        serial = [re.fullmatch(r"\d{1,5}", value) for value in values]
+        return np.array([(int(m[0]) - EXCEL_1970) * DAY_NS if m else NO_TIME for m in serial])[index], []
     if pattern:
         date_part = re.sub(r"[\sT]*%[HI].*", "", pattern)
         return _by_pattern(pd.Series(values, dtype=object), date_part)[index], []

@@ -6,11 +6,11 @@ from decimal import ROUND_HALF_EVEN, Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from support import shared
 
 from finazsm.errors import BadInput
 from finazsm.market.options import ReadOptions
 from finazsm.market.read import read_all, read_series
-from support import shared
 
 SETTLED_BY = {"cryptodatadownload.csv": ReadOptions(columns="volume=Volume BTC")}
 

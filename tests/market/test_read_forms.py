@@ -1,0 +1,210 @@
+"""The same bars, however they are written, read the same."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+
+from finazsm.market.bars import Bars
+from finazsm.market.options import ReadOptions
+from finazsm.market.read import read_series
+
+TIMES = pd.to_datetime(["2024-01-12 09:30", "2024-01-15 14:05", "2024-01-16 00:00"])
+PRICES = [(1200.5, 1210.25, 1190, 1205), (1205, 1220, 1201.75, 1219.5), (1219.5, 1230, 1210, 1211)]
+VOLUMES = [1100, 2_010_000, 8_030_000_000]
+BARS = Bars(TIMES.as_unit("ns").asi8, *np.rint(np.array(PRICES).T * 100), VOLUMES, 2)
+HEADER = "time,open,high,low,close,volume"
+FRAME = pd.DataFrame(PRICES, columns=["Open", "High", "Low", "Close"]).assign(Volume=VOLUMES, Date=TIMES)
+
+
+def table(header=HEADER, time="%Y-%m-%d %H:%M:%S", number=str, separator=","):
+    stamp = time if callable(time) else lambda t: t.strftime(time)
+    rows = [[stamp(t), *map(number, (*p, v))] for t, p, v in zip(TIMES, PRICES, VOLUMES, strict=True)]
+    lines = [header.replace(",", separator)] * bool(header) + [separator.join(row) for row in rows]
+    return "\n".join(lines) + "\n"
+
+
+def european(group):
+    return lambda n: f"{n:,}".translate({ord(","): group, ord("."): ","})
+
+
+def read(tmp_path, text, name="KO.csv", **options):
+    (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return read_series(tmp_path / name, ReadOptions(**options))
+
+
+FORMS = {
+    "plain": table(),
+    "windows": "\ufeff" + table().replace("\n", "\r\n"),
+    "old mac": table().replace("\n", "\r"),
+    "empty rows": "\n" + table().replace("\n", "\n\n,,,,,\n  \n"),
+    "title and footer": "Prices, daily\n\n" + table() + "Downloaded from a vendor on 2024-02-01\n",
+    "comment and repeated header": table().replace("\n2024-01-16", f"\n# more\n{HEADER}\n2024-01-16"),
+    "units": table(HEADER + "\n,USD,USD,USD,USD,shares"),
+    "two levels": table("Price,Open,High,Low,Close,Volume\nTicker" + ",7203.T" * 5 + "\nDate,,,,,"),
+    "aliases": table("<DATE>,1. open,HIGH (USD),Low,Close/Last,Vol."),
+    "prefixes": table(",KO.Open,KO.High,KO.Low,KO.Close,KO.Volume"),
+    "no header": table(""),
+    "no header, two time columns": table("", "%Y.%m.%d,%H:%M"),
+    "tabs": table(separator="\t"),
+    "spaces after commas": table(separator=", "),
+    "spaces only": table(time="%Y-%m-%dT%H:%M", separator=" "),
+    "trailing separators": HEADER + "\n" + table("").replace("\n", ",\n"),
+    "decimal comma": table(number=european(""), separator=";"),
+    "thousands points": table(number=european("."), separator=";"),
+    "thousands spaces": table(number=european("\u00a0"), separator=";"),
+    "dollars": table(number=lambda n: f'"${n:,}"'),
+    "euros": table(number=lambda n: european(".")(n) + " €", separator=";"),
+    "suffixes": table().replace("1100", "1.1K").replace("2010000", "2.01M").replace("8030000000", "8.03b"),
+    "newest first": "\n".join([HEADER, *table("").splitlines()[::-1]]),
+    "day first": table(time="%d.%m.%Y %H:%M"),
+    "month first": table(time="%m/%d/%Y %I:%M %p"),
+    "month names": table(time='"%A, %B %d, %Y %H:%M"'),
+    "short year": table(time="%d-%b-%y %H:%M"),
+    "compact": table(time="%Y%m%d %H%M%S"),
+    "digits only": table(time="%Y%m%d%H%M"),
+    "clock as a number": table("date," + HEADER, lambda t: f"{t:%Y%m%d},{t.hour * 10000 + t.minute * 100}"),
+    "date with midnight": table("date," + HEADER, "%Y-%m-%d 00:00:00,%H:%M"),
+    "changing offsets": table(
+        time=lambda t: t.tz_localize("UTC").tz_convert("Asia/Kolkata" if t.day % 2 else "EST").isoformat()
+    ),
+    "named zone": table(time=lambda t: f"{t - pd.Timedelta(hours=5):%Y%m%d %H:%M:%S} America/New_York"),
+    "spelled offset": table(time=lambda t: f"{t + pd.Timedelta(hours=1):%d.%m.%Y %H:%M:%S}.000 GMT+0100"),
+    **{f"epoch /{ns}": table(time=lambda t, ns=ns: str(t.value // ns)) for ns in (1, 10**3, 10**6, 10**9)},
+    "epoch as a float": table(time=lambda t: str(t.value / 10**9)),
+    "epoch that changes unit": table(time=lambda t: str(t.value // (10**3 if t.day > 15 else 10**6))),
+    "epoch with commas": table(time=lambda t: f'"{t.value // 10**9:,}"'),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_text_gives_the_same_hash(tmp_path, form):
+    series = read(tmp_path, FORMS[form])
+    assert (series.bars.data_hash(), series.dropped, series.rounded) == (BARS.data_hash(), 0, 0)
+
+
+def excel(time):
+    return f"{time.value / 864e11 + 25569:.8f}"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (table("Zeit,A,B,C2,D,E"), {"columns": HEADER}),
+        (table("time,open,high,low,Fin,Qty"), {"columns": "close=fin,volume=6"}),
+        (table("", "x,%Y-%m-%d,%H:%M"), {"columns": "-,date,time,open,high,low,close,volume"}),
+        (table(time="%Hh%M le %d/%m/%y"), {"date_format": "%Hh%M le %d/%m/%y"}),
+        (table(time="%y%m%d %H:%M"), {"date_format": "%y%m%d"}),
+        (table(time=excel), {"date_format": "excel"}),
+        (table("date," + HEADER, lambda t: f"{excel(t)[:5]},{t:%H:%M}"), {"date_format": "excel"}),
+        (table(time=lambda t: str(t + pd.Timedelta(hours=9))), {"timezone": "Asia/Tokyo"}),
+        (table(time=lambda t: f"{t - pd.Timedelta(hours=5)} EST"), {"timezone": "America/New_York"}),
+        (table(time="%Y-%m-%dT%H:%MZ"), {"timezone": "Asia/Tokyo"}),
+        (table(number=lambda n: str(n if n in VOLUMES else int(n * 10000))), {"price_scale": 10000}),
+        (table().encode("utf-16"), {"encoding": "utf-16"}),
+        (table(number=lambda n: f"£{n}").encode("cp1252"), {"encoding": "cp1252"}),
+    ],
+)
+def test_options_settle_what_the_file_does_not(tmp_path, text, options):
+    assert read(tmp_path, text, **options).bars.data_hash() == BARS.data_hash()
+
+
+def zipped(data):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("bars.csv", data)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"),
+    [
+        ("gz", gzip.compress),
+        ("bz2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zip", zipped),
+        ("zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
+def test_compressed_text_gives_the_same_hash(tmp_path, suffix, compress):
+    series = read(tmp_path, compress(table().encode()), f"BRK.B.csv.{suffix}")
+    assert (series.symbol, series.bars.data_hash()) == ("BRK.B", BARS.data_hash())
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME,
+        FRAME.set_index("Date"),
+        FRAME.set_index("Date").rename_axis(None),
+        FRAME.assign(Date=TIMES.tz_localize("UTC").tz_convert("Asia/Tokyo")),
+        FRAME.assign(Date=TIMES.date, Time=TIMES.time),
+        FRAME.assign(Date=TIMES.normalize(), Time=TIMES.strftime("%H:%M")),
+        FRAME.assign(Date=TIMES.as_unit("ms").asi8),
+        FRAME.assign(Date=TIMES.as_unit("s").asi8.astype(float), Symbol=pd.Categorical(["KO"] * 3)),
+        FRAME.assign(Open=[Decimal(str(p)) for p in FRAME.Open], Tags=[[1], [], [2]]),
+        FRAME.astype(str),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+def test_binary_files_give_the_same_hash(tmp_path, frame, suffix):
+    write = pyarrow.parquet.write_table if suffix == "parquet" else pyarrow.feather.write_feather
+    write(pa.Table.from_pandas(frame), tmp_path / f"KO.{suffix}")
+    assert read_series(tmp_path / f"KO.{suffix}").bars.data_hash() == BARS.data_hash()
+
+
+def test_a_float32_price_is_the_decimal_that_it_stands_for(tmp_path):
+    FRAME.assign(High=np.float32(1234.57)).to_parquet(tmp_path / "KO.parquet")
+    assert read_series(tmp_path / "KO.parquet").bars.high.tolist() == [123457] * 3
+
+
+@pytest.mark.parametrize("volume", ["", ",", ",-1", ",NaN", ",-nan", ",-"])
+def test_absent_volume_is_always_the_same_nan(tmp_path, volume):
+    header = HEADER if volume else HEADER.removesuffix(",volume")
+    bars = read(tmp_path, f"{header}\n2024-01-02,1,1,1,1{volume}\n").bars
+    assert bars.volume.tobytes() == np.array([np.nan]).tobytes()
+
+
+@pytest.mark.parametrize(("real", "expected"), [(0, 7), (5, 5)])
+def test_tick_volume_stands_in_only_for_a_volume_that_is_all_zero(tmp_path, real, expected):
+    text = f"date,open,high,low,close,tickvol,vol\n2024-01-02,1,1,1,1,7,{real}\n"
+    assert read(tmp_path, text).bars.volume.tolist() == [expected]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_hour_that_a_clock_change_repeats_is_told_by_row_order(tmp_path, step):
+    rows = [
+        f"2024-11-03 {clock},1,1,1,1,1" for clock in ("00:30", "01:00", "01:30", "01:00", "01:30", "02:00")
+    ]
+    bars = read(tmp_path, "\n".join([HEADER, *rows[::step]]), timezone="America/New_York").bars
+    assert np.diff(bars.timestamp).tolist() == [1800 * 10**9] * 5
+
+
+def test_epoch_times_may_reach_back_before_1970(tmp_path):
+    seconds = [-900_000_000, 86_400, 900_000_000]
+    bars = read(tmp_path, "\n".join([HEADER, *(f"{s},1,1,1,1,1" for s in seconds)])).bars
+    assert (bars.timestamp // 10**9).tolist() == seconds
+
+
+@pytest.mark.parametrize(
+    ("form", "note"),
+    [("newest first", "were reversed"), ("no header", "No header"), ("plain", "read as UTC")],
+)
+def test_what_was_assumed_is_noted(tmp_path, form, note):
+    assert note in " ".join(read(tmp_path, FORMS[form]).notes)
+
+
+def test_gaps_and_splits_are_noted_and_left_alone(tmp_path):
+    rows = [f"2024-01-{day:02},{p},{p},{p},{p},1" for day, p in ((2, 80), (3, 80), (4, 20), (8, 21))]
+    series = read(tmp_path, "\n".join([HEADER, *rows]))
+    assert series.bars.close.tolist() == [80, 80, 20, 21]
+    assert series.notes[-2].startswith("1 gap(s)")
+    assert "2024-01-04T00:00:00+00:00, the close falls to 1/4" in series.notes[-1]
