@@ -1,55 +1,41 @@
 """The adapters on Nautilus's backtest engine. They differ in what decides, and in how bars are fed."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from finazsm.adapters.nautilus import deciders, online, venue
-from finazsm.adapters.nautilus.engine import Simulation
-from finazsm.adapters.protocol import Adapter
+from finazsm.adapters.nautilus.engine import CythonSimulation
+from finazsm.adapters.nautilus.simulation import Loaded, OnEngine
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.trading.contract import FILL_COLUMNS, Strategy
 from finazsm.trading.ledger import Fills
 
-SETTINGS = (*venue.SETTINGS, "A FeeModel in integers rounds each fee half-even to a tick.")
+SETTINGS = (
+    *venue.SETTINGS,
+    "The OMS is HEDGING, each order naming the open position: NETTING copies every closed one.",
+)
 NO_ANALYSIS = "run_analysis is off."
 PATCH = "Patch: the analyzer's record_trade, whose cost grows with every closed position, does nothing."
 FED = "VectorTA computes the indicators beforehand, and the strategy reads one row at each bar."
 CHUNK_BARS = 50_000
-CHUNKED = f"Bars are converted and streamed {CHUNK_BARS:,} at a time."
+CHUNKED = f"Bars are converted and streamed {CHUNK_BARS:,} at a time, and closed orders and positions purged."
 
 
-class Loaded(NamedTuple):
-    bars: Bars
-    simulation: Simulation
-
-
-class OnEngine(Adapter):
-    distributions: tuple[str, ...] = ("nautilus_trader",)
+class OnCython(OnEngine):
     analysis = False
     patched = True
 
-    def _simulation(self) -> Simulation:
-        return Simulation(self.terms, analysis=self.analysis, patched=self.patched)
+    def _simulation(self) -> CythonSimulation:
+        return CythonSimulation(self.terms, analysis=self.analysis, patched=self.patched)
 
     def convert(self, bars: Bars) -> Loaded:
         simulation = self._simulation()
         simulation.load(bars)
         return Loaded(bars, simulation)
 
-    def _run(self, data: Loaded, decide: deciders.Decider) -> Fills:
-        data.simulation.start(decide)
-        data.simulation.run()
-        return self._fills(data.simulation)
 
-    def _fills(self, simulation: Simulation) -> Fills:
-        self.lap("simulate")
-        fills = simulation.take_fills()
-        self.lap("extract")
-        return fills
-
-
-class Features(OnEngine):
+class Features(OnCython):
     distributions = ("nautilus_trader", "vector-ta")
     settings: tuple[str, ...] = (FED, *SETTINGS, NO_ANALYSIS, PATCH)
 
@@ -73,13 +59,13 @@ class Features(OnEngine):
         return self._run(data, deciders.replaying(targets))
 
 
-class Online(OnEngine):
+class Online(OnCython):
     settings: tuple[str, ...] = (*online.SETTINGS, *SETTINGS, NO_ANALYSIS, PATCH)
 
     def backtest(self, data: Loaded, strategy: Strategy) -> Fills:
         return self._run(data, online.decider(strategy))
 
-    def checkpoint(self, data: Loaded, strategy: Strategy) -> Simulation:
+    def checkpoint(self, data: Loaded, strategy: Strategy) -> CythonSimulation:
         """The state is the engine itself, still live, with any pending order on its way."""
         simulation = data.simulation
         simulation.start(online.decider(strategy))
@@ -88,7 +74,7 @@ class Online(OnEngine):
         simulation.engine.clear_data()  # or `resume` would be timed freeing the past
         return simulation
 
-    def resume(self, state: Simulation, bars: Bars) -> Fills:
+    def resume(self, state: CythonSimulation, bars: Bars) -> Fills:
         state.load(bars, state.bars_loaded)
         self.lap("convert")
         state.run(last=False)
@@ -106,7 +92,7 @@ class OnlineStock(Online):
     patched = False
 
 
-class Chunked(OnEngine):
+class Chunked(OnCython):
     """Only one chunk is ever held in the engine's form, so converting is part of the run."""
 
     chunk = CHUNK_BARS
@@ -122,6 +108,7 @@ class Chunked(OnEngine):
             simulation.load(bars[first : first + self.chunk], first)
             self.lap("convert")
             simulation.run(last=first + self.chunk >= len(bars))
+            simulation.forget_the_closed()
             parts.append(self._fills(simulation))
         return {name: np.concatenate([part[name] for part in parts]) for name in FILL_COLUMNS}
 

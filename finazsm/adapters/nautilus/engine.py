@@ -1,4 +1,4 @@
-"""Nautilus's backtest engine, with one venue, one instrument and one strategy."""
+"""Nautilus's usual backtest engine, the Cython one, with one venue, one instrument and one strategy."""
 
 import weakref
 from typing import Any
@@ -20,11 +20,9 @@ from nautilus_trader.trading.config import StrategyConfig
 from nautilus_trader.trading.strategy import Strategy
 
 from finazsm.adapters.nautilus import venue
-from finazsm.adapters.nautilus.deciders import Decider, whole
-from finazsm.adapters.plain import fill_columns
+from finazsm.adapters.nautilus.simulation import Following, Simulation
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import Execution, Terms
-from finazsm.trading.ledger import Fills
 
 INSTRUMENT = InstrumentId.from_str(venue.INSTRUMENT)
 BAR_TYPE = BarType.from_str(venue.BAR_TYPE)
@@ -33,18 +31,15 @@ Currency.register(TICK)
 
 
 class WholeTickFees(FeeModel):
-    """The built-in models work in floats, and round differently from one version to the next."""
-
     def __init__(self, fee_bps: int) -> None:
         super().__init__()
         self.fee_bps = fee_bps
 
     def get_commission(self, order: Any, fill_qty: Any, fill_px: Any, instrument: Any) -> Any:
-        scaled = whole(fill_qty) * whole(fill_px) * self.fee_bps
-        return Money(round(scaled, -4) // 10_000, TICK)  # an int rounds half-even, exactly
+        return Money(venue.fee(fill_qty, fill_px, self.fee_bps), TICK)
 
 
-class Follower(venue.Following, Strategy):
+class Follower(Following, Strategy):
     def __init__(self, quantity: int) -> None:
         super().__init__(StrategyConfig(log_events=False, log_commands=False))
         self.sizes = {steps: Quantity.from_int(steps * quantity) for steps in (1, 2)}
@@ -61,23 +56,9 @@ class Follower(venue.Following, Strategy):
         self.submit_order(self.order_factory.market(INSTRUMENT, side, self.sizes[abs(change)]), position)
 
 
-def _events(bars: Bars, first: int, terms: Terms) -> list[Any]:
-    prices = [column.astype(np.float64) for column in (bars.open, bars.high, bars.low, bars.close)]
-    sizes, times = np.full(len(bars), float(venue.depth(terms))), venue.closing_times(bars, first)
-    closes = Bar.from_raw_arrays_to_list(BAR_TYPE, 0, 0, *prices, sizes, times, times)
-    if terms.execution is Execution.SAME_CLOSE:
-        return closes
-    price, times = prices[0], venue.opening_times(bars, first)
-    opens = QuoteTick.from_raw_arrays_to_list(INSTRUMENT, 0, 0, price, price, sizes, sizes, times, times)
-    return venue.interleaved(opens, closes)
-
-
-class Simulation:
-    """An engine that is loaded with bars and run, again from the start or onward with more bars."""
-
+class CythonSimulation(Simulation):
     def __init__(self, terms: Terms, *, analysis: bool, patched: bool) -> None:
         self.terms = terms
-        self.bars_loaded = 0
         self.engine = engine = BacktestEngine(
             BacktestEngineConfig(
                 logging=LoggingConfig(bypass_logging=True),
@@ -95,7 +76,7 @@ class Simulation:
             INSTRUMENT.venue,
             OmsType.HEDGING,
             AccountType.MARGIN,
-            [Money(10**12, TICK)],
+            [Money(venue.BALANCE, TICK)],
             base_currency=TICK,
             fee_model=WholeTickFees(terms.fee_bps),
             latency_model=LatencyModel(venue.LATENCY_NS) if next_open else None,
@@ -109,26 +90,21 @@ class Simulation:
     def load(self, bars: Bars, first: int = 0) -> None:
         """Replace the engine's data with `bars`, numbered from `first`."""
         self.engine.clear_data()
-        self.engine.add_data(_events(bars, first, self.terms))
+        self.engine.add_data(self._events(bars, first))
         self.bars_loaded = first + len(bars)
 
-    def start(self, decide: Decider) -> None:
-        if self.engine.iteration:
-            self.engine.reset()
-        self.strategy.follow(decide)
+    def forget_the_closed(self) -> None:
+        """Drop closed orders and positions from the cache, which otherwise grows with every fill."""
+        cache, now = self.engine.cache, self.engine.kernel.clock.timestamp_ns()
+        cache.purge_closed_positions(now)
+        cache.purge_closed_orders(now)
 
-    def run(self, *, last: bool = True) -> None:
-        """Run the loaded bars. Unless they are the `last`, the engine stays live for more."""
-        self.engine.run(streaming=not last)
-
-    def take_fills(self) -> Fills:
-        return fill_columns(
-            (
-                venue.bar_at(event.ts_event),
-                1 if event.is_buy else -1,
-                whole(event.last_qty),
-                whole(event.last_px),
-                whole(event.commission),
-            )
-            for event in self.strategy.take_fills(self.bars_loaded)
-        )
+    def _events(self, bars: Bars, first: int) -> list[Any]:
+        prices = [column.astype(np.float64) for column in (bars.open, bars.high, bars.low, bars.close)]
+        sizes, times = np.full(len(bars), float(venue.depth(self.terms))), venue.closing_times(bars, first)
+        closes = Bar.from_raw_arrays_to_list(BAR_TYPE, 0, 0, *prices, sizes, times, times)
+        if self.terms.execution is Execution.SAME_CLOSE:
+            return closes
+        price, times = prices[0], venue.opening_times(bars, first)
+        opens = QuoteTick.from_raw_arrays_to_list(INSTRUMENT, 0, 0, price, price, sizes, sizes, times, times)
+        return venue.interleaved(opens, closes)

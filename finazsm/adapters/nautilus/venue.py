@@ -1,4 +1,4 @@
-"""What both of Nautilus's engines are given: the clock, the venue's terms and the strategy's logic.
+"""What both of Nautilus's engines are given: the clock and the venue's terms.
 
 One unit of the currency is one tick, so that prices and money are whole numbers whatever the data's
 decimals. Bar i lasts from minute i to minute i + 1 after 1970, where Nautilus's clock begins.
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.adapters.nautilus.deciders import Decider
+from finazsm.adapters.nautilus.deciders import whole
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import Execution, Terms
 
@@ -17,13 +17,14 @@ LATENCY_NS = 1
 INSTRUMENT = "ASSET.SIM"
 BAR_TYPE = f"{INSTRUMENT}-1-MINUTE-LAST-EXTERNAL"
 CURRENCY = "TICK"
+BALANCE = 10**12
 
 SETTINGS = (
     "Prices are whole ticks, bars are stamped a minute apart, and volume is enough for any order.",
     "For next_open, each open is a quote, orders take 1 ns, and bar_execution is off.",
     "The account is a frozen margin account, and risk checks are bypassed: no order is refused.",
-    "The OMS is HEDGING, each order naming the open position: NETTING copies every closed one.",
     "Logging, contingent orders, GTD orders and the portfolio's bar_updates are off.",
+    "A FeeModel in integers rounds each fee half-even to a tick.",
     "The cache keeps one bar and one quote.",
 )
 
@@ -33,12 +34,12 @@ def depth(terms: Terms) -> int:
     return 8 * terms.quantity
 
 
-def closing_times(bars: Bars, first: int) -> Any:
+def closing_times(bars: Bars, first: int = 0) -> Any:
     """For bars numbered from `first`."""
     return np.arange(first + 1, first + len(bars) + 1, dtype=np.uint64) * np.uint64(MINUTE_NS)
 
 
-def opening_times(bars: Bars, first: int) -> Any:
+def opening_times(bars: Bars, first: int = 0) -> Any:
     """The moments at which the orders sent at the closes before reach the venue."""
     return closing_times(bars, first) - np.uint64(MINUTE_NS - LATENCY_NS)
 
@@ -62,31 +63,6 @@ def venue_options(terms: Terms) -> dict[str, bool]:
     }
 
 
-class Following:
-    """The body of a Nautilus strategy that sends a market order whenever its target changes."""
-
-    def follow(self, decide: Decider) -> None:
-        """Begin a run, flat."""
-        self.decide = decide
-        self.target = self.bars_seen = 0
-        self.filled: list[Any] = []
-
-    def trade(self, change: int) -> None:
-        raise NotImplementedError
-
-    def on_bar(self, bar: Any) -> None:
-        self.bars_seen += 1
-        target = self.decide(bar)
-        if target is not None and target != self.target:
-            self.trade(target - self.target)
-            self.target = target
-
-    def on_order_filled(self, event: Any) -> None:
-        self.filled.append(event)
-
-    def take_fills(self, bars_fed: int) -> list[Any]:
-        """The fill events since the last call. Nautilus can stop early without raising, so count."""
-        if self.bars_seen != bars_fed:
-            raise RuntimeError(f"Nautilus stopped after {self.bars_seen:,} of {bars_fed:,} bars")
-        events, self.filled = self.filled, []
-        return events
+def fee(quantity: Any, price: Any, fee_bps: int) -> int:
+    """The built-in models work in floats, and round differently from one version to the next."""
+    return round(whole(quantity) * whole(price) * fee_bps, -4) // 10_000  # an int rounds half-even
