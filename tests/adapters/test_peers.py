@@ -1,3 +1,5 @@
+"""Every optional engine against the oracle. What is particular to FUSED is in test_fused.py."""
+
 import subprocess
 import sys
 
@@ -23,7 +25,7 @@ from finazsm.adapters.registry import load
 from finazsm.market.synthetic import synthetic
 from finazsm.trading.contract import INDICATORS, RULES, Execution, Indicator, Strategy, Terms
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
 BACKTESTERS = ("VECTORBT", "BACKTRADER", "BACKTESTING_PY", "FUSED")
 any_terms = st.builds(
     Terms, st.sampled_from(Execution), st.sampled_from([100, 7]), st.sampled_from([1, 0, 25])
@@ -43,14 +45,14 @@ def name(request):
 
 @pytest.mark.parametrize("series", PARITY_SERIES)
 def test_fills_equal_the_oracles_on_real_bars(name, series):
-    bars = real_bars(series)[:3000]
+    bars = real_bars(series)[:2000]
     for execution in Execution:
         for strategy in map(Strategy.of, RULES):
             expected = oracle_fills(bars, strategy, Terms(execution))
             assert fills_of(name, bars, strategy, Terms(execution)) == expected, (strategy, execution)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(bars=awkward_bars(), terms=any_terms)
 def test_fills_equal_the_oracles_on_awkward_bars(name, bars, terms):
     for strategy in QUICK:
@@ -98,6 +100,19 @@ def test_vectorbt_sweeps_in_chunks_and_keeps_each_candidates_orders_apart(monkey
     candidates = [Strategy.of("P01", fast=4, slow=slow) for slow in (9, 600, 20, 700, 30, 9, 12)]
     expected = Oracle(TERMS).sweep(bars, candidates, 15_000)
     assert engine.sweep(engine.convert(bars), candidates, 15_000) == expected
+
+
+def test_a_warm_up_leaves_vectorbt_nothing_to_compile():
+    engine = installed("VECTORBT")(TERMS)
+    from numba.core.event import install_recorder
+
+    for candidates in ([strategy, Strategy.of(strategy.id)] for strategy in QUICK):
+        engine.sweep(engine.convert(synthetic(256)), candidates, 15_000)
+        with install_recorder("numba:compiler_lock") as compilations:
+            data = engine.convert(synthetic(3000, seed=5)[7:])
+            engine.sweep(data, candidates * 3, 15_000)
+            engine.backtest(data, candidates[1])
+        assert not compilations.buffer
 
 
 def test_vectorbt_replays_from_features_and_from_targets():

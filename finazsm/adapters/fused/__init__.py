@@ -39,23 +39,20 @@ class Fused(Adapter):
     )
 
     def backtest(self, data: Bars, strategy: Strategy) -> Fills:
-        # Room for a fill at every bar. Only the pages that are written are ever mapped.
-        fills = np.empty((len(FILL_COLUMNS), len(data)), np.int64)
-        count = self._books(data, [strategy], fills)[0, 0]
+        books, fills = self._run(data, [strategy], record=True)
         self.lap("simulate")
-        return dict(zip(FILL_COLUMNS, fills[:, :count], strict=True))
+        return dict(zip(FILL_COLUMNS, fills[:, : books[0, 0]], strict=True))
 
     def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
-        no_fills = np.empty((len(FILL_COLUMNS), 0), np.int64)
         share = -(-len(candidates) // self.cores)
         parts = [candidates[start : start + share] for start in range(0, len(candidates), share)]
         with ThreadPoolExecutor(self.cores) as pool:  # it starts no thread until it is given work
-            others = pool.map(lambda part: self._books(data, part, no_fills), parts[1:])
-            count, fees, cash, target = np.vstack([self._books(data, parts[0], no_fills), *others]).T
+            others = pool.map(lambda part: self._run(data, part)[0], parts[1:])
+            count, fees, cash, target = np.vstack([self._run(data, parts[0])[0], *others]).T
         self.lap("simulate")
         return np.column_stack((count, fees, cash - fees + target * self.terms.quantity * last_close))
 
-    def _books(self, bars: Bars, strategies: Sequence[Strategy], fills: Ints) -> Ints:
+    def _run(self, bars: Bars, strategies: Sequence[Strategy], record: bool = False) -> tuple[Ints, Ints]:
         numbers: dict[tuple[int, int], int] = {}
 
         def line(kind: int, period: int) -> int:
@@ -66,6 +63,4 @@ class Fused(Adapter):
         lines["kind"], lines["period"] = zip(*numbers, strict=True)
         lag, prices = (1, bars.open) if self.terms.execution is Execution.NEXT_OPEN else (0, bars.close)
         terms = lag, self.terms.quantity, self.terms.fee_bps, RULES[strategies[0].id].leave_target
-        books = np.zeros((len(candidates), 4), np.int64)
-        kernel.run(bars.high, bars.low, bars.close, prices, terms, lines, candidates, books, fills)
-        return books
+        return kernel.run(bars.high, bars.low, bars.close, prices, terms, lines, candidates, record)

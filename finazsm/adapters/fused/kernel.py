@@ -10,14 +10,14 @@ It is all one file because Numba's disk cache notices a change only in a functio
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from finazsm.market.bars import Floats, Ints
 
-WORD = 64
+WORD, LANES = 64, 4
 BLOCK = 8 * WORD
 EMA, SMA, RSI, DEVIATION, HIGHEST, LOWEST = range(6)
 
@@ -37,19 +37,23 @@ compiled = njit(error_model="numpy", fastmath={"contract"})
 def _compare(context: Any, table: Any, a: Any, b: Any, k: Any, high: Any, low: Any) -> Any:
     """Where table[a:] - k * table[b:] is above `high`, and below `low`: a bit for each of 64 bars.
 
-    LLVM turns these 64-wide operations into whatever vector instructions the processor has.
+    Numba has no vector types. LLVM turns these into whatever instructions the processor has.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        wide = ir.VectorType(ir.DoubleType(), WORD)
+        wide, word = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(WORD)
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        a, b = (builder.load(builder.gep(data, [at]), typ=wide, align=8) for at in args[1:3])
-        lane_0 = ir.Constant(ir.VectorType(ir.IntType(32), WORD), None)
+        rows = [builder.gep(data, [at]) for at in args[1:3]]
+        lane_0 = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
         lone = (builder.insert_element(wide(None), x, ir.IntType(32)(0)) for x in args[3:])
         k, high, low = (builder.shuffle_vector(x, x, lane_0) for x in lone)
-        score = builder.fsub(a, builder.fmul(k, b, flags=["contract"]), flags=["contract"])
-        tests = builder.fcmp_ordered(">", score, high), builder.fcmp_ordered("<", score, low)
-        words = [builder.bitcast(test, ir.IntType(WORD)) for test in tests]
+        words = [word(0), word(0)]
+        for bit in map(word, range(0, WORD, LANES)):
+            a, b = (builder.load(builder.gep(row, [bit]), typ=wide, align=8) for row in rows)
+            score = builder.fsub(a, builder.fmul(k, b, flags=["contract"]), flags=["contract"])
+            for i, (test, level) in enumerate(((">", high), ("<", low))):
+                bits = builder.bitcast(builder.fcmp_ordered(test, score, level), ir.IntType(LANES))
+                words[i] = builder.or_(words[i], builder.shl(builder.zext(bits, word), bit))
         return context.make_tuple(builder, signature.return_type, words)
 
     return types.UniTuple(types.int64, 2)(table, a, b, k, high, low), emit
@@ -57,7 +61,13 @@ def _compare(context: Any, table: Any, a: Any, b: Any, k: Any, high: Any, low: A
 
 @intrinsic
 def _lowest_bit(context: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set, or 64."""
     return word(word), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def _bit_count(context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @compiled
@@ -68,12 +78,12 @@ def _ema(line: Any, close: Ints, moves: Floats, start: int, out: Floats) -> None
         out[0] = level = (close[:period].sum() - period * close[start]) / period
         moves, out = moves[1:], out[1:]
     keep = (period - 1) / (period + 1)
-    twice = keep * keep
+    twice, one = keep * keep, np.uint64(1)  # an unsigned index is spared the check for a negative one
     for pair in range(len(out) // 2):  # two bars a step halves the chain of dependent operations
-        first, second = moves[2 * pair], moves[2 * pair + 1]
-        out[2 * pair] = keep * (level - first)
-        pull = keep * (keep * first + second)
-        out[2 * pair + 1] = level = twice * level - pull
+        i = np.uint64(2 * pair)
+        first, second = moves[i], moves[i + one]
+        out[i] = keep * (level - first)
+        out[i + one] = level = twice * level - (twice * first + keep * second)
     if len(out) % 2:
         out[-1] = level = keep * (level - moves[-1])
     line.level = level
@@ -177,6 +187,36 @@ def _advance(line: Any, high: Ints, low: Ints, close: Ints, moves: Floats, start
         _channel(line.period, low, -1, close, start, out)
 
 
+@compiled
+def _changes(signals: Ints, long: int, offsets: Ints) -> int:
+    """List the bars at which a block's signals turn the position, and count them."""
+    count = 0
+    for word in range(BLOCK // WORD):
+        enter, leave = signals[2 * word], signals[2 * word + 1]
+        # Holding a position is a carry: an entry makes one, an exit ends it, other bars pass it on.
+        was_long = np.int64(np.uint64(enter) + np.uint64(~leave) + np.uint64(long)) ^ enter ^ ~leave
+        turns = np.uint64(enter & ~was_long | leave & was_long)
+        long = int((was_long ^ np.int64(turns)) >> (WORD - 1) & 1)
+        slot, count = count, count + np.int64(_bit_count(turns))
+        while True:  # four at a time, needed or not, so that the branch is predictable
+            for i in range(4):
+                offsets[np.uint64(slot + i)] = word * WORD + np.int64(_lowest_bit(turns))
+                turns &= turns - np.uint64(1)
+            slot += 4
+            if not turns:
+                break
+    return count
+
+
+@compiled
+def _leaves_first(signals: Ints) -> bool:
+    for word in range(BLOCK // WORD):
+        enter, leave = signals[2 * word], signals[2 * word + 1]
+        if enter or leave:
+            return _lowest_bit(leave) < _lowest_bit(enter)
+    return False
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def run(
     high: Ints,
@@ -186,54 +226,53 @@ def run(
     terms: tuple[int, int, int, int],
     lines: Records,
     candidates: Records,
-    books: Ints,
-    fills: Ints,
-) -> None:
-    """Keep each candidate's row of `books`: fill count, fees, cash before fees, and target.
+    record: bool,
+) -> tuple[Ints, Ints]:
+    """Each candidate's fill count, fees, cash before fees and target; and a lone one's five fill columns.
 
-    A target set at bar i fills at prices[i + lag]. A lone candidate's fills go in the five rows of
-    `fills`, unless that is empty.
+    A target set at bar i fills at prices[i + lag].
     """
     lag, quantity, fee_bps, leave_target = terms
+    books = np.zeros((len(candidates), 4), np.int64)
+    # Only pages that are written get mapped. NumPy would ask for huge ones, and clear 2 MB a column.
+    fills = np.empty((5, len(close) if record else 0), np.int64)
     stride = BLOCK + 8  # rows a power of two apart would evict each other
     table, moves = np.empty(len(lines) * stride), np.zeros(BLOCK)
-    signals = np.empty((BLOCK // WORD, 2), np.int64)
-    for start in range(0, len(close), BLOCK):
-        size, since = min(BLOCK, len(close) - start), max(start, 1)
+    signals, offsets = np.empty(2 * BLOCK // WORD, np.int64), np.empty(BLOCK + 4, np.int64)
+    deciding = len(close) - lag  # the bars whose target can still fill
+    for start in range(0, deciding, BLOCK):
+        size, since = min(BLOCK, deciding - start), max(start, 1)
         now, then, moved = close[since:], close[since - 1 :], moves[since - start : size]
         for i in range(len(moved)):
-            moved[i] = now[i] - then[i]
+            moved[i] = np.int32(now[i] - then[i])  # AVX2 can convert these to floats, but not int64
         for j in range(len(lines)):
             _advance(lines[j], high, low, close, moves[:size], start, table[j * stride :][:BLOCK])
 
         for j in range(len(candidates)):
             rule = candidates[j]
             a, b, c, d = rule.a * stride, rule.b * stride, rule.c * stride, rule.d * stride
+            k, m, above, below = rule.k, rule.m, rule.high, rule.low
             for word in range(BLOCK // WORD):
                 at = word * WORD
-                enter, leave = _compare(table, a + at, b + at, rule.k, rule.high, rule.low)
-                if a != c or b != d or rule.k != rule.m:
-                    leave = _compare(table, c + at, d + at, rule.m, rule.high, rule.low)[1]
-                signals[word, 0], signals[word, 1] = enter, leave
+                signals[2 * word], signals[2 * word + 1] = _compare(table, a + at, b + at, k, above, below)
+            if a != c or b != d or k != m:
+                for word in range(BLOCK // WORD):
+                    at = word * WORD
+                    signals[2 * word + 1] = _compare(table, c + at, d + at, m, above, below)[1]
 
             count, fees, cash, target = books[j, 0], books[j, 1], books[j, 2], books[j, 3]
-            for word in range(BLOCK // WORD):
-                enter, leave = signals[word, 0], signals[word, 1]
-                due = (enter if target != 1 else 0) | (leave if target != leave_target else 0)
-                while due:
-                    bit = _lowest_bit(due)
-                    bar = start + word * WORD + bit + lag
-                    if bar == len(close):
-                        break
-                    entering = enter >> bit & 1
-                    due = (leave if entering else enter) & -2 << bit
-                    wanted = 1 if entering else leave_target
-                    units, price = (wanted - target) * quantity, prices[np.uint64(bar)]
-                    scaled = np.uint64(abs(units) * price * fee_bps)
-                    odd = scaled // np.uint64(10_000) & np.uint64(1)
-                    fee = np.int64((scaled + np.uint64(4_999) + odd) // np.uint64(10_000))
-                    if fills.size:
-                        fills[0, count], fills[1, count] = bar, 2 * entering - 1
-                        fills[2, count], fills[3, count], fills[4, count] = abs(units), price, fee
-                    count, fees, cash, target = count + 1, fees + fee, cash - units * price, wanted
+            # P01 starts flat, which is neither of its targets: any first signal turns it.
+            long = int(target == 1 or (target != leave_target and _leaves_first(signals)))
+            wanted = 1 if long else leave_target
+            for i in range(_changes(signals, long, offsets)):
+                bar, wanted = start + offsets[i] + lag, 1 + leave_target - wanted
+                units, price = (wanted - target) * quantity, prices[np.uint64(bar)]
+                scaled = np.uint64(abs(units) * price * fee_bps)
+                odd = scaled // np.uint64(10_000) & np.uint64(1)
+                fee = np.int64((scaled + np.uint64(4_999) + odd) // np.uint64(10_000))
+                if record:
+                    fills[0, count], fills[1, count] = bar, 1 if wanted == 1 else -1
+                    fills[2, count], fills[3, count], fills[4, count] = abs(units), price, fee
+                count, fees, cash, target = count + 1, fees + fee, cash - units * price, wanted
             books[j, 0], books[j, 1], books[j, 2], books[j, 3] = count, fees, cash, target
+    return books, fills

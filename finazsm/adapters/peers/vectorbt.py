@@ -53,8 +53,7 @@ class Vectorbt(Adapter):
         return int(self.terms.execution is Execution.NEXT_OPEN)
 
     def convert(self, bars: Bars) -> Data:
-        origin = float(bars.close[0])
-        prices = [column - origin for column in (bars.high, bars.low, bars.close)]
+        prices = [np.subtract(x, bars.close[0], dtype=np.float64) for x in (bars.high, bars.low, bars.close)]
         price = np.append(bars.open[1:], np.nan) if self.lag else bars.close.astype(np.float64)
         return Data(rules.ArrayLines(prices, _rolling, generic.ewm_mean_1d), price.reshape(-1, 1))
 
