@@ -68,3 +68,8 @@ BUILTINS = {
     "VTA_THREADS": _vta("parallel:Threads", "sma grids on rayon threads", SINGLE - COLD, Kind.SWEEPS),
     "VTA_PROCESSES": _vta("parallel:Processes", "sma grids on processes", SINGLE - COLD, Kind.SWEEPS),
 }
+
+#: Adapters that depend on how their package was built, which only importing them can tell.
+BUILD_DEPENDENT = frozenset({"NT_RUST", "VTA_AVX2"})
+#: Indicators that an engine does not have at all.
+LACKS = {"NT_INDICATORS": frozenset({"stddev"})}

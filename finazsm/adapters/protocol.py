@@ -53,6 +53,10 @@ class Adapter:
         self.cores = cores
         self.reset_laps()
 
+    @classmethod
+    def check(cls) -> None:
+        """Raise `Unavailable` if the engine imports but cannot do this adapter's work."""
+
     def convert(self, bars: Bars) -> Any:
         """Put the bars in the engine's own form, the `data` of the other methods."""
         return bars

@@ -11,6 +11,7 @@ from finazsm.errors import BadInput
 FORMULA_VERSION = "1"
 TIE = 1e-6  # "a above b" means a - b > TIE
 MAX_PERIOD = 1_000_000
+SWEEP_STRIDE = 1_000  # an indicator sweep reports one bar in so many
 FILL_COLUMNS = ("bar", "side", "quantity", "price", "fee")
 SUMMARY_COLUMNS = ("fills", "fees", "equity")
 

@@ -33,17 +33,17 @@ class Feed:
         self.prices: Lines = {}
         self.known: dict[tuple[str, float], Floats] = {}
 
-    def advance(self, block: Bars) -> None:
+    def advance(self, bars: Bars, start: int, stop: int) -> None:
         """Move on to the next block. Every candidate's `lines` must be read in every block."""
-        shift, self.origin = int(block.close[0]) - self.origin, int(block.close[0])
+        shift, self.origin = int(bars.close[start]) - self.origin, int(bars.close[start])
         for key in self.levels:
             if key[0] == "ema":
                 self.levels[key] -= shift
         self.known = {}
         self.before = len(self.tails["close"])
         for name in self.columns:
-            ticks = getattr(block, name)
-            prices = self.prices[name] = np.empty(self.before + len(block))
+            ticks = getattr(bars, name)[start:stop]
+            prices = self.prices[name] = np.empty(self.before + len(ticks))
             prices[: self.before] = self.tails[name]
             prices[self.before :] = ticks
             prices -= self.origin
@@ -140,6 +140,6 @@ def precomputed(bars: Bars, strategy: Strategy) -> Lines:
     Each is NaN while undefined.
     """
     feed = Feed([strategy])
-    feed.advance(bars)
+    feed.advance(bars, 0, len(bars))
     lines = feed.lines(strategy)
     return {name: x if name == "rsi" else x + feed.origin for name, x in lines.items() if name != "close"}

@@ -1,0 +1,3 @@
+from finazsm.cli.main import main
+
+main()

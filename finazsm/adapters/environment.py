@@ -1,0 +1,103 @@
+"""Which interpreter runs an adapter, and what the adapter can do there.
+
+An adapter's full name is `NAME`, `NAME@ENV` (a virtual environment or an interpreter) or `NAME@avx2`.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from finazsm.adapters import registry
+from finazsm.adapters.builtin import BUILD_DEPENDENT, BUILTINS, Kind
+from finazsm.adapters.protocol import Adapter
+from finazsm.adapters.registry import Unavailable
+from finazsm.errors import BadInput
+
+BOOT = Path(__file__).parents[1] / "boot.py"
+AVX2 = "avx2"
+IMPORT_TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class Abilities:
+    modes: frozenset[str]
+    kinds: frozenset[str]
+
+
+def split(adapter: str) -> tuple[str, str | None]:
+    """The name and the environment. An @ inside the path of a user's file belongs to the path."""
+    match = re.fullmatch(r"(.*?\.py:\w+|[^@]+)@(.+)", adapter, re.DOTALL)
+    return (match[1], match[2]) if match else (adapter, None)
+
+
+def interpreter(adapter: str) -> str:
+    environment = split(adapter)[1]
+    if environment is None:
+        return sys.executable
+    path = Path(os.environ.get("FINAZSM_AVX2_ENV", ".venv-avx2") if environment == AVX2 else environment)
+    python = path.expanduser() / "bin" / "python" if path.expanduser().is_dir() else path.expanduser()
+    if os.access(python, os.X_OK):
+        return str(python.absolute())  # not resolved: the link is what selects a virtual environment
+    if environment == AVX2:
+        raise Unavailable(f"The AVX2 build of VectorTA is not in {path}. Run `make avx2`.")
+    raise BadInput(f"{adapter}: no Python at {python}. After the @, give a virtual environment's folder.")
+
+
+def command(adapter: str, module: str, *arguments: str) -> list[str]:
+    """The command that runs `module.main(*arguments)` under the adapter's interpreter."""
+    return [interpreter(adapter), "-P", str(BOOT), module, *arguments]
+
+
+def abilities(adapter: str) -> Abilities:
+    """What an adapter can do. Foreign code is asked in a process of its own, where it may fail."""
+    if adapter in BUILTINS:
+        registry.check_installed(adapter)
+        if adapter not in BUILD_DEPENDENT:
+            return Abilities(BUILTINS[adapter].modes, frozenset(BUILTINS[adapter].kinds))
+    try:
+        asked = subprocess.run(
+            command(adapter, __name__, split(adapter)[0]),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=IMPORT_TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise BadInput(
+            f"{adapter} was still importing after {IMPORT_TIMEOUT_S} s. Mend its imports."
+        ) from None
+    if asked.returncode or not asked.stdout.endswith("}\n"):
+        cause = (asked.stderr.strip() or f"exit status {asked.returncode}").splitlines()[-1]
+        raise BadInput(
+            f"{adapter} could not be imported: {cause}. Mend that; its environment needs NumPy and pyarrow."
+        )
+    answer = json.loads(asked.stdout.splitlines()[-1])
+    if "refusal" in answer:
+        raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
+    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]))
+
+
+def main(name: str) -> None:
+    """The other end of `abilities`."""
+    answer: dict[str, object]
+    try:
+        found = registry.load(name)
+        found.check()
+    except BadInput as error:
+        answer = {"refusal": str(error), "unavailable": isinstance(error, Unavailable)}
+    else:
+        if name in BUILTINS:
+            answer = {"modes": list(BUILTINS[name].modes), "kinds": BUILTINS[name].kinds}
+        else:
+            written = {Kind.BACKTEST: ("backtest", "indicators"), Kind.INDICATOR: ("values",)}
+            kinds = [
+                k for k, ms in written.items() if any(getattr(found, m) != getattr(Adapter, m) for m in ms)
+            ]
+            answer = {"modes": list(found.modes), "kinds": kinds}
+    print(f"\n{json.dumps(answer)}")

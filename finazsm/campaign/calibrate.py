@@ -1,0 +1,81 @@
+"""The harness's own error rate on this machine, from comparisons whose answer is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from finazsm.adapters import planted
+from finazsm.campaign.compare import repeat
+from finazsm.errors import BadInput
+from finazsm.judge.outcome import Outcome
+from finazsm.plan.market import Market
+from finazsm.plan.settings import requested
+
+REFERENCE = "VTA_PIPELINE"
+POWER = 0.9
+
+
+@dataclass(frozen=True)
+class Planted:
+    slowdown: float
+    comparisons: int
+    called_slower: int
+    median_ratio: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    bars: int
+    rounds: int
+    comparisons: int  # A/A
+    false_verdicts: int
+    false_verdict_rate: float
+    expected_rate: float  # 1 - the interval's coverage
+    contaminated: int
+    timer_floor_ns: float
+    smallest_difference: float  # resolved in POWER of the comparisons
+    planted: list[Planted]
+
+
+def repeated(subject: str, count: int, bars: int, rounds: int) -> list[Outcome]:
+    """Contaminated comparisons count too: the noise is what is being measured."""
+    entry = {"subjects": [subject], "reference": REFERENCE, "bars": [bars], "rounds": rounds}
+    return list(repeat(count, Market(), requested("warn"), **entry))
+
+
+def _published(outcomes: list[Outcome]) -> list[Outcome]:
+    if withheld := [outcome.speedup.reason for outcome in outcomes if not outcome.speedup.published]:
+        raise BadInput(f"A comparison was withheld: {withheld[0]}. Mend that, then calibrate again.")
+    return outcomes
+
+
+def calibrate(comparisons: int, plantings: int, rounds: int, bars: int) -> Calibration:
+    same = _published(repeated(REFERENCE, comparisons, bars, rounds))
+    ratios = [outcome.paired("wall_ns") for outcome in same]
+    false = sum(ratio.verdict != "unresolved" for ratio in ratios)
+    # A slowdown multiplies every ratio, so it is resolved once it lifts that interval's end past 1.
+    needed = [max(1 / (ratio.low or 1), ratio.high or 1) - 1 for ratio in ratios]
+    found = []
+    for adapter in (planted.Plus5, planted.Plus20):
+        slowed = _published(repeated(f"{planted.__file__}:{adapter.__name__}", plantings, bars, rounds))
+        slower = sum(outcome.speedup.verdict == "slower" for outcome in slowed)
+        middle = float(np.median([outcome.paired("wall_ns").median for outcome in slowed]))
+        found.append(Planted(adapter.share, plantings, slower, middle))
+    return Calibration(
+        bars=bars,
+        rounds=rounds,
+        comparisons=comparisons,
+        false_verdicts=false,
+        false_verdict_rate=false / comparisons,
+        expected_rate=1 - (ratios[0].coverage or 0),
+        contaminated=sum(bool(outcome.contamination.contaminated) for outcome in same),
+        timer_floor_ns=timer_floor_ns(rounds),
+        smallest_difference=float(np.quantile(needed, POWER)),
+        planted=found,
+    )
+
+
+def timer_floor_ns(rounds: int) -> float:
+    """The wall time of an adapter that does nothing. It fails parity, but keeps its time."""
+    (outcome,) = repeated(f"{planted.__file__}:Idle", 1, 1_000, rounds)
+    return float(np.median(outcome.column("subject", "wall_ns")))

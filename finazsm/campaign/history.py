@@ -1,0 +1,44 @@
+"""Each case's ratio across campaigns."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from finazsm.campaign.folder import campaigns
+from finazsm.campaign.results import read_results
+from finazsm.errors import BadInput, say
+from finazsm.judge.outcome import Outcome
+from finazsm.plan.model import candidates_hash
+
+
+@dataclass(frozen=True, order=True)
+class Line:
+    """What must be equal for two ratios to stand on one line. Versions may differ: that is the point."""
+
+    case_id: str
+    host: str
+    data_hash: str
+    candidates_hash: str
+
+
+def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outcome]]]:
+    """For each line, the campaigns' ids and outcomes, oldest first."""
+    lines: dict[Line, list[tuple[str, Outcome]]] = defaultdict(list)
+    for campaign in campaigns(root):
+        try:
+            results = read_results(campaign)
+        except BadInput as error:
+            say(f"Left out: {error}")
+            continue
+        for outcome in results.outcomes:
+            case, plan = outcome.case, results.plan
+            if case.scenario != "B00" and containing in case.id:
+                host = " and ".join(sorted({row["host_fingerprint"] or "unknown" for row in outcome.rows}))
+                line = Line(
+                    case.id,
+                    host,
+                    plan.slices[case.slice].data_hash,
+                    candidates_hash(plan.candidates_of(case)),
+                )
+                lines[line].append((results.id, outcome))
+    return dict(sorted(lines.items()))

@@ -1,0 +1,117 @@
+"""The audit: everything recomputed from the plan, the log and the case files."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from finazsm.campaign.folder import Campaign
+from finazsm.campaign.results import read_results, read_table, summary
+from finazsm.errors import BadInput
+from finazsm.files import file_digest
+from finazsm.judge import gates, quiet
+from finazsm.judge.outcome import Outcome
+from finazsm.judge.samples import ORDERS, SCHEMA
+from finazsm.plan import schedule
+from finazsm.plan.model import Plan, candidates_hash
+from finazsm.report.results import Results
+
+
+def problems(campaign: Campaign) -> list[str]:
+    """Whatever is missing, extra or altered. Empty when the campaign is whole."""
+    try:
+        plan, damaged = campaign.plan, campaign.damaged()
+    except BadInput as error:
+        return [str(error)]
+    found = list(_schedule(plan))
+    found += [f"altered: cases/{file.name} is not a file that a logged attempt wrote" for file in damaged]
+    found += [f"missing: cases/{case.id}.parquet" for case in campaign.unfinished()]
+    planned = {campaign.case_file(case) for case in campaign.cases}
+    present = sorted((campaign.path / "cases").glob("[!.]*"))
+    found += [f"extra: cases/{file.name} is not in the plan" for file in present if file not in planned]
+    sound = set(present) - set(damaged)
+    tables = [read_table(file) for case in campaign.cases if (file := campaign.case_file(case)) in sound]
+    samples = pa.concat_tables(tables) if tables else SCHEMA.empty_table()
+    results = read_results(campaign, samples)
+    for outcome in results.outcomes:
+        found += [f"cases/{outcome.case.id}.parquet: {fault}" for fault in _case(results, outcome)]
+    # With a case unaccounted for, everything derived differs too, and saying so would only bury the cause.
+    return found or list(_derived(campaign, results, samples))
+
+
+def _schedule(plan: Plan) -> Iterator[str]:
+    order = [case.id for case in plan.cases]
+    if order != schedule.shuffled(set(order), seed=plan.order_seed):
+        yield f"altered: the plan's cases are not in the order of seed {plan.order_seed}"
+    for case in plan.cases:
+        if case.sequence != schedule.sequence(case.id, case.warmup_rounds, case.rounds, plan.order_seed):
+            yield f"altered: the AB/BA sequence of {case.id} is not that of seed {plan.order_seed}"
+
+
+def _case(results: Results, outcome: Outcome) -> Iterator[str]:
+    plan, case, rows = results.plan, outcome.case, outcome.rows
+    planned = [
+        (number, number < case.warmup_rounds, position, role, getattr(case, role))
+        for number, order in enumerate(case.sequence)
+        for position, role in enumerate(ORDERS[order])
+    ]
+    ran = [(r["round"], r["warmup"], r["position_in_pair"], r["role"], r["adapter"]) for r in rows]
+    if ran != (planned[: len(ran)] if rows[-1]["error"] else planned):
+        yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
+    if any(row["contaminated"] != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
+        yield "a sample's contamination does not follow from its probes"
+    latest = [attempt for attempt in results.attempts[case.id] if attempt.digest][-1]
+    if rows[0]["attempt"] != latest.number:
+        yield f"it is attempt {rows[0]['attempt']}, put back after attempt {latest.number} had finished"
+    elif latest.speedup != asdict(outcome.speedup):
+        yield "its samples do not give the result that was logged"
+    if outcome.gates_passed:
+        asked = {
+            "data_hash": plan.slices[case.slice].data_hash,
+            "candidates_hash": candidates_hash(plan.candidates_of(case)),
+            "execution_contract": case.execution,
+            "cache_mode": case.cache_mode,
+        }
+        yield from (
+            f"its {name} is not the plan's" for name, value in asked.items() if rows[0][name] != value
+        )
+    if not case.indicator and len({r["output_digest"] for r in rows if r["parity"] == gates.PASS}) > 1:
+        yield "samples that passed parity have different outputs"
+
+
+def _derived(campaign: Campaign, results: Results, samples: pa.Table) -> Iterator[str]:
+    remedy = "`finazsm report` derives it afresh"
+    try:
+        if not read_table(campaign.path / "samples.parquet").equals(samples):
+            yield f"altered: samples.parquet is not the case files joined; {remedy}"
+    except (OSError, ValueError):
+        yield f"missing or damaged: samples.parquet; {remedy}"
+    try:
+        stored = json.loads((campaign.path / "campaign.json").read_bytes())
+        files = dict(stored["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        yield f"missing or damaged: campaign.json; {remedy}"
+        return
+    for key, value in summary(results).items():
+        yield from (f"altered: campaign.json, {change}" for change in _changes(key, stored.get(key), value))
+    for name, digest in files.items():
+        if not (campaign.path / name).is_file():
+            yield f"missing: {name}; {remedy}"
+        elif file_digest(campaign.path / name) != digest:
+            yield f"altered: {name}; {remedy}"
+
+
+def _changes(place: str, stored: Any, true: Any) -> Iterator[str]:
+    if isinstance(stored, list) and isinstance(true, list):
+        if len(stored) != len(true):
+            yield f"{place} has {len(stored)} entries, and should have {len(true)}"
+        else:
+            for a, b in zip(stored, true, strict=True):
+                yield from _changes(b.get("case_id", place) if isinstance(b, dict) else place, a, b)
+    elif isinstance(stored, dict) and isinstance(true, dict):
+        for key, value in true.items():
+            yield from _changes(f"{key} of {place}", stored.get(key), value)
+    elif stored != true:
+        yield f"{place} is {stored!r}, and the samples give {true!r}"

@@ -1,0 +1,102 @@
+"""What the Snakemake rules ask of a campaign. It imports no Snakemake, and starts no job."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import fields
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from finazsm.campaign import start
+from finazsm.campaign.folder import BENCH, Campaign, find
+from finazsm.campaign.status import progress
+from finazsm.errors import BadInput, reported, say
+from finazsm.plan.model import Case
+
+P, T = ParamSpec("P"), TypeVar("T")
+KEYS = [field.name for field in fields(start.Request)]
+FINAL = ("samples.parquet", "campaign.json", "report.md", "report.html")
+
+
+def plainly(function: Callable[P, T]) -> Callable[P, T]:
+    """Snakemake would wrap any exception of an input function, SystemExit too, in a traceback."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            with reported():
+                return function(*args, **kwargs)
+        except SystemExit as stop:
+            os._exit(int(stop.code or 0))
+
+    return wrapper
+
+
+class Wiring:
+    def __init__(self, config: Mapping[str, Any], in_charge: Callable[[], bool]) -> None:
+        """`in_charge` says whether this is the main process of a real run: only that one freezes or locks."""
+        self.config = {key: str(value) for key, value in config.items()}
+        self.in_charge = in_charge
+        self.held = ExitStack()  # until the process ends
+        self.targets: dict[str | None, list[str]] = {}
+        self.opened: dict[str, Campaign] = {}
+        self.places: dict[str, dict[str, int]] = {}
+
+    def _request(self, plan: str | None) -> start.Request:
+        if unknown := self.config.keys() - {*KEYS, "cluster"}:
+            raise BadInput(f"--config has no key {min(unknown)!r}. Use {', '.join(KEYS)}.")
+        given = {key: self.config.get(key) for key in KEYS}
+        if plan and given["plan"] not in (None, plan):
+            raise BadInput(
+                f"campaign_{plan} runs the plan {plan}. For plan={given['plan']}, use the target campaign."
+            )
+        return start.Request(**given | {"plan": plan or given["plan"]})
+
+    def _open(self, name: str) -> Campaign:
+        if name not in self.opened:
+            campaign = self.opened[name] = find(name)
+            self.places[name] = {case: place for place, case in enumerate(campaign.cases)}
+            if self.in_charge():
+                self.held.enter_context(start.running(campaign))
+        return self.opened[name]
+
+    @plainly
+    def campaign(self, plan: str | None) -> list[str]:
+        """The files that a campaign target wants."""
+        if plan not in self.targets:
+            request = self._request(plan)
+            chosen = start.choose(request) if self.in_charge() else start.existing(request)
+            if chosen is None:
+                say(f"{start.summary(start.draft(request))} A real run would freeze it.")
+                self.targets[plan] = []
+            else:
+                name = chosen.path.name
+                say(progress(self._open(name)))
+                self.targets[plan] = [*self.unmeasured(name), *(str(BENCH / name / file) for file in FINAL)]
+        return self.targets[plan]
+
+    @plainly
+    def unmeasured(self, name: str) -> list[str]:
+        """Finished cases are kept out of the graph, so nothing, not even --forceall, measures them again."""
+        campaign = self._open(name)
+        return [str(campaign.case_file(case.id)) for case in campaign.unfinished()]
+
+    @plainly
+    def case(self, wildcards: Any) -> Case:
+        cases = self._open(wildcards.campaign).cases
+        if wildcards.case not in cases:
+            raise BadInput(f"{wildcards.campaign} has no case {wildcards.case}. Its plan.json lists them.")
+        return cases[wildcards.case]
+
+    def case_inputs(self, wildcards: Any) -> list[str]:
+        case, campaign = self.case(wildcards), self._open(wildcards.campaign)
+        expected = [campaign.expected_file(case.workload)] * case.has_oracle
+        return [str(file) for file in (campaign.data_file(case.slice), *expected)]
+
+    def priority(self, wildcards: Any) -> int:
+        """Higher runs earlier: the plan's order, and all below the preparing jobs' 0."""
+        return -1 - self.places[wildcards.campaign][wildcards.case]
+
+    @plainly
+    def reported_campaign(self) -> str:
+        return str(find(self._request(None).campaign).path)

@@ -1,0 +1,11 @@
+"""Where the workflow's own files are: beside the package in a checkout, inside it in a wheel."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+CATALOG = WORKFLOW / "catalog" / "benchmark_plan.json"
+
+
+def is_plan_file(name_or_file: str) -> bool:
+    return name_or_file.lower().endswith(".json") or "/" in name_or_file

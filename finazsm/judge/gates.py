@@ -1,0 +1,44 @@
+"""The nine gates. A ratio is published only when all of them pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+PASS, FAIL = "PASS", "FAIL"
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    proves: str
+    must_be: str | None = None  # otherwise any value, so long as every sample has the same
+
+
+GATES = (
+    Gate("parity", "every output was the expected one", must_be=PASS),
+    Gate("data_hash", "both sides loaded the same bars"),
+    Gate("formula_version", "both follow the same version of the trading rules"),
+    Gate("candidates_hash", "both were given the same candidates"),
+    Gate("execution_contract", "both fill at the same moment"),
+    Gate("capital_policy", "both trade the same size, for the same fee"),
+    Gate("cache_mode", "the same work was prepared, and the same timed"),
+    Gate("output_mode", "both produced the same kind of output"),
+    Gate("host_fingerprint", "both ran on one machine, under one version of Python"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    gate: Gate
+    passed: bool
+    values: list[str | None]  # the distinct ones; None where a sample had none
+
+
+def apply(rows: Sequence[Mapping[str, Any]]) -> list[Finding]:
+    """Judge every sample of both sides, warm-up rounds included."""
+    findings = []
+    for gate in GATES:
+        values = list(dict.fromkeys(row.get(gate.name) or None for row in rows))
+        passed = len(values) == 1 and values[0] is not None and gate.must_be in (None, values[0])
+        findings.append(Finding(gate, passed, values))
+    return findings

@@ -1,0 +1,69 @@
+"""Whether an output is the expected one, and if not, where it first diverges."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from finazsm.judge.fills import explain_fills
+from finazsm.market.bars import Bars
+from finazsm.plan.model import Work
+from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS, SWEEP_STRIDE
+
+Output = Mapping[str, np.ndarray]
+TOLERANCE = 1e-9
+
+
+def output_digest(output: Output) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(output):
+        digest.update(f"{name} {output[name].dtype} {output[name].shape}".encode())
+        digest.update(np.ascontiguousarray(output[name]).data)
+    return digest.hexdigest()
+
+
+def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Bars], source: str) -> str | None:
+    """None when `got` has parity with `wanted`, which came from `source`. Else a one-line account,
+    perhaps with more lines that help to debug it."""
+    if work.indicator:
+        return _values(work, got, wanted, bars(), source)
+    if work.walk_forward and (at := _first(got["choice"] != wanted["choice"])) is not None:
+        return f"window {at}: chose candidate {got['choice'][at]}, {source} chose {wanted['choice'][at]}"
+    if "equity" in wanted:
+        return _summaries(got, wanted, source)
+    if all(np.array_equal(got[name], wanted[name]) for name in FILL_COLUMNS):
+        return None
+    return explain_fills(got, wanted, bars(), source)
+
+
+def _first(differs: np.ndarray) -> int | None:
+    return int(differs.argmax()) if differs.any() else None
+
+
+def _summaries(got: Output, wanted: Output, source: str) -> str | None:
+    """The oracle's `wanted` holds a subset, and names it in `candidate`."""
+    which = wanted.get("candidate", np.arange(len(wanted["equity"])))
+    at = _first(np.any([got[name][which] != wanted[name] for name in SUMMARY_COLUMNS], axis=0))
+    if at is not None:
+        ours = ", ".join(f"{name} {got[name][which[at]]}" for name in SUMMARY_COLUMNS)
+        theirs = ", ".join(f"{name} {wanted[name][at]}" for name in SUMMARY_COLUMNS)
+        return f"candidate {which[at]}: {ours}; {source} has {theirs}"
+    if "best" in wanted and got["best"][0] != wanted["best"][0]:
+        return f"the best candidate is {got['best'][0]}; {source} has {wanted['best'][0]}"
+    return None
+
+
+def _values(work: Work, got: Output, wanted: Output, bars: Bars, source: str) -> str | None:
+    """Each line runs from its first defined bar to the end; a sweep's lines keep one bar in a stride."""
+    for name, expected in wanted.items():
+        step = SWEEP_STRIDE if work.sweeps else 1
+        first = work.periods[-1] - 1 if work.sweeps else len(bars) - len(expected)
+        scale = 100 if work.indicator == "rsi" else bars.close[first::step]
+        wrong = ~(np.abs(got[name] - expected) <= TOLERANCE * scale)  # NaN is wrong too
+        if (at := _first(wrong)) is not None:
+            bar = first + at % expected.shape[-1] * step
+            return (
+                f"{work.indicator} {name} at bar {bar}: {got[name].flat[at]:.12g}, "
+                f"{source} has {expected.flat[at]:.12g} ({wrong.sum():,} of {wrong.size:,} values differ)"
+            )
+    return None

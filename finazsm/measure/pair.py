@@ -1,0 +1,112 @@
+"""One case: its two sides in alternating rounds, with every output checked."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache, partial
+from pathlib import Path
+
+from finazsm.errors import BadInput
+from finazsm.files import locked
+from finazsm.judge import gates, parity, quiet
+from finazsm.judge.samples import ORDERS, SCHEMA, Row
+from finazsm.market.bars import Bars, load
+from finazsm.measure.outputs import Output, fill_count
+from finazsm.measure.probes import Probes
+from finazsm.measure.process import run_sample, usable_cpus
+from finazsm.plan.model import Case, Plan, Work
+
+
+def machine() -> AbstractContextManager[None]:
+    """Held while measuring, so that two campaigns on one machine take turns."""
+    return locked(Path(tempfile.gettempdir(), "finazsm-machine.lock"))
+
+
+class Checker:
+    """Holds each output against the oracle's and, where that settles less than all, the reference's."""
+
+    def __init__(self, case: Case, expected: Output | None, bars: Callable[[], Bars]) -> None:
+        self.case, self.bars = case, bars
+        self.wanted = {} if expected is None else {"the oracle": expected}
+        self.needs_reference = expected is None or "candidate" in expected
+        self.seen: dict[str, str | None] = {}
+
+    def check(self, output: Output) -> Row:
+        """The reference's first output must come first."""
+        if self.needs_reference:
+            self.wanted.setdefault("the reference", output)
+        digest = parity.output_digest(output)
+        if digest not in self.seen:
+            found = (parity.divergence(self.case, output, w, self.bars, s) for s, w in self.wanted.items())
+            self.seen[digest] = next(filter(None, found), None)
+        return {
+            "output_digest": digest,
+            "fills": fill_count(output),
+            "divergence": self.seen[digest],
+            "parity": gates.FAIL if self.seen[digest] else gates.PASS,
+        }
+
+
+class Sampler:
+    """Takes the samples of one case."""
+
+    def __init__(self, plan: Plan, case: Case, data: Path) -> None:
+        self.plan, self.case, self.data = plan, case, data
+        self.probes = Probes(usable_cpus(plan.settings, case.cores))
+        self.request = {
+            "work": {name: getattr(case, name) for name in Work.__annotations__},
+            "candidates": plan.candidates_of(case),
+            "cache_mode": case.cache_mode,
+            "cores": case.cores,
+            "data": str(data.absolute()),
+        }
+
+    def run(self, adapter: str, folder: Path) -> tuple[Row, Output]:
+        plan, case = self.plan, self.case
+        found, output = run_sample(adapter, self.request, case, plan.settings, self.probes, folder)
+        container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
+        row = dict.fromkeys(SCHEMA.names) | found
+        row |= {
+            "case_id": case.id,
+            "adapter": adapter,
+            "order_seed": plan.order_seed,
+            "container_startup_ns": int(container_ns) if container_ns else None,
+            "image": os.environ.get("FINAZSM_IMAGE") or None,
+            "contaminated": quiet.disturbed(row, plan.thresholds, case.cores),
+        }
+        if row["data_hash"] != (planned_hash := plan.slices[case.slice].data_hash):
+            checked_bars(
+                self.data, planned_hash
+            )  # a file that was spoiled already is not the adapter's fault
+            row["error"] = row["error"] or "altered its input bars. Work on a copy"
+        return row, output
+
+
+def measure_case(plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1) -> list[Row]:
+    """Every sample of a case, in running order. A failed sample ends the case, and is its last."""
+    sampler, checker = Sampler(plan, case, data), Checker(case, expected, cache(partial(load, data)))
+    sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
+    rows: list[Row] = []
+    for number, order in enumerate(case.sequence):
+        with tempfile.TemporaryDirectory(prefix="finazsm-") as scratch:
+            done: dict[str, tuple[Row, Output]] = {}
+            for position, role in enumerate(ORDERS[order]):
+                row, _ = done[role] = sampler.run(getattr(case, role), Path(scratch, role))
+                row |= {"attempt": attempt, "round": number, "warmup": number < case.warmup_rounds}
+                row |= {"role": role, "position_in_pair": position}
+                rows.append(row)
+                if row["error"]:
+                    return rows
+            for row, output in (done["reference"], done["subject"]):
+                row |= checker.check(output)
+    return rows
+
+
+def checked_bars(data: Path, planned_hash: str) -> Bars:
+    try:
+        if (bars := load(data)).data_hash() == planned_hash:
+            return bars
+    except ValueError:  # pyarrow's, for a truncated file
+        pass
+    raise BadInput(f"{data} does not hold the plan's bars. Delete it and run again: it will be rebuilt.")

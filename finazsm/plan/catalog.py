@@ -1,0 +1,163 @@
+"""The catalog and users' plan files: their schema, and reading them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from finazsm.adapters.protocol import CacheMode
+from finazsm.errors import BadInput
+from finazsm.home import CATALOG, is_plan_file
+from finazsm.trading.contract import Execution
+
+MAX_BARS = 100_000_000
+MAX_CANDIDATES = 100_000
+MAX_ROUNDS = 1_000
+
+Count = Annotated[int, Field(ge=1, le=MAX_BARS, strict=True)]
+Scenario = Literal["B00", "B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B09", "B10"]
+IndicatorName = Literal["sma", "ema", "rma", "rsi", "stddev", "atr", "bollinger", "donchian"]
+Control = Literal[
+    "equal_n", "same_dates_real_unequal_n", "window", "reset_flat", "continue", "fixed_dates", "fixed_n"
+]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Tuned(Strict):
+    """A strategy with parameters of its own."""
+
+    id: str
+    params: dict[str, int | float | str | bool] = {}
+
+
+class Span(Strict):
+    """The whole numbers from `first` to `last`."""
+
+    first: int
+    last: int
+    step: Count = 1
+
+
+Grid = dict[str, Span | list[int | float]]
+
+
+class Entry(Strict):
+    """One block of the matrix: every combination of its lists becomes a case or a declaration."""
+
+    scenario: Scenario = "B02"
+    subjects: list[str] = Field(min_length=1)
+    reference: str = "VTA_PIPELINE"
+    bars: list[Count | Literal["all"]] = Field(["all"], min_length=1)
+    """"all" is a real series' full length."""
+    cache_modes: list[CacheMode] = Field([], description="By default, the scenario's usual one.")
+    strategies: list[str | Tuned] = Field(["P01"], min_length=1)
+    executions: list[Execution] = Field([Execution.NEXT_OPEN], min_length=1)
+    indicators: list[IndicatorName] = Field(["sma"], min_length=1)
+    period: Annotated[int, Field(ge=2)] | None = None
+    grid: int = Field(0, ge=0, le=1_000, description="So many consecutive periods in one call.")
+    sweeps: list[Count] = Field([4, 8], min_length=1)
+    candidates: list[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]] = Field([10], min_length=1)
+    assets: Count = 10
+    controls: list[Control] = Field([], description="By default, all of the scenario's.")
+    fractions: list[Annotated[float, Field(gt=0, le=1)]] = Field([0.25, 0.5, 1.0], min_length=1)
+    extension: float = Field(0.1, gt=0, le=1)
+    timeframes: list[Literal["1m", "5m", "1h", "1d"]] = Field(["1m", "5m", "1h", "1d"], min_length=1)
+    cores: Count | None = Field(None, description="By default BENCH_CPUS, or 1.")
+    allocator: Literal["default", "raised"] = "default"
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
+
+    @model_validator(mode="after")
+    def grids_have_one_line(self) -> Self:
+        if self.grid and {"bollinger", "donchian"} & set(self.indicators):
+            raise ValueError("a grid needs an indicator with one line, so not bollinger or donchian")
+        return self
+
+
+class PlanSpec(Strict):
+    """A named plan in the catalog, or the whole of a user's plan file."""
+
+    name: str = Field("", pattern=r"^[\w-]{0,60}$", description="By default, the file's name.")
+    quiet: Literal["warn", "enforce"] = "enforce"
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
+    """Measured rounds for every case, with no warm-up. By default the case's size decides."""
+    symbol: str | None = Field(None, description="Which of the user's series one-asset scenarios take.")
+    grids: dict[str, Grid] = {}
+    matrix: list[Entry] = Field(min_length=1)
+
+
+class Cost(Strict):
+    """A sample's cost on a small 2-core machine. It decides rounds and limits, never a result."""
+
+    startup_s: float
+    first_call_s: float = 0
+    convert_ns: float = Field(0, description="Per bar.")
+    run_ns: float = Field(description="Per bar.")
+    square_ns: float = Field(0, description="Per bar squared.")
+    sweep_ns: float | None = Field(None, description="Per candidate and bar, if less than run_ns.")
+    base_mib: int
+    bar_bytes: int
+
+
+class Catalog(Strict):
+    symbols: list[str]
+    """Real series are taken in this order, then the longest first."""
+    grids: dict[str, Grid]
+    costs: dict[str, Cost]
+    """By adapter; "default" stands for the rest."""
+    plans: dict[str, PlanSpec]
+
+    @model_validator(mode="after")
+    def has_a_default_cost(self) -> Self:
+        if "default" not in self.costs:
+            raise ValueError('costs needs an entry named "default"')
+        return self
+
+
+Model = TypeVar("Model", bound=Strict)
+
+
+def explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = "".join(
+        f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"] if str(p).isalnum() or "_" in str(p)
+    )
+    given = f" (it is {first['input']!r})" if first["loc"] and not isinstance(first["input"], dict) else ""
+    return f"{place.lstrip('.')}{': ' if place else ''}{first['msg']}{given}"
+
+
+def _read(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValidationError as error:
+        raise BadInput(f"{path}: {explained(error)}. Mend it; docs/plans.md lists the fields.") from None
+
+
+def read_catalog() -> Catalog:
+    return _read(CATALOG, Catalog)
+
+
+def find_plan(name_or_file: str) -> PlanSpec:
+    if is_plan_file(name_or_file):
+        spec = _read(Path(name_or_file), PlanSpec)
+        name = spec.name or re.sub(r"[^\w-]+", "_", Path(name_or_file).stem)[:60]
+        return spec.model_copy(update={"name": name})
+    plans = read_catalog().plans
+    if name_or_file not in plans:
+        raise BadInput(f"Unknown plan {name_or_file!r}. Use {', '.join(plans)}, or a .json plan file.")
+    return plans[name_or_file].model_copy(update={"name": name_or_file})
+
+
+def one_entry(**fields: Any) -> PlanSpec:
+    """A plan of a single entry, from a command's flags."""
+    try:
+        return PlanSpec(name="compare", matrix=[Entry(**fields)])
+    except ValidationError as error:
+        raise BadInput(f"{explained(error)}. Change that option.") from None

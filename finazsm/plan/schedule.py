@@ -1,0 +1,32 @@
+"""Everything that the seed decides.
+
+A shuffle sorts by a hash of the seed and each item. Unlike a library's generator, that gives the
+same order in every version of Python, so an audit can always repeat it.
+"""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from finazsm.plan.model import ORDER_SEED, digest
+
+T = TypeVar("T")
+ORACLE_CANDIDATES = 8
+
+
+def shuffled(items: Iterable[T], salt: str = "", seed: int = ORDER_SEED) -> list[T]:
+    return sorted(items, key=lambda item: digest([seed, salt, item]))
+
+
+def sequence(case_id: str, warmup_rounds: int, rounds: int, seed: int = ORDER_SEED) -> list[str]:
+    """Half AB and half BA, among the warm-up rounds and among the measured ones."""
+    pair = shuffled(["AB", "BA"], case_id, seed)
+    return [
+        pair[place % 2]
+        for count in (warmup_rounds, rounds)
+        for place in shuffled(range(count), f"{case_id} {count}", seed)
+    ]
+
+
+def checked_candidates(count: int) -> list[int]:
+    """Which of a sweep's candidates the oracle runs."""
+    return sorted(shuffled(range(count), "oracle")[:ORACLE_CANDIDATES])

@@ -1,0 +1,41 @@
+"""Amounts as people read them."""
+
+import math
+
+
+def duration(seconds: float) -> str:
+    """A wait, to the precision that an estimate deserves."""
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def nanoseconds(value: float) -> str:
+    """A measured time, to three digits."""
+    scale, unit = next(
+        (u for u in ((1e9, "s"), (1e6, "ms"), (1e3, "µs")) if abs(value) >= 0.9995 * u[0]), (1, "ns")
+    )
+    return f"{_digits(value / scale, 3)} {unit}"
+
+
+def size(count: float) -> str:
+    return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+
+
+def _digits(value: float, count: int) -> str:
+    places = count - 1 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{round(value, places):,.{max(places, 0)}f}"
+
+
+def ratio(value: float, low: float | None = None, high: float | None = None) -> str:
+    """A ratio, down to the first digit that its interval leaves in doubt: two to four digits."""
+    count = 2
+    if low is not None and high is not None and value > 0:
+        doubt = max((high - low) / 2, value * 1e-4)
+        count = min(4, max(2, math.floor(math.log10(value)) - math.floor(math.log10(doubt)) + 1))
+    return _digits(value, count)
+
+
+def interval(low: float, high: float) -> str:
+    return f"{ratio(low, low, high)} to {ratio(high, low, high)}"

@@ -1,0 +1,25 @@
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from finazsm.campaign.wiring import Wiring
+
+wiring = Wiring(
+    config,
+    in_charge=lambda: workflow.is_main_process and workflow.executor_plugin is not None and not workflow.dryrun,
+)
+
+CAMPAIGN = "results/bench/{campaign}"
+# exec makes the job Snakemake's own child, so that it can end when Snakemake does.
+JOB = "exec " + shlex.join([sys.executable, "-P", str(Path(workflow.basedir, "scripts", "job.py")), str(os.getpid())])
+
+
+wildcard_constraints:
+    campaign=r"[\w-]+",
+
+
+onstart:
+    # The rate limiter's timers keep an idle Snakemake at 15 % of a core. No setting turns it off.
+    if not config.get("cluster"):
+        workflow.scheduler.job_rate_limiter = None
