@@ -43,8 +43,8 @@ def _bare(column: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
     return text
 
 
-def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> tuple[dict[str, Floats], list[str]]:
-    """The values by role, and notes. NaN stands for an empty cell, infinity for one that is no number."""
+def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> dict[str, Floats]:
+    """The values by role. NaN stands for an empty cell, infinity for one that is no number."""
     # Narrow floats and decimals go by way of their text, which is the value that they stand for.
     binary = [
         r
@@ -57,7 +57,7 @@ def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> tuple[dict
             values[role] = _floats(cells.columns[role].cast(pa.string()))
     texts = {role: _bare(cells.columns[role], role) for role in roles if role not in values}
     if not texts:
-        return values, []
+        return values
     fits = {m: {r: pc.match_substring_regex(t, _pattern(m)) for r, t in texts.items()} for m in mark or ".,"}
     mark = mark or _decimal_mark(cells, texts, fits)
     for role, text in texts.items():
@@ -69,7 +69,7 @@ def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> tuple[dict
         if digits.null_count:
             empty = pc.is_in(pc.utf8_lower(text), pa.array(NO_VALUE))
             values[role][~pc.or_(empty, fits[mark][role]).to_numpy()] = np.inf
-    return values, ["Numbers have a decimal comma."] if mark == "," else []
+    return values
 
 
 def _decimal_mark(

@@ -68,9 +68,9 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
     if not len(cells.columns["time"]):
         raise BadInput(f"{cells.name} holds no bars. Export it again.")
     roles = [role for role in (*PRICES, "volume", "tickvolume") if role in cells.columns]
-    values, number_notes = read_numbers(cells, roles, options.decimal_mark)
+    values = read_numbers(cells, roles, options.decimal_mark)
     stamps, time_notes = read_times(cells, options)
-    notes = [*cells.notes, *time_notes, *number_notes]
+    notes = [*cells.notes, *time_notes]
     ticks = values.pop("tickvolume", None)
     if ticks is not None and not np.nan_to_num(values.get("volume", 0)).any():
         values["volume"] = ticks

@@ -37,7 +37,6 @@ SHORTEST_ROW = 10  # bytes: five cells and their separators
 NUMBERS = (*columns.PRICES, "volume", "tickvolume")
 NUMERIC = re.compile(r"[^\w]*(?:[A-Z]{1,3}\W+)?\d[\d.,'’\s]*(?:e[-+]?\d+)?\W*[A-Z]{0,3}\W*", re.IGNORECASE)
 WORD = re.compile(r"\w")  # a line with none is empty, or a rule
-PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d*)?(e[-+]?\d+)?)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -127,6 +126,8 @@ def _layout(lines: list[str], name: str) -> Layout:
 
 def _continues_header(row: list[str]) -> bool:
     """Units, or what a data frame with two levels of columns adds: the tickers, then its index's name."""
+    if len(row) == 1:  # otherwise, perhaps the first line of a quoted cell
+        return not row[0].strip() or bool(columns.matches("time", row))
     return not re.search(r"\d", "".join(row)) or row[0].strip().casefold() in ("ticker", "symbols")
 
 
@@ -170,15 +171,24 @@ def read_text(path: Path, name: str, options: ReadOptions) -> Cells:
     return Cells(name, found, place, notes, {}, assumed, layout.separator == ";")
 
 
+def _plain_mark(sample: list[str], layout: Layout, options: ReadOptions) -> str | None:
+    """The decimal mark of numbers that pyarrow can parse itself, if the sample leaves no doubt of it."""
+    for mark in options.decimal_mark or ".,":
+        plain = re.compile(rf"(-?\d+([{mark}]\d*)?([eE][-+]?\d+)?)?")
+        not_thousands = re.compile(rf"[{mark}](\d\d?|\d{{4,}})$|(^0|\d{{4}})[{mark}]")
+        certain = options.decimal_mark or (mark == "." and layout.separator != ";")
+        if all(map(plain.fullmatch, sample)) and (certain or any(map(not_thousands.search, sample))):
+            return mark
+    return None
+
+
 def _read_regular(path: Path, options: ReadOptions, layout: Layout, roles: columns.Roles) -> pa.Table | None:
     width = len(layout.headings)
     if layout.separator == " " or any(len(row) != width for row in layout.sample):
         return None
     numbers = {index for role, index in roles.items() if role in NUMBERS}
-    sample = [row[index] for row in layout.sample for index in numbers]
-    plain = options.decimal_mark != "," and all(PLAIN_NUMBER.fullmatch(cell) for cell in sample)
-    if layout.separator == ";" and not options.decimal_mark:  # unless a cell shows that points are decimal
-        plain &= any(re.search(r"\.(\d\d?|\d{4,})$|(^0|\d{4})\.", cell) for cell in sample)
+    mark = _plain_mark([row[i] for row in layout.sample for i in numbers], layout, options)
+    plain = mark is not None
     types = {str(i): pa.float64() if plain and i in numbers else pa.string() for i in roles.values()}
     names = [str(index) for index in range(width)]
     try:
@@ -189,7 +199,9 @@ def _read_regular(path: Path, options: ReadOptions, layout: Layout, roles: colum
                     skip_rows=layout.skip, column_names=names, encoding=options.encoding or "utf8"
                 ),
                 pyarrow.csv.ParseOptions(delimiter=layout.separator),
-                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, include_columns=list(types), decimal_point=mark or "."
+                ),
             )
     except pa.ArrowInvalid:
         return None

@@ -82,6 +82,7 @@ def test_a_bar_in_two_monthly_files_is_a_duplicate(tmp_path):
     [
         ({"a/KO.csv": JANUARY, "b/KO.csv": FEBRUARY}, "would both be the symbol KO"),
         ({"2024-01.csv": JANUARY, "2024-02.csv": JANUARY}, "overlap"),
+        ({"many.csv": MIXED.replace("PG", '"P\nG"', 1)}, "line 2: the symbol .* control character"),
         ({"notes.md": ""}, "no data files"),
         ({"many.csv": MIXED + ",2024-01-04,1,1,1,1"}, "line 6: the symbol is missing"),
         (
