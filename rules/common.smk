@@ -21,5 +21,5 @@ wildcard_constraints:
 
 onstart:
     # The rate limiter's timers keep an idle Snakemake at 15 % of a core. No setting turns it off.
-    if not config.get("cluster"):
+    if workflow.local_exec:
         workflow.scheduler.job_rate_limiter = None

@@ -43,7 +43,7 @@ class Wiring:
         self.places: dict[str, dict[str, int]] = {}
 
     def _request(self, plan: str | None) -> start.Request:
-        if unknown := self.config.keys() - {*KEYS, "cluster"}:
+        if unknown := self.config.keys() - set(KEYS):
             raise BadInput(f"--config has no key {min(unknown)!r}. Use {', '.join(KEYS)}.")
         given = {key: self.config.get(key) for key in KEYS}
         if plan and given["plan"] not in (None, plan):
@@ -92,6 +92,17 @@ class Wiring:
         case, campaign = self.case(wildcards), self._open(wildcards.campaign)
         expected = [campaign.expected_file(case.workload)] * case.has_oracle
         return [str(file) for file in (campaign.data_file(case.slice), *expected)]
+
+    def mem_mb(self, wildcards: Any) -> int:
+        """Room for a sample at its limit and the harness's outputs, so that Slurm never ends a case first."""
+        limit = self._open(wildcards.campaign).plan.settings.mem_limit_bytes
+        return 1024 + ((limit + 2 * self.case(wildcards).estimate_bytes) >> 20)
+
+    def minutes(self, wildcards: Any) -> int:
+        """Time for a slow node, and for the harness to give up on a sample that hangs."""
+        limits = self._open(wildcards.campaign).plan.settings
+        seconds = 4 * self.case(wildcards).estimate_s + limits.time_limit_s + limits.quiet_wait_s
+        return 5 + int(seconds / 60)
 
     def priority(self, wildcards: Any) -> int:
         """Higher runs earlier: the plan's order, and all below the preparing jobs' 0."""

@@ -42,14 +42,13 @@ def campaign(
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
     chosen = choose(Request(plan, "new" if new else which, data, quiet, time_limit))
     profile = WORKFLOW / "profiles" / ("slurm" if cluster else "default")
-    config = [f"campaign={chosen.path.name}", *["cluster=true"] * cluster]
     options = [
         "--snakefile",
         str(WORKFLOW / "Snakefile"),
         "--workflow-profile",
         str(profile),
         "--config",
-        *config,
+        f"campaign={chosen.path.name}",
     ]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", "campaign", *options, *(passed or [])])
 
