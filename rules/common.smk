@@ -20,6 +20,8 @@ wildcard_constraints:
 
 
 onstart:
+    # Two lines a job that no --quiet level removes, and that would bury the campaign's own progress.
+    logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs to", "Execute ")))
     # The rate limiter's timers keep an idle Snakemake at 15 % of a core. No setting turns it off.
     if workflow.local_exec:
         workflow.scheduler.job_rate_limiter = None
