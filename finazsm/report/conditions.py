@@ -1,0 +1,139 @@
+"""Under what conditions the figures were taken, and the notices when those were not uniform."""
+
+import json
+from collections.abc import Iterable
+from statistics import median
+
+from finazsm.judge.samples import Row as Sample
+from finazsm.plan.model import Plan
+from finazsm.report.document import Block, Row, Section, Table, Text
+from finazsm.report.entries import (
+    data_label,
+    distinct,
+    engine_versions,
+    grouped,
+    harness_versions,
+    samples,
+)
+from finazsm.report.phrases import count, memory, time
+from finazsm.report.results import Results
+from finazsm.words import duration, size
+
+MACHINE = {"kernel": "Kernel", "cpus": "CPUs", "governor": "Governor", "turbo": "Turbo", "smt": "SMT"}
+
+
+def _numbered(word: str, values: list[str]) -> str:
+    if len(values) < 2:
+        return "".join(values) or "unknown"
+    return "; ".join(f"{word} {place}: {value}" for place, value in enumerate(values, 1))
+
+
+def notices(results: Results) -> list[Text]:
+    said = []
+    if results.unfinished:
+        said.append(
+            f"This campaign is half-finished: {len(results.outcomes):,} of "
+            f"{count(len(results.plan.cases), 'case')} measured. Run it again to measure the rest."
+        )
+    if len(hosts := results.distinct("host_fingerprint")) > 1:
+        said.append(
+            f"The cases come from {len(hosts)} hosts. Each published ratio was taken on one host. Absolute "
+            "times are grouped by host, and cannot be compared across hosts."
+        )
+    if len(harnesses := harness_versions(results)) > 1:
+        said.append(
+            f"The harness ran in {len(harnesses)} versions ({_numbered('harness', harnesses)}). "
+            "Each row names its own. Sentences and plots that span several cases may mix them."
+        )
+    said += [
+        f"{adapter} ran in {len(versions)} versions ({_numbered('version', versions)}). They are kept apart."
+        for adapter, versions in engine_versions(results).items()
+        if len(versions) > 1
+    ]
+    return [Text(text, warning=True) for text in said]
+
+
+def _found(rows: Iterable[Sample], *names: str) -> list[str]:
+    """Every value that the samples found for each condition."""
+    seen = [json.loads(text) for text in distinct(row["conditions"] for row in rows)]
+    return ["; ".join(distinct(one.get(name) or "unknown" for one in seen)) or "unknown" for name in names]
+
+
+def _hosts(results: Results) -> Table:
+    by_host, rows = grouped(samples(results), lambda row: row["host_fingerprint"]), []
+    for place, host in enumerate(results.distinct("host_fingerprint"), 1):
+        ran = by_host[host]
+        starts = distinct(row["container_startup_ns"] for row in ran)
+        peak = max(distinct(row["cgroup_peak_bytes"] for row in ran), default=None)
+        cells = [f"{place}", host.replace("|", ", "), *_found(ran, *MACHINE)]
+        cells += [", ".join(distinct(row["image"] for row in ran)) or "none"]
+        rows.append(Row([*cells, time(median(starts) if starts else None), memory(peak)]))
+    headings = ["Host", "Fingerprint", *MACHINE.values(), "Image", "Container start-up", "Cgroup peak"]
+    return Table(headings, rows)
+
+
+def _adapters(results: Results) -> Table:
+    by_adapter, rows = grouped(samples(results), lambda row: row["adapter"]), []
+    for adapter, versions in engine_versions(results).items():
+        ran = by_adapter[adapter]
+        settings = distinct(
+            line for text in distinct(r["settings"] for r in ran) for line in json.loads(text)
+        )
+        cells = [adapter, _numbered("version", versions), *_found(ran, "threads", "allocator")]
+        rows.append(Row([*cells, " ".join(settings) or "None declared."]))
+    return Table(["Adapter", "Versions", "Threads", "Allocator", "Settings and patches"], rows)
+
+
+def _settings(results: Results) -> Table:
+    plan = results.plan
+    settings, limits = plan.settings, plan.thresholds
+    fate = "withheld" if settings.quiet == "enforce" else "published with a mark"
+    rows = {
+        "finazsm": _numbered("harness", harness_versions(results)),
+        "BENCH_CPUSET": ",".join(map(str, settings.cpuset)) if settings.cpuset else "not set",
+        "BENCH_CPUS": f"{settings.cpus or 'not set'}",
+        "BENCH_MEM_LIMIT": size(settings.mem_limit_bytes),
+        "Time limit": f"{duration(settings.time_limit_s)} a case",
+        "Order": f"Cases shuffled with seed {plan.order_seed}; a fresh process for every sample.",
+        "Quiet policy": f"{settings.quiet}: a contaminated case is {fate}. "
+        f"Each case waits up to {duration(settings.quiet_wait_s)} for quiet.",
+        "Contaminated case": f"More than {limits.contaminated_share:.0%} of its measured rounds disturbed.",
+        "Disturbed sample": f"Other processes' CPU over {limits.other_cpu_share:.0%} or steal over "
+        f"{limits.steal_share:.0%} of its cores' time, and over {time(limits.tick_floor_ns)}; "
+        f"run-queue wait over {limits.runqueue_share:.0%} of the timed region, and over "
+        f"{time(limits.runqueue_floor_ns)}; throttling over {time(limits.throttled_ns)}; "
+        f"or more than {limits.swapped_pages} pages swapped.",
+    }
+    return Table(["Setting", "Value"], [Row([*row]) for row in rows.items()])
+
+
+def _data(plan: Plan) -> list[Block]:
+    sources = [
+        Row([s.symbol, f"{s.bars:,}", f"{s.dropped:,}", f"{s.rounded:,}", s.data_hash, " ".join(s.notes)])
+        for s in plan.sources
+    ]
+    slices = []
+    for part in sorted(plan.slices.values(), key=lambda s: (s.symbol, s.start, s.stop, s.id)):
+        cut = [data_label(part.symbol, part.synthetic), f"{part.start:,} to {part.stop:,}"]
+        slices.append(Row([*cut, part.timeframe or "as it is", f"{part.bars:,}", part.data_hash]))
+    origin = "All data is synthetic, and seeded." if plan.data is None else f"Read from {plan.data}."
+    headings = ["Symbol", "Bars", "Dropped", "Rounded", "Hash", "Notes"]
+    return [
+        Text(f"{origin} Its hash is {plan.data_hash}."),
+        *([Table(headings, sources, "Series")] if sources else []),
+        Table(["Symbol", "Cut", "Time frame", "Bars", "Hash"], slices, "Slices"),
+    ]
+
+
+def conditions(results: Results) -> list[Block]:
+    bounds = Text(
+        "Peak RSS is that of the sample's own process, without its workers. The cgroup peak is only an "
+        "upper bound on a sample's memory: it covers the group's whole life, all its members and their "
+        "page cache. Neither the process's start-up nor the container's is part of any timed figure."
+    )
+    return [
+        Section("Hosts", [_hosts(results), bounds]),
+        Section("Adapters", [_adapters(results)]),
+        Section("Limits and quiet", [_settings(results)]),
+        Section("Data", _data(results.plan)),
+    ]

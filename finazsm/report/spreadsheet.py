@@ -1,0 +1,59 @@
+"""speedups.csv: one row for each speedup, withheld ones too."""
+
+import csv
+import io
+import json
+from dataclasses import fields
+from typing import Any
+
+from finazsm.judge.outcome import Speedup
+from finazsm.judge.samples import ROLES
+from finazsm.plan.model import Plan
+from finazsm.report.entries import Entry, distinct
+
+SPEEDUP = [field.name for field in fields(Speedup)]
+CASE = [
+    "scenario",
+    "control",
+    "dataset",
+    "bars",
+    "timeframe",
+    "strategy",
+    "params",
+    "execution",
+    "candidates",
+    "walk_forward",
+    "split",
+    "indicator",
+    "period",
+    "grid",
+    "sweeps",
+    "cache_mode",
+    "cores",
+    "allocator",
+    "rounds",
+]
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet takes a cell that begins with an apostrophe for text."""
+    if isinstance(value, dict):
+        value = json.dumps(value)
+    if isinstance(value, list):
+        value = " ".join(value)
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
+
+
+def speedups(plan: Plan, found: list[Entry]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*SPEEDUP, *CASE, "synthetic", *(f"{role}_median_ns" for role in ROLES), "host"])
+    for entry in found:
+        outcome, case = entry.outcome, entry.case
+        if case.scenario != "B00":
+            values = [getattr(outcome.speedup, name) for name in SPEEDUP]
+            values += [*(getattr(case, name) for name in CASE), plan.slices[case.slice].synthetic]
+            values += [*map(outcome.median, ROLES), distinct(row["host_fingerprint"] for row in outcome.rows)]
+            writer.writerow(map(_cell, values))
+    return text.getvalue()

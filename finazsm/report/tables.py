@@ -1,0 +1,162 @@
+"""The record of the cases: their figures, rounds and gates, what was withheld, and every attempt."""
+
+import re
+from datetime import UTC, datetime
+
+from finazsm.adapters.protocol import STAGES
+from finazsm.judge import quiet, stats
+from finazsm.judge.outcome import Speedup
+from finazsm.judge.samples import ROLES
+from finazsm.judge.samples import Row as Sample
+from finazsm.plan.model import Plan
+from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
+from finazsm.report.entries import Entry, distinct, facets, grouped
+from finazsm.report.league import verdict
+from finazsm.report.phrases import ABSENT, count, factor, memory, pair, time
+from finazsm.report.results import Attempt, Results
+from finazsm.words import ratio
+
+SIDE = ["Subject, then reference", "Median", "IQR", "P95", "Start-up", "Peak RSS", "Fills", "Stages"]
+
+
+def _side(entry: Entry, role: str) -> list[str]:
+    outcome = entry.outcome
+    times = [ABSENT] * 3
+    if spread := outcome.spread(role):
+        times = [time(spread.median), time(spread.iqr), time(spread.p95) + "†" * (not spread.p95_reliable)]
+    stages = ((stage, outcome.median(role, f"{stage}_ns")) for stage in STAGES)
+    fills = outcome.median(role, "fills")
+    return [
+        entry.names[role],
+        *times,
+        time(outcome.median(role, "startup_ns")),
+        memory(outcome.median(role, "rss_peak_bytes")),
+        ABSENT if fills is None else f"{fills:,.0f}",
+        ", ".join(f"{stage} {time(taken)}" for stage, taken in stages if taken is not None) or ABSENT,
+    ]
+
+
+def _timed_row(entry: Entry) -> Row:
+    speedup, figures = entry.outcome.speedup, [ABSENT, ABSENT]
+    if speedup.value is not None:
+        figures = [factor(entry.ratio, coverage=True), f"{ratio(speedup.value, speedup.low, speedup.high)}×"]
+    return Row([entry.workload(), *figures, verdict(entry)], [_side(entry, role) for role in ROLES], entry)
+
+
+def _parity_row(entry: Entry) -> Row:
+    result = f"FAIL: {entry.outcome.speedup.reason}" if entry.withheld else "PASS"
+    name, taken, *_, fills, _ = _side(entry, "subject")
+    return Row([entry.workload(), name, entry.names["reference"], result, fills, taken], entry=entry)
+
+
+def case_tables(found: list[Entry]) -> list[Block]:
+    """One scenario's cases, a table for each host."""
+    tables: list[Block] = []
+    for host, group in sorted(grouped(found, lambda entry: entry.host).items()):
+        if group[0].case.scenario == "B00":
+            headings, row = ["Workload", "Adapter", "Against", "Parity", "Fills", "Time"], _parity_row
+        else:
+            headings, row = ["Workload", "Paired ratio", "Value", "Verdict", *SIDE], _timed_row
+        tables.append(Table(headings, list(map(row, group)), host and f"On {host}", names_cases=True))
+    return tables
+
+
+def _short(value: str | None) -> str:
+    return "missing" if value is None else re.sub(r"^([0-9a-f]{12})[0-9a-f]{52}$", r"\1…", value)
+
+
+def _round(plan: Plan, entry: Entry, samples: list[Sample]) -> Row:
+    times = {sample["role"]: sample["wall_ns"] for sample in samples}
+    probes = [quiet.exceeded(sample, plan.thresholds, entry.case.cores) for sample in samples]
+    causes = distinct(quiet.CAUSES[name] for probe in probes for name, over in probe.items() if over)
+    unknown = any(None in probe.values() for probe in probes)
+    first = samples[0]
+    return Row(
+        [
+            f"{first['round']}{' (warm-up)' * first['warmup']}",
+            first["role"],
+            *(time(times.get(role)) for role in ROLES),
+            f"{times['subject'] / times['reference']:.4g}" if entry.published else ABSENT,
+            ", ".join(causes) or ("unknown" if unknown else "no"),
+        ]
+    )
+
+
+def detail(plan: Plan, entry: Entry) -> Section:
+    """All that is known of one case."""
+    outcome = entry.outcome
+    rounds = grouped(outcome.rows, lambda sample: sample["round"])
+    gates = [
+        Row(
+            [found.gate.name, "pass" if found.passed else "FAIL", " against ".join(map(_short, found.values))]
+        )
+        for found in outcome.findings
+    ]
+    blocks: list[Block] = [
+        Text(", ".join(filter(None, (entry.workload(), entry.host, entry.harness)))),
+        *(_grounds(entry) if entry.withheld else [Text(entry.case.id)]),
+        Text(f"Machine: {outcome.contamination}."),
+        Table(
+            ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
+            [_round(plan, entry, samples) for samples in rounds.values()],
+            "Rounds, in running order",
+        ),
+        Table(["Gate", "Result", "Found"], gates, "Gates"),
+    ]
+    return Section(pair(entry), blocks)
+
+
+def _grounds(entry: Entry) -> list[Block]:
+    outcome = entry.outcome
+    gates = ", ".join(outcome.speedup.failed_gates) or "none"
+    return [
+        Text(f"Withheld. {outcome.speedup.reason}", warning=True),
+        Text(f"Failed gates: {gates}. Case: {entry.case.id}"),
+        *([Verbatim(outcome.divergence)] if outcome.divergence else []),
+    ]
+
+
+def withheld(found: list[Entry]) -> list[Block]:
+    blocks: list[Block] = [
+        Section(f"{entry.case.scenario}: {pair(entry)} on {entry.workload()}", _grounds(entry), entry=entry)
+        for entry in found
+        if entry.withheld
+    ]
+    return blocks or [Text("None.")]
+
+
+def _result(attempt: Attempt, scenario: str) -> str:
+    if attempt.speedup is None:
+        return "interrupted"
+    was = Speedup(**attempt.speedup)
+    if was.paired is None:
+        return "parity PASS" if scenario == "B00" and not was.failed_gates else f"withheld: {was.reason}"
+    figure = factor(stats.Interval(was.paired, was.low, was.high, was.coverage), coverage=True)
+    return ", ".join(filter(None, (figure, was.verdict, "contaminated" if was.contaminated else "")))
+
+
+def attempts(results: Results) -> list[Block]:
+    rows = []
+    for case in results.plan.cases:
+        tries = results.attempts.get(case.id, [])
+        if len(tries) > 1:
+            lines = [
+                [
+                    f"{attempt.number}",
+                    f"{datetime.fromtimestamp(attempt.started_at_ns // 10**9, UTC):%Y-%m-%d %H:%M:%S}",
+                    _result(attempt, case.scenario),
+                ]
+                for attempt in tries
+            ]
+            rows.append(Row([case.id, facets(results.plan, case)["data"], f"{len(tries)}"], lines))
+    if not rows:
+        return [Text("No case was attempted more than once.")]
+    return [
+        Text(f"Attempted more than once: {count(len(rows), 'case')}. The report uses the last attempt."),
+        Table(["Case", "Data", "Attempts", "Attempt", "Started (UTC)", "Result"], rows),
+    ]
+
+
+def declarations(plan: Plan) -> list[Block]:
+    rows = [Row([one.scenario, one.code, one.reason]) for one in plan.declarations]
+    return [Table(["Scenario", "Code", "What was not run, and why"], rows) if rows else Text("None.")]
