@@ -50,7 +50,9 @@ def _per_bar(point: Point) -> float:
 
 def assets(found: list[Entry]) -> list[str]:
     said = []
-    for title, curve in curves(found, "data", "bars").items():
+    equal = [entry for entry in found if entry.case.control == "equal_n"]
+    unequal = [entry for entry in found if entry not in equal]
+    for title, curve in (curves(equal, "data") | curves(unequal, "data", "bars")).items():
         ordered = sorted(curve, key=_per_bar)
         ends = [
             f"{time(_per_bar(point))} a bar ({point.entry.facets['data']}, {point.entry.facets['bars']})"
@@ -135,7 +137,8 @@ def _fit(curve: list[Point]) -> str:
     per_bar = stats.interval((intercepts / curve[0].entry.timed_bars).tolist())
     over = f"fitted to {len(curve)} points from {min(fills):,.0f} to {max(fills):,.0f} fills"
     if per_fill.low is None or per_fill.low <= 0:
-        return f"{bounded(per_bar)} a bar, {over}; the cost of a fill is not resolved, at {bounded(per_fill)}"
+        slope = f"the cost of a fill is not resolved above zero, at {bounded(per_fill)}"
+        return f"{bounded(per_bar)} a bar, {over}; {slope}"
     return f"{bounded(per_bar)} a bar and {bounded(per_fill)} a fill, {over}"
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from finazsm.judge.stats import FEWEST_ROUNDS, Interval
+from finazsm.judge.stats import Interval
 from finazsm.report.entries import Entry, grouped
 from finazsm.words import interval, nanoseconds, ratio, size
 
@@ -25,7 +25,7 @@ def memory(value: float | None) -> str:
 def factor(found: Interval, coverage: bool = False) -> str:
     text = f"{ratio(found.median, found.low, found.high)}×"
     if found.low is None or found.high is None:
-        return f"{text} (no interval under {FEWEST_ROUNDS} rounds)"
+        return f"{text} (no interval)"
     return f"{text} ({interval(found.low, found.high)}{f', {found.coverage:.1%}' if coverage else ''})"
 
 
@@ -59,7 +59,7 @@ def span(found: list[Entry]) -> str:
     tally = ", ".join(f"{verdict} in {number}" for verdict, number in verdicts.most_common())
     ends = [" for ".join(filter(None, (factor(e.ratio), e.workload(*same)))) for e in (least, most)]
     return (
-        f"{pair(least)}{f' on {shared}' if shared else ''}: {tally} of {len(found)} cases. "
+        f"{pair(least)}{f' on {shared}' if shared else ''}: of {len(found)} cases, {tally}. "
         f"The ratio runs from {ends[0]} to {ends[1]}."
     )
 

@@ -3,17 +3,18 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import matplotlib
 from matplotlib import figure, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.patches import Patch
 
 from finazsm.adapters.protocol import STAGES
 from finazsm.report.document import Figure
-from finazsm.report.entries import Entry, Point, grouped, on_host, points
+from finazsm.report.entries import Entry, Item, Point, grouped, on_host, points
 from finazsm.report.league import League, entrant, main_leagues, verdict
 from finazsm.report.phrases import count, factor, memory, time
 
@@ -22,7 +23,7 @@ MOST_ROWS, LONGEST_NAME, LONGEST_TITLE = 26, 26, 100
 INK, GREY, RED = "#1c2430", "#6b7480", "#b3261e"
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c6d31", INK)
 VERDICTS = {"faster": PALETTE[2], "slower": PALETTE[0]}
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's symbol is a $
     "font.size": 9,
     "text.color": INK,
@@ -32,7 +33,6 @@ STYLE = {
     "axes.axisbelow": True,
     "grid.color": "#e3e6ea",
 }
-Item = TypeVar("Item")
 
 
 def _fit(text: str, most: int) -> str:
@@ -61,17 +61,25 @@ def _chart(
     axes.set(ylim=(lines - 0.4, -0.5), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
-    at = {"transform": axes.get_yaxis_transform(), "va": "center"}
+    at: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center"}
     margin, line, places = (0.1 - LEFT) / (WIDTH - LEFT - RIGHT), 0, []
     for title, rows in groups.items():
         backing = {"color": "white", "pad": 1.5}
         axes.text(margin, line, _fit(title, LONGEST_TITLE), weight="bold", size=8.5, bbox=backing, **at)
-        for line, (name, remark) in enumerate(rows, line + 1):  # noqa: B020
+        for name, remark in rows:
+            line += 1
             axes.text(-0.02, line, _fit(name, LONGEST_NAME), ha="right", size=8.5, **at)
             axes.text(1.02, line, remark, size=8.5, **at)
             places.append(line)
         line += 1
     return axes, places
+
+
+def _log_ticks(axis: Axis, label: Callable[[float], str]) -> None:
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    axis.set_major_formatter(lambda value, _: label(value))
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def _figure(name: str, caption: str, axes: Axes) -> Figure:
@@ -88,9 +96,7 @@ def _shown(kept: int, every: int) -> str:
 def _league(leagues: list[League]) -> Figure:
     groups = _leading({league.title: league.entries for league in leagues})
     rows = {
-        title: [
-            (entrant(e), factor(e.ratio).replace(" under 5 rounds", "") if e.published else "") for e in group
-        ]
+        title: [(entrant(e), factor(e.ratio) if e.published else "") for e in group]
         for title, group in groups.items()
     }
     axes, places = _chart(rows, "Time as a multiple of the reference's (log scale)")
@@ -114,9 +120,7 @@ def _league(leagues: list[League]) -> Figure:
         )
         ends += reach
     axes.set_xlim(min(ends) / 1.6, max(ends) * 1.6)
-    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if max(ends) / min(ends) < 100 else (1,)))
-    axes.xaxis.set_major_formatter(lambda value, _: f"{value:,g}×")
-    axes.minorticks_off()
+    _log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
     caption = (
         "The league: paired ratios with their intervals. Left of the line is faster than the reference, "
         "grey is unresolved, and a hollow dot is a case not known to have been quiet."
@@ -142,15 +146,11 @@ def _scaling(found: list[Entry]) -> list[Figure]:
     names = [_fit(name, LONGEST_NAME) for name in engines]
     axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5)
     axes.set_title(textwrap.fill(_fit(title, 2 * LONGEST_TITLE), 90), loc="left", weight="bold", size=8.5)
-    axes.set_xticks(sorted({point.entry.timed_bars for point in families[title]}))
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
-    axes.yaxis.set_major_formatter(lambda value, _: time(value))
+    _log_ticks(axes.xaxis, lambda value: f"{value:,.0f}")
+    _log_ticks(axes.yaxis, time)
     axes.set_xlabel("Bars")
-    axes.minorticks_off()
     axes.grid()
-    return [_figure("scaling", "Median time against the number of bars, both on log scales.", axes)]
+    return [_figure("scaling", "Time against N: medians, on log scales.", axes)]
 
 
 def _labelled(groups: dict[str, list[Point]], remarks: Sequence[str]) -> dict[str, list[tuple[str, str]]]:
@@ -178,7 +178,9 @@ def _memory(groups: dict[str, list[Point]], shown: str) -> Figure:
     peaks = [point.median("rss_peak_bytes") for group in groups.values() for point in group]
     axes, places = _chart(_labelled(groups, list(map(memory, peaks))), "Peak RSS (MiB)")
     axes.barh(places, [(peak or 0) / 2**20 for peak in peaks], height=0.7, color=PALETTE[0])
-    return _figure("memory", f"Median peak memory of the sample's process, imports included.{shown}", axes)
+    return _figure(
+        "memory", f"Memory: the median peak of the sample's process, imports included.{shown}", axes
+    )
 
 
 def figures(found: list[Entry]) -> list[Figure]:

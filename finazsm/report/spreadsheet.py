@@ -12,27 +12,9 @@ from finazsm.plan.model import Plan
 from finazsm.report.entries import Entry, distinct
 
 SPEEDUP = [field.name for field in fields(Speedup)]
-CASE = [
-    "scenario",
-    "control",
-    "dataset",
-    "bars",
-    "timeframe",
-    "strategy",
-    "params",
-    "execution",
-    "candidates",
-    "walk_forward",
-    "split",
-    "indicator",
-    "period",
-    "grid",
-    "sweeps",
-    "cache_mode",
-    "cores",
-    "allocator",
-    "rounds",
-]
+WORK = ("dataset", "bars", "strategy", "params", "execution", "candidates", "walk_forward", "split")
+INDICATOR = ("indicator", "period", "grid", "sweeps")
+CASE = ("scenario", "control", "timeframe", *WORK, *INDICATOR, "cache_mode", "cores", "allocator", "rounds")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 

@@ -11,12 +11,12 @@ from finazsm.judge.samples import Row as Sample
 from finazsm.plan.model import Plan
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
 from finazsm.report.entries import Entry, distinct, facets, grouped
-from finazsm.report.league import verdict
+from finazsm.report.league import entrant, verdict
 from finazsm.report.phrases import ABSENT, count, factor, memory, pair, time
 from finazsm.report.results import Attempt, Results
 from finazsm.words import ratio
 
-SIDE = ["Subject, then reference", "Median", "IQR", "P95", "Start-up", "Peak RSS", "Fills", "Stages"]
+SIDE = ["Side", "Median", "IQR", "P95", "Start-up", "Peak RSS", "Fills", "Stages"]
 
 
 def _side(entry: Entry, role: str) -> list[str]:
@@ -36,17 +36,22 @@ def _side(entry: Entry, role: str) -> list[str]:
     ]
 
 
+def _title(entry: Entry) -> str:
+    return f"{entrant(entry)} on {entry.workload()}"
+
+
 def _timed_row(entry: Entry) -> Row:
     speedup, figures = entry.outcome.speedup, [ABSENT, ABSENT]
     if speedup.value is not None:
         figures = [factor(entry.ratio, coverage=True), f"{ratio(speedup.value, speedup.low, speedup.high)}×"]
-    return Row([entry.workload(), *figures, verdict(entry)], [_side(entry, role) for role in ROLES], entry)
+    return Row([_title(entry), *figures, verdict(entry)], [_side(entry, role) for role in ROLES], entry)
 
 
 def _parity_row(entry: Entry) -> Row:
     result = f"FAIL: {entry.outcome.speedup.reason}" if entry.withheld else "PASS"
-    name, taken, *_, fills, _ = _side(entry, "subject")
-    return Row([entry.workload(), name, entry.names["reference"], result, fills, taken], entry=entry)
+    _, taken, *_, fills, _ = _side(entry, "subject")
+    against = ", ".join(filter(None, (entry.names["reference"], entry.harness)))
+    return Row([_title(entry), result, against, fills, taken], entry=entry)
 
 
 def case_tables(found: list[Entry]) -> list[Block]:
@@ -54,9 +59,9 @@ def case_tables(found: list[Entry]) -> list[Block]:
     tables: list[Block] = []
     for host, group in sorted(grouped(found, lambda entry: entry.host).items()):
         if group[0].case.scenario == "B00":
-            headings, row = ["Workload", "Adapter", "Against", "Parity", "Fills", "Time"], _parity_row
+            headings, row = ["Check", "Parity", "Against", "Fills", "Time"], _parity_row
         else:
-            headings, row = ["Workload", "Paired ratio", "Value", "Verdict", *SIDE], _timed_row
+            headings, row = ["Subject and workload", "Paired ratio", "Value", "Verdict", *SIDE], _timed_row
         tables.append(Table(headings, list(map(row, group)), host and f"On {host}", names_cases=True))
     return tables
 
@@ -70,13 +75,14 @@ def _round(plan: Plan, entry: Entry, samples: list[Sample]) -> Row:
     probes = [quiet.exceeded(sample, plan.thresholds, entry.case.cores) for sample in samples]
     causes = distinct(quiet.CAUSES[name] for probe in probes for name, over in probe.items() if over)
     unknown = any(None in probe.values() for probe in probes)
+    share = times["subject"] / times["reference"] if entry.published else None
     first = samples[0]
     return Row(
         [
             f"{first['round']}{' (warm-up)' * first['warmup']}",
             first["role"],
             *(time(times.get(role)) for role in ROLES),
-            f"{times['subject'] / times['reference']:.4g}" if entry.published else ABSENT,
+            ABSENT if share is None else ratio(share, share, share),
             ", ".join(causes) or ("unknown" if unknown else "no"),
         ]
     )
@@ -95,7 +101,7 @@ def detail(plan: Plan, entry: Entry) -> Section:
     blocks: list[Block] = [
         Text(", ".join(filter(None, (entry.workload(), entry.host, entry.harness)))),
         *(_grounds(entry) if entry.withheld else [Text(entry.case.id)]),
-        Text(f"Machine: {outcome.contamination}."),
+        Text(f"Contamination: {outcome.contamination}."),
         Table(
             ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
             [_round(plan, entry, samples) for samples in rounds.values()],
@@ -110,7 +116,7 @@ def _grounds(entry: Entry) -> list[Block]:
     outcome = entry.outcome
     gates = ", ".join(outcome.speedup.failed_gates) or "none"
     return [
-        Text(f"Withheld. {outcome.speedup.reason}", warning=True),
+        Text(f"Withheld: {outcome.speedup.reason}", warning=True),
         Text(f"Failed gates: {gates}. Case: {entry.case.id}"),
         *([Verbatim(outcome.divergence)] if outcome.divergence else []),
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from finazsm.judge.stats import RELIABLE_P95
+from finazsm.judge.stats import FEWEST_ROUNDS, RELIABLE_P95
 from finazsm.plan.model import QUESTIONS
 from finazsm.plan.schedule import checked_candidates
 from finazsm.report import league, studies, tables
@@ -17,9 +17,11 @@ from finazsm.words import duration
 OPENING_SENTENCES = 3
 RATIOS = (
     "A ratio is the subject's time over the reference's, so above 1× the subject is slower. Its interval "
-    "follows in brackets, and it is unresolved when that holds 1."
+    "follows in brackets, and it is unresolved when that holds 1. "
+    f"Under {FEWEST_ROUNDS} rounds there is no interval, and no verdict."
 )
 COLUMNS = (
+    "A case has two lines: the subject's, then the reference's. "
     "Paired ratio: the median of the rounds' ratios, with its interval and that interval's true coverage. "
     f"Value: the ratio of the two medians. †: a P95 of fewer than {RELIABLE_P95} samples, and so unreliable."
 )
@@ -91,7 +93,7 @@ def report(results: Results, found: list[Entry], figures: list[Figure]) -> Repor
     answers = {name: _answer(results, name, group) for name, group in cases.items()}
     opening = [_opening(name, answers[name]) for name in sorted(answers, key=lambda name: name != "B02")]
     studied = [*studies.chunks(found), *studies.ledger(found), *studies.controls(found)]
-    first: list[Block] = [Text(RATIOS), *opening[:1], *figures[:1], *_proof(found), *opening[1:], *studied]
+    first: list[Block] = [Text(RATIOS), *opening[:1], *figures[:1], *opening[1:], *studied, *_proof(found)]
     standings: list[Block] = [league.table(one) for one in league.main_leagues(found)]
     sections = [
         Section("Answers", first + figures[1:], "answers"),
