@@ -24,6 +24,7 @@ from support import (
 
 from finazsm.adapters.plain import Oracle
 from finazsm.adapters.registry import Unavailable, load
+from finazsm.errors import BadInput
 from finazsm.trading.contract import FILL_COLUMNS, RULES, Execution, Strategy, Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore:Timestamp.utcnow")]
@@ -76,6 +77,14 @@ def test_odd_stamps_volumes_and_decimals_change_no_fill(adapter, execution):
     bars = replace(wander(60), timestamp=np.arange(-30, 30), volume=volume, decimals=12)
     assert_parity(adapter, bars, QUICK, Terms(execution, quantity=3_000_000))
     assert_parity(adapter, bars[:1], QUICK, Terms(execution))
+
+
+@pytest.mark.parametrize("adapter", ["NT_ONLINE", RUST])
+def test_a_position_beyond_nautilus_money_is_refused_and_the_largest_allowed_trades(adapter):
+    bars = bars_of(np.array([10, 10, 10, 5, 4, 3, 10, 10, 10, 1, 1, 1, 10, 10, 10]) * 10**8)
+    assert_parity(adapter, bars, QUICK, Terms(quantity=10_000))
+    with pytest.raises(BadInput, match="at most 10,000"):
+        fills_of(adapter, bars, QUICK[0], Terms(quantity=10_001))
 
 
 def test_periods_too_long_for_the_rust_windows_still_trade():

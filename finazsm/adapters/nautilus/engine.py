@@ -96,10 +96,11 @@ class CythonSimulation(Simulation):
     def forget_the_closed(self) -> None:
         """Drop closed orders and positions from the cache, which otherwise grows with every fill."""
         cache, now = self.engine.cache, self.engine.kernel.clock.timestamp_ns()
+        cache.purge_closed_orders(now)  # first: 1.221 cannot purge an order whose position is gone
         cache.purge_closed_positions(now)
-        cache.purge_closed_orders(now)
 
     def _events(self, bars: Bars, first: int) -> list[Any]:
+        venue.check_size(bars, self.terms)
         prices = [column.astype(np.float64) for column in (bars.open, bars.high, bars.low, bars.close)]
         sizes, times = np.full(len(bars), float(venue.depth(self.terms))), venue.closing_times(bars, first)
         closes = Bar.from_raw_arrays_to_list(BAR_TYPE, 0, 0, *prices, sizes, times, times)

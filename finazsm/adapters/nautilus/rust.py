@@ -95,6 +95,7 @@ class RustSimulation(Simulation):
         engine.add_data(self.loaded)
 
     def _events(self, bars: Bars) -> list[Any]:
+        venue.check_size(bars, self.terms)
         size = nt.Quantity.from_int(venue.depth(self.terms))
         prices = [list(map(nt.Price.from_int, x.data)) for x in (bars.open, bars.high, bars.low, bars.close)]
         rows = zip(*prices, venue.closing_times(bars).data, strict=True)

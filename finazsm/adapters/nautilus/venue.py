@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.adapters.nautilus.deciders import whole
+from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import Execution, Terms
 
@@ -18,6 +19,7 @@ INSTRUMENT = "ASSET.SIM"
 BAR_TYPE = f"{INSTRUMENT}-1-MINUTE-LAST-EXTERNAL"
 CURRENCY = "TICK"
 BALANCE = 10**12
+MAX_POSITION = 10**13  # in ticks; Nautilus's Money ends at 1.7 × 10^13
 
 SETTINGS = (
     "Prices are whole ticks, bars are stamped a minute apart, and volume is enough for any order.",
@@ -27,6 +29,16 @@ SETTINGS = (
     "A FeeModel in integers rounds each fee half-even to a tick.",
     "The cache keeps one bar and one quote.",
 )
+
+
+def check_size(bars: Bars, terms: Terms) -> None:
+    """A gain or loss beyond its Money would abort the Rust engine's process."""
+    highest = int(bars.high.max())
+    if terms.quantity * highest > MAX_POSITION:
+        raise BadInput(
+            f"{terms.quantity:,} units at {highest:,} ticks are more money than Nautilus can count. "
+            f"Use a quantity of at most {MAX_POSITION // highest:,}, or fewer decimals."
+        )
 
 
 def depth(terms: Terms) -> int:
