@@ -30,7 +30,7 @@ class Abilities:
 
 def split(adapter: str) -> tuple[str, str | None]:
     """The name and the environment. An @ inside the path of a user's file belongs to the path."""
-    match = re.fullmatch(r"(.*?\.py:\w+|[^@]+)@(.+)", adapter, re.DOTALL)
+    match = re.fullmatch(r"(.*?\.py:\w+|[^@]+)(?:@(.+))?", adapter, re.DOTALL)
     return (match[1], match[2]) if match else (adapter, None)
 
 

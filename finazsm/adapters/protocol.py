@@ -124,7 +124,7 @@ class Adapter:
 
     def reset_laps(self) -> None:
         self.laps: dict[str, int] = defaultdict(int)
-        self._lapped = perf_counter_ns()
+        self._lapped: int = perf_counter_ns()
 
 
 def whole_numbers(column: Any, name: str) -> np.ndarray:

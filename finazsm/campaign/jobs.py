@@ -124,6 +124,6 @@ def main(parent: str, job: str, folder: str, *names: str) -> None:
         sys.exit(143)
     jobs = {function.__name__: function for function in (data, expected, case, samples, report, derive)}
     with reported():
-        jobs[job](Campaign(Path(folder)), *names)  # type: ignore[operator]
+        jobs[job](Campaign(Path(folder)), *names)
     sys.stdout.flush()
     os._exit(0)  # at once: Snakemake deletes the output of a job that Ctrl-C finds still running

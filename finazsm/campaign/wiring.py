@@ -13,7 +13,8 @@ from finazsm.campaign.status import progress
 from finazsm.errors import BadInput, reported, say
 from finazsm.plan.model import Case
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 KEYS = [field.name for field in fields(start.Request)]
 FINAL = ("samples.parquet", "campaign.json", "report.md", "report.html")
 

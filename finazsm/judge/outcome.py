@@ -1,7 +1,7 @@
 """From one case's samples to its outcome: a published speedup, or the reason for none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from finazsm.judge import gates, stats
@@ -16,15 +16,15 @@ class Speedup:
     subject: str
     reference: str
     published: bool
-    value: float | None  # median subject time / median reference time
-    paired: float | None  # the median of the rounds' ratios
-    low: float | None
-    high: float | None
-    coverage: float | None
-    verdict: str | None
     failed_gates: list[str]
     reason: str | None
     contaminated: bool | None
+    value: float | None = None  # median subject time / median reference time
+    paired: float | None = None  # the median of the rounds' ratios
+    low: float | None = None
+    high: float | None = None
+    coverage: float | None = None
+    verdict: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,19 @@ def judge(plan: Plan, case: Case, rows: Sequence[Row]) -> Outcome:
         reason = "B00 checks parity and gives no ratio"
     if reason is None and noise.contaminated and plan.settings.quiet == "enforce":
         reason = str(noise)
-    sides = case.id, case.subject, case.reference
+    speedup = Speedup(case.id, case.subject, case.reference, False, failed, reason, noise.contaminated)
     if reason is None:
         subject, reference = (median(column(rows, role, "wall_ns")) for role in ROLES)
         ratio = paired(rows)
-        figures = subject / reference, ratio.median, ratio.low, ratio.high, ratio.coverage, ratio.verdict
-        speedup = Speedup(*sides, True, *figures, failed, None, noise.contaminated)
-    else:
-        speedup = Speedup(
-            *sides, False, None, None, None, None, None, None, failed, reason, noise.contaminated
+        speedup = replace(
+            speedup,
+            published=True,
+            value=subject / reference,
+            paired=ratio.median,
+            low=ratio.low,
+            high=ratio.high,
+            coverage=ratio.coverage,
+            verdict=ratio.verdict,
         )
     return Outcome(case, rows, findings, noise, divergence, speedup)
 

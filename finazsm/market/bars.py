@@ -65,7 +65,7 @@ def load(path: Path) -> Bars:
     reader = pa.ipc.open_file(pa.py_buffer(path.read_bytes()))
     batch = reader.get_batch(0)
     # Straight from the buffers: Array.to_numpy would import pandas inside a cold sample's clock.
-    columns = {
+    columns: dict[str, NDArray] = {
         name: np.frombuffer(batch.column(name).buffers()[1], dtype, batch.num_rows)
         for name, dtype in COLUMNS.items()
     }

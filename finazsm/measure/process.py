@@ -126,14 +126,15 @@ def run_sample(
     if stopped or process.returncode or not (folder / "found.json").exists():
         killed = not stopped and -process.returncode in FROM_OUTSIDE
         return row | {"error": stopped or _crash(process.returncode, folder), "killed": killed}, {}
-    row |= json.loads((folder / "found.json").read_text())
-    start, stop = row.pop("printed", (0, 0))
+    found = json.loads((folder / "found.json").read_text())
+    start, stop = found.pop("printed", (0, 0))
+    row |= found
     if stop > start:
         said = _excerpt(folder, start).strip().splitlines() or [""]
         row["error"] = f"printed while it ran ({said[0][:120]!r}). Printing takes time, so remove it"
     elif (row.get("rss_peak_bytes") or 0) > settings.mem_limit_bytes:
         row["error"] = _over_memory(settings)
-    return row, {path.stem: np.load(path, mmap_mode="r") for path in folder.glob("*.npy")}
+    return row, dict(np.load(folder / "output.npz"))
 
 
 def _excerpt(folder: Path, start: int) -> str:

@@ -99,8 +99,8 @@ def main(folder: str) -> None:
     except BaseException as error:  # a Rust panic and sys.exit are no Exception
         found = {"error": _told(error, request["adapter"])}
     try:
-        for name, array in output.items():
-            np.save(Path(folder, f"{name}.npy"), array)
+        # Not np.save, which can lose the end of an array to a full disk without raising.
+        np.savez(Path(folder, "output.npz"), allow_pickle=False, **output)
         Path(folder, "found.json").write_text(json.dumps(found))
     except OSError:
         os._exit(CANNOT_WRITE)

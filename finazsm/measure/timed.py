@@ -41,7 +41,7 @@ def measure(
             loaded.append(load(path))
             adapter.lap("load")
             if work.walk_forward:
-                return _walk_forward(adapter, loaded[0], candidates)
+                return walk_forward(adapter, loaded[0], candidates)
             data = adapter.convert(loaded[0])
             adapter.lap("convert")
             return _prepare(adapter, data, loaded[0], work, candidates, mode)()
@@ -124,7 +124,7 @@ def _search(adapter: Adapter, data: Any, candidates: Sequence[Strategy], last_cl
     return summaries | {"best": np.argmax(summaries["equity"], keepdims=True)}  # the earliest wins a tie
 
 
-def _walk_forward(adapter: Adapter, bars: Bars, candidates: Sequence[Strategy]) -> dict[str, Any]:
+def walk_forward(adapter: Adapter, bars: Bars, candidates: Sequence[Strategy]) -> dict[str, Any]:
     """Eight parts: choose on three and trade the next, five times, each from flat."""
     edges = [len(bars) // 8 * part for part in range(8)] + [len(bars)]
     choices, traded = [], []

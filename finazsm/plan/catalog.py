@@ -1,5 +1,6 @@
 """The catalog and users' plan files: their schema, and reading them."""
 
+import json
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -80,11 +81,12 @@ class Entry(Strict):
 class PlanSpec(Strict):
     """A named plan in the catalog, or the whole of a user's plan file."""
 
-    name: str = Field("", pattern=r"^[\w-]{0,60}$", description="By default, the file's name.")
+    name: str = Field(default="", pattern=r"^[\w-]{0,60}$", description="By default, the file's name.")
     quiet: Literal["warn", "enforce"] = "enforce"
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
     """Measured rounds for every case, with no warm-up. By default the case's size decides."""
-    symbol: str | None = Field(None, description="Which of the user's series one-asset scenarios take.")
+    symbol: str | None = None
+    """Which of the user's series one-asset scenarios take."""
     grids: dict[str, Grid] = {}
     matrix: list[Entry] = Field(min_length=1)
 
@@ -161,3 +163,7 @@ def one_entry(**fields: Any) -> PlanSpec:
         return PlanSpec(name="compare", matrix=[Entry(**fields)])
     except ValidationError as error:
         raise BadInput(f"{explained(error)}. Change that option.") from None
+
+
+if __name__ == "__main__":
+    CATALOG.with_suffix(".schema.json").write_text(json.dumps(Catalog.model_json_schema(), indent=1) + "\n")

@@ -50,7 +50,7 @@ def requested(quiet: str | None = None, time_limit: str | None = None) -> dict[s
 
 def settings(default_quiet: str, asked: dict[str, Any]) -> Settings:
     quiet = asked.get("quiet", default_quiet)
-    defaults = {
+    defaults: dict[str, Any] = {
         "time_limit_s": TIME_LIMIT_S,
         "mem_limit_bytes": MEM_LIMIT_BYTES,
         "cpuset": None,

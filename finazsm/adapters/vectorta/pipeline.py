@@ -84,7 +84,9 @@ def _joined(parts: Sequence[Intents]) -> Intents:
 
 class Pipeline(Adapter):
     distributions = ("vector-ta",)
-    settings = ("Works in cache-sized blocks; a sweep computes each distinct period once a block.",)
+    settings: tuple[str, ...] = (
+        "Works in cache-sized blocks; a sweep computes each distinct period once a block.",
+    )
 
     def indicators(self, data: Bars, strategy: Strategy) -> list[tuple[Lines, int]]:
         feed = Feed([strategy])

@@ -1,0 +1,127 @@
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import vector_ta
+from hypothesis import given
+from hypothesis import strategies as st
+from support import QUICK, TERMS, awkward_bars, bars_of, fills_of, listed, oracle_fills, real_bars, shared
+
+import finazsm
+from finazsm.adapters import registry
+from finazsm.adapters.plain import Oracle
+from finazsm.adapters.vectorta import pipeline
+from finazsm.judge.parity import divergence
+from finazsm.market.bars import COLUMNS
+from finazsm.market.synthetic import synthetic
+from finazsm.measure.outputs import as_output
+from finazsm.measure.timed import walk_forward
+from finazsm.plan.model import Work
+from finazsm.trading.contract import INDICATORS, RULES, Execution, Strategy, Terms
+
+pytestmark = pytest.mark.engine
+terms = st.builds(Terms, st.sampled_from(Execution))
+each_quick = pytest.mark.parametrize("strategy", QUICK, ids=str)
+
+
+@pytest.mark.parametrize("strategy", RULES)
+def test_the_pipeline_gives_the_oracles_fills_on_every_real_series(strategy):
+    files = sorted(shared("market").glob("*/*.parquet"))
+    assert len(files) >= 13
+    for file in files:
+        bars = real_bars(f"{file.parent.name}/{file.stem}")
+        assert fills_of("VTA_PIPELINE", bars, Strategy.of(strategy)) == oracle_fills(
+            bars, Strategy.of(strategy)
+        ), file
+
+
+@each_quick
+@given(bars=awkward_bars(), terms=terms, block=st.sampled_from([1, 7, 1000]))
+def test_flat_tied_gapped_and_short_series_give_the_oracles_fills(strategy, bars, terms, block):
+    with patch.object(pipeline, "BLOCK", block):
+        assert fills_of("VTA_PIPELINE", bars, strategy, terms) == oracle_fills(bars, strategy, terms)
+
+
+@pytest.mark.parametrize("strategy", RULES)
+def test_a_long_flat_stretch_at_the_highest_prices_makes_no_trade_of_rounding(strategy):
+    top = 999_000_000
+    bars = bars_of([top] * 50 + [top - 3_000_001] * 16 + [top + 7] * 4 + [top - 1] * 3000 + [top] * 40)
+    assert fills_of("VTA_PIPELINE", bars, Strategy.of(strategy)) == oracle_fills(bars, Strategy.of(strategy))
+
+
+@each_quick
+@given(bars=awkward_bars(min_size=2), terms=terms, data=st.data())
+def test_a_run_cut_at_any_bar_and_continued_gives_the_uncut_fills(strategy, bars, terms, data):
+    cut, engine = data.draw(st.integers(1, len(bars) - 1)), pipeline.Pipeline(terms)
+    earlier = listed(engine.backtest(bars[:cut], strategy))
+    later = listed(engine.resume(engine.checkpoint(bars[:cut], strategy), bars[cut:]))
+    assert {name: earlier[name] + later[name] for name in earlier} == oracle_fills(bars, strategy, terms)
+
+
+def test_a_checkpoint_keeps_one_window_of_the_past():
+    state = pipeline.Pipeline(TERMS).checkpoint(synthetic(50_000), Strategy.of("P02"))
+    assert [len(tail) for tail in state.feed.tails.values()] == [30]
+
+
+def changed_from(bars, start):
+    mirrored = np.concatenate((bars.close[:start], 2 * bars.close[start - 1] - bars.close[start:] + 3))
+    return bars_of(mirrored, np.concatenate((bars.open[:start], mirrored[start:])))
+
+
+@each_quick
+@given(bars=awkward_bars(min_size=24), terms=terms, data=st.data())
+def test_later_bars_never_change_an_earlier_fill_or_choice(strategy, bars, terms, data):
+    start, engine = data.draw(st.integers(1, len(bars) - 1)), pipeline.Pipeline(terms)
+    candidates = [strategy, Strategy(strategy.id, {k: v + 1 for k, v in strategy.params.items()})]
+    chosen_by_then = max(0, start // (len(bars) // 8) - 2)
+
+    def past(series):
+        walked = walk_forward(engine, series, candidates)
+        runs = engine.backtest(series, strategy), walked
+        fills = [[run[name][run["bar"] < start].tolist() for name in runs[0]] for run in runs]
+        return fills, walked["choice"][:chosen_by_then].tolist()
+
+    assert past(bars) == past(changed_from(bars, start))
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("strategy", RULES)
+def test_a_sweep_gives_the_oracles_summaries_across_blocks_and_processes(strategy, cores, monkeypatch):
+    monkeypatch.setattr(pipeline, "SWEEP_BLOCK", 300)
+    monkeypatch.setattr(pipeline, "WORTH_A_PROCESS", 1)
+    defaults, bars = RULES[strategy].defaults, synthetic(1500)
+    candidates = [
+        Strategy.of(strategy, **{name: v - less}) for name, v in defaults.items() for less in (0, 1)
+    ]
+    arguments = bars, candidates, int(bars.close[-1])
+    assert np.array_equal(pipeline.Pipeline(TERMS, cores).sweep(*arguments), Oracle(TERMS).sweep(*arguments))
+
+
+@pytest.mark.parametrize("adapter", ["VTA_SCALAR", "VTA_BATCH", "VTA_STREAM"])
+@pytest.mark.parametrize("name", INDICATORS)
+def test_each_route_to_an_indicator_has_parity(adapter, name):
+    bars, engine = synthetic(3000), registry.load(adapter)(TERMS)
+    work = Work(slice="", dataset="", bars=len(bars), indicator=name, period=INDICATORS[name].period)
+    got = as_output(work, engine.values(engine.convert(bars), work.formula))
+    wanted = as_output(work, Oracle(TERMS).values(bars, work.formula))
+    assert divergence(work, got, wanted, lambda: bars, "the oracle") is None
+    other = as_output(work, engine.values(engine.convert(bars), replace(work.formula, period=9)))
+    assert "the oracle has" in divergence(work, other, wanted, lambda: bars, "the oracle")
+
+
+def test_vectortas_ema_seeds_with_the_mean_and_emits_values_before_it():
+    assert vector_ta.ema(np.array([3.0, 6.0, 9.0, 10.0]), 3).tolist() == [3, 4.5, 6, 8]
+
+
+def test_finazsm_run_takes_a_workload_and_returns_five_arrays():
+    bars = synthetic(500)
+    columns = {name: getattr(bars, name) for name in COLUMNS}
+    workload = finazsm.Workload(
+        **columns, decimals=2, strategy="P02", params={"fast": 5}, quantity=7, fee_bps=30
+    )
+    fills = finazsm.run("VTA_PIPELINE", workload)
+    assert listed(fills) == oracle_fills(bars, Strategy.of("P02", fast=5), Terms(quantity=7, fee_bps=30))
+    assert all(column.dtype == np.int64 for column in fills.values())
+    with pytest.raises(finazsm.BadInput, match="Unknown adapter"):
+        finazsm.run("VTA", workload)

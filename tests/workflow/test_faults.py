@@ -1,0 +1,155 @@
+"""After each fault: no finished case is lost, nothing is left running, and the same command resumes."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from driving import eventually
+from support import ROOT
+
+from finazsm.campaign.log import Log
+
+RUN = "campaign", "--plan", "mine.json"
+# While the file `hold` exists, the second case stops in its first sample, having started a child.
+HOLDING = """
+import os, pathlib, subprocess, time
+import finazsm
+
+def run(workload):
+    if pathlib.Path("hold").exists() and list(pathlib.Path().glob("results/bench/*/cases/*.parquet")):
+        subprocess.Popen(["sleep", "300"])
+        pathlib.Path("hold").write_text(f"{os.getpid()} {os.getppid()}")
+        while pathlib.Path("hold").exists():
+            time.sleep(0.05)
+    return finazsm.run("ORACLE", workload)
+"""
+
+
+@pytest.fixture
+def held(user):
+    """A run stopped in its second case: the run, the sample's pid, and the case's."""
+    user.write("holding.py", HOLDING)
+    user.write("hold", "")
+    user.plan({"subjects": ["holding.py:run"], "reference": "holding.py:run", "bars": [100, 200]})
+    with user.start("finazsm", *RUN, start_new_session=True) as run:
+        yield run, *map(int, eventually((user.folder / "hold").read_text).split())
+        run.kill()
+
+
+def assert_resumes(user, finished):
+    eventually(lambda: not user.processes())
+    (user.folder / "hold").unlink(missing_ok=True)
+    user.finazsm(*RUN)
+    assert finished
+    assert finished.items() <= user.cases().items()
+    assert all(speedup["published"] for speedup in user.summary()["speedups"])
+    user.finazsm("verify", user.campaign)
+
+
+@pytest.mark.parametrize("fault", ["ctrl-c", "kill snakemake", "kill the case"])
+def test_an_interrupted_run_resumes(user, held, fault):
+    (run, _, case), finished = held, user.cases()
+    if fault == "ctrl-c":
+        os.killpg(run.pid, signal.SIGINT)
+    else:
+        os.kill(run.pid if fault == "kill snakemake" else case, signal.SIGKILL)
+    assert "Traceback" not in run.communicate()[1]
+    assert run.returncode != 0
+    assert_resumes(user, finished)
+    assert [event["attempt"] for event in user.events("finished")] == [1, 2]
+
+
+def test_a_second_run_is_refused_and_a_killed_sample_gets_another_attempt(user, held):
+    (run, sample, _), finished = held, user.cases()
+    assert "already running" in user.finazsm(*RUN, status=2).stderr
+    os.kill(sample, signal.SIGKILL)
+    (user.folder / "hold").unlink()
+    assert run.wait() == 0
+    assert_resumes(user, finished)
+    assert [event["attempt"] for event in user.events("finished")] == [1, 2]
+
+
+def test_an_engine_that_crashes_is_a_result_and_the_campaign_goes_on(user):
+    user.write("crash.py", "import os\ndef run(workload):\n    os.abort()\n")
+    user.plan({"subjects": ["crash.py:run"], "bars": [100]})
+    user.finazsm(*RUN)
+    reasons = {speedup["subject"]: speedup["reason"] for speedup in user.summary()["speedups"]}
+    assert reasons == {
+        "crash.py:run": "crash.py:run in round 0 crashed with signal 6 (Aborted)",
+        "VTA_PIPELINE": None,
+    }
+    user.finazsm("verify", user.campaign)
+
+
+@pytest.fixture
+def one_to_go(user):
+    user.plan({"subjects": ["VTA_PIPELINE"], "bars": [100, 20_000]})
+    user.finazsm(*RUN)
+    next(user.campaign.glob("cases/*-20000-*")).unlink()
+    return user
+
+
+def test_a_full_disk_is_no_fault_of_the_engines(one_to_go):
+    """A limit on file size fails writes as a full disk does: first a sample's output, then the case file."""
+    user, finished = one_to_go, one_to_go.cases()
+    for most in (5_000, 8_000):
+        limit = lambda most=most: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))  # noqa: E731
+        assert "The disk is full" in user.finazsm(*RUN, status=1, preexec_fn=limit).stderr
+        assert user.cases() == finished
+    assert_resumes(user, finished)
+
+
+def test_a_line_torn_from_the_log_is_dropped(tmp_path):
+    log = Log(tmp_path / "attempts.jsonl")
+    log.append("frozen")
+    log.path.write_bytes(log.path.read_bytes() + b'{"event": "started", "case": "' + b"x" * 200)
+    assert len(log.events()) == 1
+    log.append("run")
+    assert [event["event"] for event in log.events()] == ["frozen", "run"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="another host is played by fewer cores")
+def test_a_resume_on_another_host_after_an_upgrade_says_so_and_repeats_nothing(one_to_go):
+    user, finished = one_to_go, one_to_go.cases()
+    newer = shutil.copytree(ROOT / "finazsm", user.folder / "newer" / "finazsm")
+    for part in ("rules", "scripts", "profiles"):
+        shutil.copytree(ROOT / part, newer.parent / part)
+    shutil.copy(ROOT / "Snakefile", newer.parent)
+    for changed in (newer / "trading" / "ledger.py", newer.parent / "rules" / "measure.smk"):
+        changed.write_text(changed.read_text() + "# changed\n")
+    user.env["PYTHONPATH"] = str(newer.parent)
+    user.finazsm(*RUN, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+    assert finished.items() <= user.cases().items()
+    assert len(user.summary()["hosts"]) == 2
+    top = (user.campaign / "report.md").read_text()[:1500]
+    assert "hosts" in top
+    assert "version" in top
+
+
+def test_contaminated_cases_are_listed_and_measured_again(user):
+    cpu = str(max(os.sched_getaffinity(0)))
+    # The engine itself starts the neighbour, so that the wait for quiet cannot outlast it.
+    spin = "import os, time\\nif not os.fork():\\n    while time.process_time() < 5: pass"
+    body = f"subprocess.run([sys.executable, '-c', '{spin}'])\n    time.sleep(0.5)"
+    user.write(
+        "loud.py",
+        f"import subprocess, sys, time, finazsm\ndef run(w):\n    {body}\n    return finazsm.run('ORACLE', w)",
+    )
+    user.plan({"subjects": ["loud.py:run"], "reference": "loud.py:run", "bars": [100]})
+    user.env["BENCH_CPUSET"] = cpu
+    user.finazsm(*RUN)
+    assert [speedup["contaminated"] for speedup in user.summary()["speedups"]] == [True]
+    (listed,) = user.finazsm("status", "--contaminated").stdout.split()
+    (user.folder / listed).unlink()
+    user.finazsm(*RUN)
+    assert [event["attempt"] for event in user.events("finished")] == [1, 2]
+
+
+def test_a_campaign_killed_at_seeded_moments_ends_whole(user):
+    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "5", "--cases", "4"]
+    done = subprocess.run(script, env=user.env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
