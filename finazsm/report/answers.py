@@ -1,8 +1,7 @@
 """Each scenario's answer, as sentences computed from its cases. The most telling come first."""
 
 from collections.abc import Callable
-
-import numpy as np
+from statistics import linear_regression
 
 from finazsm.judge import stats
 from finazsm.judge.samples import ROLES
@@ -132,9 +131,9 @@ def _fit(curve: list[Point]) -> str:
             f"too few points for a fit: {count(len(set(fills)), 'fill count')}, of {FEWEST_DENSITIES} needed"
         )
     rounds = zip(*(point.column() for point in curve), strict=False)
-    slopes, intercepts = np.polyfit(fills, np.array(list(rounds), dtype=float).T, 1)
-    per_fill = stats.interval(slopes.tolist())
-    per_bar = stats.interval((intercepts / curve[0].entry.timed_bars).tolist())
+    lines = [linear_regression(fills, times) for times in rounds]
+    per_fill = stats.interval([line.slope for line in lines])
+    per_bar = stats.interval([line.intercept / curve[0].entry.timed_bars for line in lines])
     over = f"fitted to {len(curve)} points from {min(fills):,.0f} to {max(fills):,.0f} fills"
     if per_fill.low is None or per_fill.low <= 0:
         slope = f"the cost of a fill is not resolved above zero, at {bounded(per_fill)}"
