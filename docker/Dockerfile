@@ -39,7 +39,7 @@ RUN python3 -m venv /opt/finazsm \
  && echo "finazsm ${VECTOR_TA} on ${BASE} with packages ${packages}" > /opt/finazsm/image \
  && useradd --uid 1000 bench \
  && install --directory --owner bench --group bench /work
-COPY docker/entrypoint /usr/local/bin/entrypoint
+COPY --chmod=755 docker/entrypoint /usr/local/bin/entrypoint
 # HOME and USER serve a user id that has no account here: the libraries' caches go to /tmp.
 ENV PATH=/opt/finazsm/bin:$PATH FINAZSM_AVX2_ENV=/opt/avx2 HOME=/tmp USER=bench
 USER 1000:1000

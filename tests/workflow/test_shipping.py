@@ -1,0 +1,60 @@
+"""What the container and the cluster rely on. The scripts in .ci run the real installs and the real Slurm."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from driving import User
+from support import ROOT
+
+from finazsm.files import locked
+
+HOUR_NS = 3600 * 10**9
+ROW = {"subjects": ["ORACLE"], "bars": [200]}
+
+
+@pytest.fixture(scope="module")
+def launched(tmp_path_factory):
+    """A campaign run by the image's entry point, from a launcher that started an hour ago."""
+    user = User(tmp_path_factory.mktemp("launched"))
+    user.plan(ROW)
+    variables = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "FINAZSM_IMAGE": "an image",
+        "FINAZSM_LAUNCHED_NS": str(time.time_ns() - HOUR_NS),
+    }
+    command = [ROOT / "docker" / "entrypoint", "campaign", "--plan", "mine.json"]
+    subprocess.run(command, cwd=user.folder, env=user.env | variables, check=True)
+    return user
+
+
+def test_the_image_and_its_start_up_are_recorded_but_not_timed(launched):
+    samples = pd.read_parquet(launched.campaign / "samples.parquet")
+    assert launched.summary()["image"] == "an image"
+    assert samples.container_startup_ns.between(HOUR_NS, 2 * HOUR_NS).all()
+    assert samples.wall_ns.max() < HOUR_NS
+
+
+def test_a_late_cluster_job_takes_no_lock_and_keeps_the_measured_case(launched):
+    campaign, cases, started = launched.campaign, launched.cases(), launched.events("started")
+    job = f"case:campaign={campaign.name},case={started[0]['case']}"
+    with locked(campaign / ".lock"):
+        launched.snakemake("--target-jobs", job, "--force", "--nolock", "--cores", 1, "--mode", "remote")
+    assert (launched.cases(), launched.events("started")) == (cases, started)
+
+
+def test_a_job_asks_for_a_whole_node_with_room_for_the_plans_limits(user):
+    user.plan(ROW)
+    user.env["BENCH_MEM_LIMIT"] = "20g"
+    asked = "--plan", "mine.json", "--time-limit", "2h"
+    done = user.finazsm("campaign", *asked, "--", "--dry-run", "--quiet", "host")
+    jobs = [line for line in (done.stdout + done.stderr).splitlines() if "--exclusive" in line]
+    assert len(jobs) == 2
+    for job in jobs:
+        assert 20 << 10 < int(re.search(r"mem_mb=(\d+)", job)[1]) < 22 << 10
+        assert 120 < int(re.search(r"runtime=(\d+)", job)[1]) < 130
