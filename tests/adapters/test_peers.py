@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -69,7 +70,13 @@ def test_a_series_may_end_at_any_bar_of_the_warm_up(name, execution):
             )
 
 
-def test_a_close_exactly_on_the_lower_band_holds_after_a_fall_from_high_prices(name):
+def test_a_close_exactly_on_the_lower_band_holds_after_a_fall_from_high_prices(name, request):
+    library, release = {"VECTORBT": ("vectorbt", "1.0."), "BACKTESTING_PY": ("pandas", "2.")}.get(
+        name, ("", "")
+    )
+    if library and version(library).startswith(release):
+        reason = f"the rolling variance of {library} {release}x never recovers from a large fall"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     tie = [50_000_001] * 16 + [50_000_000] * 4  # the mean less two deviations is the last close
     bars = bars_of([999_999_999, 123_456_789] * 15 + [50_000_001] * 20 + tie * 3 + [50_000_001] * 3)
     expected = oracle_fills(bars, Strategy.of("P06"))
