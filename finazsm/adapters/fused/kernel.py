@@ -197,7 +197,7 @@ def _changes(signals: Ints, long: int, offsets: Ints) -> int:
         was_long = np.int64(np.uint64(enter) + np.uint64(~leave) + np.uint64(long)) ^ enter ^ ~leave
         turns = np.uint64(enter & ~was_long | leave & was_long)
         long = int((was_long ^ np.int64(turns)) >> (WORD - 1) & 1)
-        slot, count = count, count + np.int64(_bit_count(turns))
+        slot, count = count, count + int(np.int64(_bit_count(turns)))
         while True:  # four at a time, needed or not, so that the branch is predictable
             for i in range(4):
                 offsets[np.uint64(slot + i)] = word * WORD + np.int64(_lowest_bit(turns))
