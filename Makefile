@@ -4,15 +4,19 @@ PYTHON ?= $(shell envs/find-python.sh 3.12 3.13 3.11)
 OTHER_PYTHON ?= $(shell envs/find-python.sh $$(.venv/bin/python -V | grep -q ' 3\.11\.' && echo 3.12 3.13 || echo 3.11))
 PINS := pyproject.toml envs/constraints.txt
 INSTALL := -m pip install --quiet -c envs/constraints.txt -e
+# Where Python may not write bytecode, every sample would otherwise compile the package again.
+COMPILE := .venv/bin/python -m compileall -q finazsm
 
 .PHONY: smoke test lint install avx2
 
 smoke: .venv/.base
+	$(COMPILE)
 	.venv/bin/snakemake --cores 1 campaign_smoke
 
 install: .venv/.all
+	$(COMPILE)
 
-lint: .venv/.all
+lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
@@ -22,6 +26,7 @@ test: lint
 	.venv/bin/pytest -n 2 --dist worksteal
 	@if [ -n "$(OTHER_PYTHON)" ]; then $(MAKE) .venv-other/.dev && .venv-other/bin/pytest -n 2 --dist worksteal -m engine; \
 	else echo "The engine tests ran on one Python only. To repeat them, set OTHER_PYTHON."; fi
+	.ci/install-smoke
 
 avx2: .venv/bin/python
 	envs/build-avx2.sh .venv/bin/python .venv-avx2

@@ -24,8 +24,9 @@ def size(count: float) -> str:
 
 
 def _digits(value: float, count: int) -> str:
+    value = float(f"{value:.{count}g}")  # first, since rounding up may add a digit
     places = count - 1 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{round(value, places):,.{max(places, 0)}f}"
+    return f"{value:,.{max(places, 0)}f}"
 
 
 def ratio(value: float, low: float | None = None, high: float | None = None) -> str:
@@ -38,4 +39,10 @@ def ratio(value: float, low: float | None = None, high: float | None = None) -> 
 
 
 def interval(low: float, high: float) -> str:
-    return f"{ratio(low, low, high)} to {ratio(high, low, high)}"
+    """An end keeps as many more digits as it takes to show on which side of 1 it lies."""
+
+    def end(value: float) -> str:
+        shown = (ratio(value, low, high), *(_digits(value, count) for count in range(3, 7)))
+        return next((text for text in shown if float(text.replace(",", "")) != 1), shown[0])
+
+    return f"{end(low)} to {end(high)}"

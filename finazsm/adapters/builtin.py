@@ -21,7 +21,7 @@ class Builtin:
     modes: frozenset[CacheMode] = WHOLE_RUNS
     kinds: tuple[Kind, ...] = (Kind.BACKTEST,)
     needs: str = ""  # a module that must be importable
-    package: str = ""  # what to install for it
+    package: str = ""  # what to install for it, the engine itself first
 
 
 ALL = frozenset(CacheMode)
@@ -39,8 +39,8 @@ def _nt(target: str, about: str, modes: frozenset[CacheMode], kind: Kind = Kind.
     return Builtin(f"nautilus.{target}", about, modes, (kind,), "nautilus_trader", "nautilus_trader")
 
 
-def _extra(target: str, about: str, package: str, modes: frozenset[CacheMode] = WHOLE_RUNS) -> Builtin:
-    return Builtin(target, about, modes, needs=package, package=package)
+def _extra(target: str, about: str, package: str) -> Builtin:
+    return Builtin(target, about, needs=package, package=package)
 
 
 BUILTINS = {
@@ -55,7 +55,9 @@ BUILTINS = {
     "NT_FEATURES_CHUNKED": _nt("backtest:FeaturesChunked", "NT_FEATURES, fed in chunks", COLD),
     "NT_ONLINE_CHUNKED": _nt("backtest:OnlineChunked", "NT_ONLINE, fed in chunks", COLD),
     "NT_RUST": _nt("rust:Rust", "Nautilus's Rust engine", WHOLE_RUNS),
-    "VECTORBT": _extra("peers.vectorbt:Vectorbt", "vectorbt", "vectorbt", STAGED),
+    "VECTORBT": Builtin(
+        "peers.vectorbt:Vectorbt", "vectorbt", STAGED, needs="vectorbt", package="vectorbt vectorbt-rust"
+    ),
     "BACKTRADER": _extra("peers.backtrader:Backtrader", "backtrader", "backtrader"),
     "BACKTESTING_PY": _extra("peers.backtesting_py:BacktestingPy", "backtesting.py", "backtesting"),
     "CANONICAL": Builtin("plain:Canonical", "the contract's indicators in NumPy", SINGLE, (Kind.INDICATOR,)),

@@ -47,6 +47,7 @@ class Adapter:
     settings: tuple[str, ...] = ()
     #: The version of the trading rules that it follows.
     formula_version: str = FORMULA_VERSION
+    _lapped: int
 
     def __init__(self, terms: Terms, cores: int = 1) -> None:
         self.terms = terms
@@ -124,7 +125,7 @@ class Adapter:
 
     def reset_laps(self) -> None:
         self.laps: dict[str, int] = defaultdict(int)
-        self._lapped: int = perf_counter_ns()
+        self._lapped = perf_counter_ns()
 
 
 def whole_numbers(column: Any, name: str) -> np.ndarray:

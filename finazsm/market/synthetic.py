@@ -31,14 +31,15 @@ def most_bars(step_ns: int) -> int:
     return (2**63 - 1 - START_NS) // step_ns
 
 
-def synthetic(count: int, seed: int = 1729, step_ns: int = MINUTE_NS) -> Bars:
-    """A random walk, reflected at both ends of its range, with small gaps between bars."""
+def synthetic(count: int, seed: int = 1729, step_ns: int = MINUTE_NS, idle: int = 0) -> Bars:
+    """A random walk, reflected at both ends of its range. `idle` steps go untraded for every 100 bars."""
+    index = np.arange(count, dtype=np.int64)
     moves, shape = _noise(seed, 0, count), _noise(seed, 1, count)
     walk = np.cumsum(moves % 21 + (moves >> 16) % 21 - 20) + SPAN // 2
     close = FLOOR + np.abs((walk + SPAN) % (2 * SPAN) - SPAN)
     opening = np.concatenate(([FLOOR + SPAN // 2], close))[:count] + (moves >> 32) % 5 - 2
     return Bars(
-        timestamp=START_NS + np.arange(count, dtype=np.int64) * step_ns,
+        timestamp=START_NS + (index + index * idle // 100) * step_ns,
         open=opening,
         high=np.maximum(opening, close) + shape % 6,
         low=np.minimum(opening, close) - (shape >> 16) % 6,

@@ -90,6 +90,9 @@ class Probes:
 
     def wait_for_quiet(self, limits: Thresholds, most_s: float) -> None:
         deadline = time.monotonic() + most_s
+        # With nothing else runnable, a longer look would only add to every case.
+        if all(field(read(self.root / "proc/stat"), r"^procs_running (\d+)") == 1 for _ in range(3)):
+            return
         while time.monotonic() < deadline:
             before = self.read()
             time.sleep(GLANCE_S)

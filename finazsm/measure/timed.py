@@ -48,12 +48,11 @@ def measure(
 
     else:
         loaded = [load(path)]
-        # Converted first, while the adapter has not yet heard which strategy it will run.
-        data = adapter.convert(_earlier(loaded[0], work))
         if work.sweeps:
             pool_ns = _start_pool(adapter)
         else:
             _warm_up(make(), work, candidates, mode)
+        data = adapter.convert(_earlier(loaded[0], work))
         run = _prepare(adapter, data, loaded[0], work, candidates, mode)
     prepare_ns = perf_counter_ns() - began
 
@@ -130,6 +129,7 @@ def walk_forward(adapter: Adapter, bars: Bars, candidates: Sequence[Strategy]) -
     choices, traded = [], []
 
     def converted(part: Bars) -> Any:
+        adapter.lap("")  # what the last window left unbooked is no part of this conversion
         data = adapter.convert(part)
         adapter.lap("convert")
         return data

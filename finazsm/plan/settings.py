@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any
 
 from finazsm.errors import BadInput
@@ -50,10 +51,5 @@ def requested(quiet: str | None = None, time_limit: str | None = None) -> dict[s
 
 def settings(default_quiet: str, asked: dict[str, Any]) -> Settings:
     quiet = asked.get("quiet", default_quiet)
-    defaults: dict[str, Any] = {
-        "time_limit_s": TIME_LIMIT_S,
-        "mem_limit_bytes": MEM_LIMIT_BYTES,
-        "cpuset": None,
-        "cpus": None,
-    }
-    return Settings(**(defaults | asked | {"quiet": quiet, "quiet_wait_s": QUIET_WAIT_S[quiet]}))
+    defaults = Settings(quiet, QUIET_WAIT_S[quiet], TIME_LIMIT_S, MEM_LIMIT_BYTES, cpuset=None, cpus=None)
+    return replace(defaults, **asked)

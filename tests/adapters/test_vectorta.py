@@ -94,6 +94,8 @@ def test_a_sweep_gives_the_oracles_summaries_across_blocks_and_processes(strateg
     candidates = [
         Strategy.of(strategy, **{name: v - less}) for name, v in defaults.items() for less in (0, 1)
     ]
+    if "fast" in defaults:  # periods dense enough for the batch kernels
+        candidates += [Strategy.of(strategy, fast=period, slow=period + 14) for period in range(2, 16)]
     arguments = bars, candidates, int(bars.close[-1])
     assert np.array_equal(pipeline.Pipeline(TERMS, cores).sweep(*arguments), Oracle(TERMS).sweep(*arguments))
 

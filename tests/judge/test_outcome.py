@@ -13,9 +13,19 @@ from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.market import Market
 from finazsm.plan.settings import settings
-from finazsm.words import ratio
+from finazsm.words import interval, ratio
 
-NINE = ["parity", "data_hash", "formula_version", "candidates_hash", "execution_contract", "capital_policy", "cache_mode", "output_mode", "host_fingerprint"]
+NINE = [
+    "parity",
+    "data_hash",
+    "formula_version",
+    "candidates_hash",
+    "execution_contract",
+    "capital_policy",
+    "cache_mode",
+    "output_mode",
+    "host_fingerprint",
+]
 
 
 @cache
@@ -156,3 +166,4 @@ def test_a_ratio_has_no_more_digits_than_its_interval_supports():
         ratio(0.05123, 0.05, 0.053),
     ]
     assert shown == ["1,200", "38", "1.02", "0.051"]
+    assert interval(1.004, 3.1) == "1.004 to 3.1"

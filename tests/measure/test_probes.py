@@ -62,7 +62,8 @@ def test_counters_are_read_from_either_version_of_cgroups(tmp_path, membership, 
 
 def test_a_busy_neighbour_is_seen_and_the_wait_for_quiet_gives_up():
     cpu = max(os.sched_getaffinity(0))
-    spin = f"import os, time\nos.sched_setaffinity(0, [{cpu}])\nprint(flush=True)\nwhile time.process_time() < 20: pass"
+    spin = f"import os, time\nos.sched_setaffinity(0, [{cpu}])\nprint(flush=True)\n"
+    spin += "while time.process_time() < 20: pass"
     with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as neighbour:
         try:
             neighbour.stdout.readline()

@@ -51,7 +51,8 @@ def test_cases_run_one_at_a_time_in_the_plans_order_whatever_cores_says(original
 
 def test_the_files_hold_what_the_contract_names(original):
     samples, summary = pq.read_table(original.campaign / "samples.parquet").to_pylist(), original.summary()
-    always = "case_id adapter role round warmup order_seed position_in_pair wall_ns startup_ns cpu_ns rss_peak_bytes output_digest"
+    always = "case_id adapter role round warmup order_seed position_in_pair"
+    always += " wall_ns startup_ns cpu_ns rss_peak_bytes output_digest"
     assert all(
         row[name] is not None for row in samples for name in [*always.split(), *(g.name for g in GATES)]
     )

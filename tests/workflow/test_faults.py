@@ -137,7 +137,7 @@ def test_contaminated_cases_are_listed_and_measured_again(user):
     body = f"subprocess.run([sys.executable, '-c', '{spin}'])\n    time.sleep(0.5)"
     user.write(
         "loud.py",
-        f"import subprocess, sys, time, finazsm\ndef run(w):\n    {body}\n    return finazsm.run('ORACLE', w)",
+        f"import subprocess, sys, time, finazsm as f\ndef run(w):\n    {body}\n    return f.run('ORACLE', w)",
     )
     user.plan({"subjects": ["loud.py:run"], "reference": "loud.py:run", "bars": [100]})
     user.env["BENCH_CPUSET"] = cpu

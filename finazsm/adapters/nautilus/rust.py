@@ -113,7 +113,6 @@ class Rust(OnEngine):
         *venue.SETTINGS,
         "The OMS is NETTING: under HEDGING each fill costs more than the one before.",
         "run_analysis and the equity curve are off, and nothing is patched.",
-        "Only the newest engine can run, so one that a warm-up displaced is built and loaded again, timed.",
     )
 
     def convert(self, bars: Bars) -> Loaded:

@@ -23,8 +23,12 @@ EPSILON = float(np.finfo(np.float64).eps)
 class Feed:
     """Indicator state for candidates of one strategy. Each distinct line is computed once a block."""
 
-    def __init__(self, candidates: Sequence[Strategy]) -> None:
-        self.reach = max(value for c in candidates for name, value in c.params.items() if name in PERIODS)
+    def __init__(self, candidates: Sequence[Strategy], batch: bool = False) -> None:
+        """With `batch`, averages whose periods lie close together come from one batch kernel's call."""
+        self.periods = sorted({v for c in candidates for name, v in c.params.items() if name in PERIODS})
+        self.reach = self.periods[-1]
+        dense = 1.5 * len(self.periods) > self.reach - self.periods[0]
+        self.batched = {"P01": "ema", "P02": "sma"}.get(candidates[0].id) if batch and dense else None
         self.columns = ("close", "high", "low") if candidates[0].id == "P11" else ("close",)
         self.tails: dict[str, Ints] = dict.fromkeys(self.columns, np.empty(0, np.int64))
         self.levels: dict[tuple[str, int], float] = {}  # each recursive average's last value
@@ -48,6 +52,19 @@ class Feed:
             prices[self.before :] = ticks
             prices -= self.origin
             self.tails[name] = np.concatenate((self.tails[name], ticks[-self.reach :]))[-self.reach :]
+        # A batch has one input for all its periods, so it cannot carry each average's own level.
+        if self.batched and not self.levels and len(self.prices["close"]) >= self.reach:
+            self._batch(self.batched)
+
+    def _batch(self, name: str) -> None:
+        kernel = getattr(vector_ta, f"{name}_batch")
+        rows = kernel(self.prices["close"], (self.periods[0], self.reach, 1))["values"]
+        for period in self.periods:
+            line = rows[period - self.periods[0]]
+            line[: period - 1] = np.nan
+            self.known[name, period] = line[self.before :]
+            if name == "ema":
+                self.levels[name, period] = float(line[-1])
 
     def lines(self, strategy: Strategy) -> Lines:
         """The block's values of each line that the strategy reads, prices counted from `origin`."""
@@ -105,14 +122,17 @@ class Feed:
 
     def _rsi(self, close: Floats, period: int) -> Floats:
         """From two Wilder averages, because `vector_ta.rsi` does not give away the state to carry."""
-        line = np.full(len(close), np.nan)
-        if len(close) > period:
-            change = np.concatenate(([0.0], np.diff(close)))[0 if ("up", period) in self.levels else 1 :]
-            gains = np.maximum(change, 0)
-            up = self._smoothed("up", vector_ta.wilders, gains, period)
-            moved = up + self._smoothed("down", vector_ta.wilders, gains - change, period)
-            line[-len(up) :] = np.divide(100 * up, moved, out=np.full(len(up), 50.0), where=moved != 0)
-        return line
+        if len(close) <= period:
+            return np.full(len(close), np.nan)
+        moves = np.empty(len(close))
+        np.subtract(close[1:], close[:-1], out=moves[1:])
+        moves[0] = np.nan  # the kernel starts after it, or the carried level takes its place
+        lead = self._smoothed("lead", vector_ta.wilders, moves, period)  # up - down
+        moved = self._smoothed("moved", vector_ta.wilders, np.abs(moves, out=moves), period)  # up + down
+        np.divide(lead, moved, out=lead, where=moved != 0)
+        lead += 1
+        lead *= 50
+        return lead
 
     def _lower_band(self, period: int, k: float) -> Floats:
         """VectorTA's variance is a difference of large squares, too coarse to settle a near tie with

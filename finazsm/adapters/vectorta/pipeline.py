@@ -15,10 +15,10 @@ from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.features import Feed, Lines
 from finazsm.market.bars import Bars, Ints
 from finazsm.trading import ledger
-from finazsm.trading.contract import PERIODS, RULES, TIE, Execution, Strategy
+from finazsm.trading.contract import RULES, TIE, Execution, Strategy
 from finazsm.trading.ledger import Fills, Intents
 
-BLOCK = 16_384  # bars, for one backtest
+BLOCK = 32_768  # bars, for one backtest
 SWEEP_BLOCK = 65_536  # longer, because each candidate pays NumPy's call overhead once a block
 SWEEP_CELLS = 1 << 24  # the most indicator values that a sweep holds at a time
 WORTH_A_PROCESS = 20_000_000  # candidate-bars, below which starting one costs more than it saves
@@ -84,9 +84,7 @@ def _joined(parts: Sequence[Intents]) -> Intents:
 
 class Pipeline(Adapter):
     distributions = ("vector-ta",)
-    settings: tuple[str, ...] = (
-        "Works in cache-sized blocks; a sweep computes each distinct period once a block.",
-    )
+    settings: tuple[str, ...] = ("Works in cache-sized blocks; a sweep computes each distinct period once.",)
 
     def indicators(self, data: Bars, strategy: Strategy) -> list[tuple[Lines, int]]:
         feed = Feed([strategy])
@@ -129,9 +127,7 @@ class Pipeline(Adapter):
         def send(share: int, pipe: Connection) -> None:
             pipe.send(self._sweep(data, candidates[share::shares], last_close))
 
-        # Forked workers share the bars for free. That is safe because no batch kernel, and so no
-        # rayon thread, is used here.
-        workers, context = [], get_context("fork")
+        workers, context = [], get_context("fork")  # forked, they start at once and share the bars
         for share in range(1, shares):
             receiver, sender = context.Pipe(duplex=False)
             worker = context.Process(target=send, args=(share, sender), daemon=True)
@@ -146,10 +142,10 @@ class Pipeline(Adapter):
         return totals
 
     def _sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
-        feed, signals = Feed(candidates), [Signal(candidate) for candidate in candidates]
-        periods = {value for c in candidates for name, value in c.params.items() if name in PERIODS}
+        # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
+        feed, signals = Feed(candidates, batch=self.cores == 1), [Signal(c) for c in candidates]
         totals = np.zeros((len(candidates), 3), np.int64)
-        for start in _blocks(feed, data, min(SWEEP_BLOCK, SWEEP_CELLS // len(periods))):
+        for start in _blocks(feed, data, min(SWEEP_BLOCK, SWEEP_CELLS // len(feed.periods))):
             summaries = []
             for signal in signals:
                 lines = feed.lines(signal.strategy)
