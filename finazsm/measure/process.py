@@ -4,9 +4,9 @@ import errno
 import fcntl
 import json
 import os
-import select
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -94,13 +94,16 @@ def _over_memory(settings: Settings) -> str:
 def _watch(process: subprocess.Popen[bytes], settings: Settings) -> str | None:
     """Sleep until the process ends. If it passes a limit first, say which."""
     deadline = time.monotonic() + settings.time_limit_s
-    with os.fdopen(os.pidfd_open(process.pid), "rb", buffering=0) as ended:
-        while not select.select([ended], [], [], WATCH_S)[0]:
-            if time.monotonic() > deadline:
-                return f"hung, or needs more than the time limit of {duration(settings.time_limit_s)}"
-            if _resident_bytes(process.pid) > settings.mem_limit_bytes:
-                return _over_memory(settings)
-    return None
+    waiter = threading.Thread(target=process.wait)  # conda-forge's Python has no os.pidfd_open
+    waiter.start()
+    while True:
+        waiter.join(WATCH_S)
+        if not waiter.is_alive():
+            return None
+        if time.monotonic() > deadline:
+            return f"hung, or needs more than the time limit of {duration(settings.time_limit_s)}"
+        if _resident_bytes(process.pid) > settings.mem_limit_bytes:
+            return _over_memory(settings)
 
 
 def run_sample(

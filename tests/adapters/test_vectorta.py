@@ -43,8 +43,16 @@ def test_flat_tied_gapped_and_short_series_give_the_oracles_fills(strategy, bars
         assert fills_of("VTA_PIPELINE", bars, strategy, terms) == oracle_fills(bars, strategy, terms)
 
 
+@given(bars=awkward_bars(min_size=150, max_size=400), terms=terms)
+def test_the_shortcut_for_p01_gives_the_oracles_fills(bars, terms):
+    with patch.object(pipeline, "BLOCK", 1):
+        assert fills_of("VTA_PIPELINE", bars, QUICK[0], terms) == oracle_fills(bars, QUICK[0], terms)
+
+
+@pytest.mark.parametrize("block", [600, 32_768])
 @pytest.mark.parametrize("strategy", RULES)
-def test_a_long_flat_stretch_at_the_highest_prices_makes_no_trade_of_rounding(strategy):
+def test_a_long_flat_stretch_at_the_highest_prices_makes_no_trade_of_rounding(strategy, block, monkeypatch):
+    monkeypatch.setattr(pipeline, "BLOCK", block)
     top = 999_000_000
     bars = bars_of([top] * 50 + [top - 3_000_001] * 16 + [top + 7] * 4 + [top - 1] * 3000 + [top] * 40)
     assert fills_of("VTA_PIPELINE", bars, Strategy.of(strategy)) == oracle_fills(bars, Strategy.of(strategy))

@@ -153,6 +153,26 @@ class Feed:
         return lower
 
 
+class CrossFeed(Feed):
+    """For one run of P01, which reads only the lead of one average over the other.
+
+    VectorTA's `apo` gives that lead in a third of the time of two `ema` calls, but takes no state. So
+    it starts FORGOTTEN periods before the block, by when its seed weighs e**-40: less than rounding.
+    """
+
+    FORGOTTEN = 20
+
+    def __init__(self, strategy: Strategy) -> None:
+        super().__init__([strategy])
+        self.reach = self.FORGOTTEN * (self.reach + 1)
+
+    def lines(self, strategy: Strategy) -> Lines:
+        if self.before < self.reach:  # the contract's own seed still counts
+            return super().lines(strategy)
+        lead = vector_ta.apo(self.prices["close"], strategy.params["fast"], strategy.params["slow"])
+        return {"lead": lead[self.before :]}
+
+
 def precomputed(bars: Bars, strategy: Strategy) -> Lines:
     """The strategy's lines over a whole series, in ticks, for an engine that is fed indicators.
 

@@ -12,15 +12,15 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from finazsm.adapters.protocol import Adapter
-from finazsm.adapters.vectorta.features import Feed, Lines
+from finazsm.adapters.vectorta.features import CrossFeed, Feed, Lines
 from finazsm.market.bars import Bars, Ints
 from finazsm.trading import ledger
 from finazsm.trading.contract import RULES, TIE, Execution, Strategy
 from finazsm.trading.ledger import Fills, Intents
 
 BLOCK = 32_768  # bars, for one backtest
-SWEEP_BLOCK = 65_536  # longer, because each candidate pays NumPy's call overhead once a block
-SWEEP_CELLS = 1 << 24  # the most indicator values that a sweep holds at a time
+SWEEP_BLOCK = 131_072  # longer, because each candidate pays NumPy's call overhead once a block
+SWEEP_CELLS = 1 << 25  # the most indicator values that a sweep holds at a time
 WORTH_A_PROCESS = 20_000_000  # candidate-bars, below which starting one costs more than it saves
 
 
@@ -28,7 +28,7 @@ def _conditions(strategy: Strategy, lines: Lines) -> tuple[np.ndarray, np.ndarra
     """Where the strategy enters and where it leaves. An undefined line is NaN, so neither."""
     match strategy.id:
         case "P01" | "P02":
-            lead = lines["fast"] - lines["slow"]
+            lead = lines["lead"] if "lead" in lines else lines["fast"] - lines["slow"]
             return lead > TIE, lead < -TIE
         case "P04":
             rsi, p = lines["rsi"], strategy.params
@@ -71,6 +71,13 @@ class Checkpoint:
     bars: int
 
 
+def _feed(strategy: Strategy) -> Feed:
+    """For a run that will not be continued."""
+    return (
+        CrossFeed(strategy) if strategy.id == "P01" and strategy.params["slow"] <= 500 else Feed([strategy])
+    )
+
+
 def _blocks(feed: Feed, bars: Bars, size: int) -> Iterator[int]:
     size = max(size, feed.reach)
     for start in range(0, len(bars), size):
@@ -87,7 +94,7 @@ class Pipeline(Adapter):
     settings: tuple[str, ...] = ("Works in cache-sized blocks; a sweep computes each distinct period once.",)
 
     def indicators(self, data: Bars, strategy: Strategy) -> list[tuple[Lines, int]]:
-        feed = Feed([strategy])
+        feed = _feed(strategy)
         return [(feed.lines(strategy), start) for start in _blocks(feed, data, BLOCK)]
 
     def signals(self, data: Bars, strategy: Strategy, features: list[tuple[Lines, int]]) -> Intents:
@@ -98,7 +105,7 @@ class Pipeline(Adapter):
         return ledger.fill(targets, data, self.terms)
 
     def backtest(self, data: Bars, strategy: Strategy) -> Fills:
-        return self.from_targets(data, self._intents(data, Feed([strategy]), Signal(strategy)))
+        return self.from_targets(data, self._intents(data, _feed(strategy), Signal(strategy)))
 
     def _intents(self, bars: Bars, feed: Feed, signal: Signal) -> Intents:
         parts = []
