@@ -7,7 +7,7 @@ from finazsm.plan.catalog import Catalog
 from finazsm.plan.model import Work
 from finazsm.plan.schedule import ORACLE_CANDIDATES
 
-CASE_S = 0.4  # the harness's own, per case
+CASE_S = 0.3  # the harness's own, per case
 BAR_NS, BAR_BYTES = 60, 48  # loading and hashing a bar
 VALUE_NS = 25  # writing and checking an indicator's value
 WALK_FORWARD_TRAINING = 15 / 8  # five windows of three eighths
