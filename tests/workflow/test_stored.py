@@ -1,0 +1,19 @@
+"""Campaigns that released versions stored. Never regenerate them: add one for each new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda p: p.name)
+def test_a_stored_campaign_renders_and_verifies_with_the_same_figures(stored, user):
+    copy = shutil.copytree(stored, user.folder / "copy")
+    user.finazsm("report", "--campaign", copy)
+    user.finazsm("verify", copy)
+    then, now = (json.loads((folder / "campaign.json").read_text()) for folder in (stored, copy))
+    for key in ("n_samples", "elapsed_ns", "data_hash", "declarations"):
+        assert now[key] == then[key]
+    for old, new in zip(then["speedups"], now["speedups"], strict=True):
+        assert {key: new[key] for key in old if key != "reason"}.items() <= old.items()
