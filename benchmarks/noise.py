@@ -113,16 +113,12 @@ def main(comparisons: int, peers: int, rounds: int, bars: int, loud: bool) -> No
         expected = expected_output(plan, case, load(data))
         outcomes = [judge(plan, case, measure_case(plan, case, data, expected)) for _ in range(comparisons)]
         false = sum(outcome.speedup.verdict != "unresolved" for outcome in outcomes)
-        print(
-            f"finazsm: {false} false verdicts in {comparisons}, at {outcomes[0].speedup.coverage:.1%} coverage"
-        )
+        coverage = outcomes[0].speedup.coverage
+        print(f"finazsm: {false} false verdicts in {comparisons}, at {coverage:.1%} coverage")
         marked = [
             bool(o.contamination.contaminated) for o in outcomes if not loud or overlapped_half(o, bursts)
         ]
-        print(
-            f"marked: {sum(marked)} of {len(marked)} cases{' overlapped by half' * loud}",
-            flush=True,
-        )
+        print(f"marked: {sum(marked)} of {len(marked)} cases{' overlapped by half' * loud}", flush=True)
 
         request = Sampler(plan, case, data).request | {"adapter": ADAPTER}
         (data.parent / "request.json").write_text(json.dumps(request))

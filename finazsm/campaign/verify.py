@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +16,7 @@ from finazsm.judge.outcome import Outcome
 from finazsm.judge.samples import ORDERS, SCHEMA
 from finazsm.plan import schedule
 from finazsm.plan.model import Plan, candidates_hash
-from finazsm.report.results import Results
+from finazsm.report.results import Attempt, Results
 
 
 def problems(campaign: Campaign) -> list[str]:
@@ -50,6 +50,16 @@ def _schedule(plan: Plan) -> Iterator[str]:
             yield f"altered: the AB/BA sequence of {case.id} is not that of seed {plan.order_seed}"
 
 
+def _latest(results: Results, outcome: Outcome) -> Attempt:
+    return [attempt for attempt in results.attempts[outcome.case.id] if attempt.digest][-1]
+
+
+def _as_worded(results: Results, outcome: Outcome) -> Outcome:
+    """With the reason in the log's words, which may be those of an earlier release."""
+    logged = (_latest(results, outcome).speedup or {}).get("reason")
+    return replace(outcome, speedup=replace(outcome.speedup, reason=outcome.speedup.reason and logged))
+
+
 def _case(results: Results, outcome: Outcome) -> Iterator[str]:
     plan, case, rows = results.plan, outcome.case, outcome.rows
     planned = [
@@ -62,10 +72,10 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
         yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
     if any(row["contaminated"] != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
         yield "a sample's contamination does not follow from its probes"
-    latest = [attempt for attempt in results.attempts[case.id] if attempt.digest][-1]
+    latest = _latest(results, outcome)
     if rows[0]["attempt"] != latest.number:
         yield f"it is attempt {rows[0]['attempt']}, put back after attempt {latest.number} had finished"
-    elif latest.speedup != asdict(outcome.speedup):
+    elif latest.speedup != asdict(_as_worded(results, outcome).speedup):
         yield "its samples do not give the result that was logged"
     if outcome.gates_passed:
         asked = {
@@ -94,8 +104,10 @@ def _derived(campaign: Campaign, results: Results, samples: pa.Table) -> Iterato
     except (OSError, ValueError, KeyError, TypeError):
         yield f"missing or damaged: campaign.json; {remedy}"
         return
+    then = summary(replace(results, outcomes=[_as_worded(results, o) for o in results.outcomes]))
     for key, value in summary(results).items():
-        yield from (f"altered: campaign.json, {change}" for change in _changes(key, stored.get(key), value))
+        if stored.get(key) != then[key]:
+            yield from (f"altered: campaign.json, {fault}" for fault in _changes(key, stored.get(key), value))
     for name, digest in files.items():
         if not (campaign.path / name).is_file():
             yield f"missing: {name}; {remedy}"

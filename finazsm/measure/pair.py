@@ -2,12 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from finazsm.errors import BadInput
+from finazsm.errors import BadInput, say
 from finazsm.files import locked
 from finazsm.judge import gates, parity, quiet
 from finazsm.judge.samples import ORDERS, SCHEMA, Row
@@ -18,9 +18,17 @@ from finazsm.measure.process import run_sample, usable_cpus
 from finazsm.plan.model import Case, Plan, Work
 
 
-def machine() -> AbstractContextManager[None]:
+@contextmanager
+def machine() -> Iterator[None]:
     """Held while measuring, so that two campaigns on one machine take turns."""
-    return locked(Path(tempfile.gettempdir(), "finazsm-machine.lock"))
+    path = Path(tempfile.gettempdir(), "finazsm-machine.lock")
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path, wait=False))
+        except BlockingIOError:
+            say("Waiting for another finazsm on this machine to finish its case.")
+            stack.enter_context(locked(path))
+        yield
 
 
 class Checker:
@@ -76,9 +84,7 @@ class Sampler:
             "contaminated": quiet.disturbed(row, plan.thresholds, case.cores),
         }
         if row["data_hash"] != (planned_hash := plan.slices[case.slice].data_hash):
-            checked_bars(
-                self.data, planned_hash
-            )  # a file that was spoiled already is not the adapter's fault
+            checked_bars(self.data, planned_hash)  # a spoiled file is not the adapter's fault
             row["error"] = row["error"] or "altered its input bars. Work on a copy"
         return row, output
 

@@ -1,5 +1,6 @@
 """Starting a sample process, holding it to its limits, and making sure that it ends."""
 
+import ctypes
 import errno
 import fcntl
 import json
@@ -26,6 +27,7 @@ from finazsm.plan.model import Case, Settings
 from finazsm.words import duration, size
 
 WATCH_S = 0.25
+PR_SET_CHILD_SUBREAPER = 36
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA", "RAYON")]
 ALLOCATORS = {
     "default": {},
@@ -55,7 +57,9 @@ def _tethered(command: list[str], cpus: Collection[int], **options: Any) -> Iter
 
     The group holds the reading end of a pipe, set to signal SIGKILL to all of it on any input.
     The only input there ever is, is the end of file when the writing end closes here.
+    Its orphans are adopted and waited for, or their CPU time would count as a neighbour's.
     """
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     reader, writer = os.pipe()
     own = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cpus)  # inherited, so that it holds from the child's first instruction
@@ -74,6 +78,9 @@ def _tethered(command: list[str], cpus: Collection[int], **options: Any) -> Iter
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        with suppress(ChildProcessError):
+            while True:
+                os.waitpid(-process.pid, 0)
 
 
 def _resident_bytes(pid: int) -> int:

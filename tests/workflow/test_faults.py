@@ -133,7 +133,7 @@ def test_a_resume_on_another_host_after_an_upgrade_says_so_and_repeats_nothing(o
 def test_contaminated_cases_are_listed_and_measured_again(user):
     cpu = str(max(os.sched_getaffinity(0)))
     # The engine itself starts the neighbour, so that the wait for quiet cannot outlast it.
-    spin = "import os, time\\nif not os.fork():\\n    while time.process_time() < 5: pass"
+    spin = "import os, time\\nif not os.fork():\\n    os.setsid()\\n    while time.process_time() < 0.5: pass"
     body = f"subprocess.run([sys.executable, '-c', '{spin}'])\n    time.sleep(0.5)"
     user.write(
         "loud.py",
