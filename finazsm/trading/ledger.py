@@ -31,8 +31,8 @@ def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
     """Execute intents. Under next_open, one at bar -1 fills at bar 0, and one at the last bar never."""
     bar, change = intents
     if terms.execution is Execution.NEXT_OPEN:
-        if len(bar) and bar[-1] == len(bars) - 1:
-            bar, change = bar[:-1], change[:-1]
+        if len(bar) and bar.max() == len(bars) - 1:
+            bar, change = bar[bar < len(bars) - 1], change[bar < len(bars) - 1]
         bar = bar + 1
         price = bars.open[bar]
     else:
@@ -47,3 +47,17 @@ def summarise(fills: Mapping[str, Ints], last_close: int) -> tuple[int, int, int
     paid = int(fills["fee"].sum())
     gain = int(np.dot(fills["side"] * fills["quantity"], last_close - fills["price"]))
     return len(fills["bar"]), paid, gain - paid
+
+
+def summarise_each(intents: Intents, counts: Ints, bars: Bars, terms: Terms, last_close: int) -> Ints:
+    """A row of `summarise` for each of several runs, whose intents stand one run after another."""
+    ends = np.concatenate(([0], counts.cumsum()))
+    if terms.execution is Execution.NEXT_OPEN:
+        ends -= np.searchsorted(np.flatnonzero(intents.bar == len(bars) - 1), ends)
+    fills = fill(intents, bars, terms)
+    gain = fills["side"] * fills["quantity"] * (last_close - fills["price"]) - fills["fee"]
+    rows = np.zeros((len(counts), 3), np.int64)
+    rows[:, 0] = np.diff(ends)
+    traded = rows[:, 0] > 0  # reduceat cannot sum an empty run
+    rows[traded, 1:] = np.transpose([np.add.reduceat(x, ends[:-1][traded]) for x in (fills["fee"], gain)])
+    return rows

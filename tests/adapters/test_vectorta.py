@@ -108,6 +108,15 @@ def test_a_sweep_gives_the_oracles_summaries_across_blocks_and_processes(strateg
     assert np.array_equal(pipeline.Pipeline(TERMS, cores).sweep(*arguments), Oracle(TERMS).sweep(*arguments))
 
 
+@each_quick
+@given(bars=awkward_bars(), terms=terms, block=st.sampled_from([1, 7, 1000]))
+def test_a_sweep_of_an_awkward_series_gives_the_oracles_summaries(strategy, bars, terms, block):
+    candidates = [Strategy(strategy.id, {k: v + n for k, v in strategy.params.items()}) for n in (2, 0, 1)]
+    arguments = bars, candidates, int(bars.close[-1])
+    with patch.object(pipeline, "SWEEP_BLOCK", block), patch.object(pipeline, "GROUP", 2):
+        assert np.array_equal(pipeline.Pipeline(terms).sweep(*arguments), Oracle(terms).sweep(*arguments))
+
+
 @pytest.mark.parametrize("adapter", ["VTA_SCALAR", "VTA_BATCH", "VTA_STREAM"])
 @pytest.mark.parametrize("name", INDICATORS)
 def test_each_route_to_an_indicator_has_parity(adapter, name):

@@ -13,52 +13,17 @@ import numpy as np
 
 from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.features import CrossFeed, Feed, Lines
+from finazsm.adapters.vectorta.signals import Signal, joined, read_all
 from finazsm.market.bars import Bars, Ints
 from finazsm.trading import ledger
-from finazsm.trading.contract import RULES, TIE, Execution, Strategy
+from finazsm.trading.contract import Execution, Strategy
 from finazsm.trading.ledger import Fills, Intents
 
 BLOCK = 32_768  # bars, for one backtest
-SWEEP_BLOCK = 131_072  # longer, because each candidate pays NumPy's call overhead once a block
+SWEEP_BLOCK = 16_384  # shorter, because every period's line has to stay in the cache
+GROUP = 32  # candidates that go through the ledger together
 SWEEP_CELLS = 1 << 25  # the most indicator values that a sweep holds at a time
 WORTH_A_PROCESS = 20_000_000  # candidate-bars, below which starting one costs more than it saves
-
-
-def _conditions(strategy: Strategy, lines: Lines) -> tuple[np.ndarray, np.ndarray]:
-    """Where the strategy enters and where it leaves. An undefined line is NaN, so neither."""
-    match strategy.id:
-        case "P01" | "P02":
-            lead = lines["lead"] if "lead" in lines else lines["fast"] - lines["slow"]
-            return lead > TIE, lead < -TIE
-        case "P04":
-            rsi, p = lines["rsi"], strategy.params
-            return rsi < p["lower"] - TIE, rsi > p["upper"] + TIE
-        case "P06":
-            return lines["lower"] - lines["close"] > TIE, lines["close"] - lines["middle"] > TIE
-    return lines["close"] > lines["upper"], lines["lower"] > lines["close"]  # whole ticks: no near ties
-
-
-@dataclass
-class Signal:
-    """One candidate's target, carried from block to block."""
-
-    strategy: Strategy
-    target: int = 0
-
-    def read(self, lines: Lines, start: int) -> Intents:
-        """The changes of target in a block that begins at bar `start`."""
-        enter, leave = _conditions(self.strategy, lines)
-        # Only the first bar of each run of a condition can change the target.
-        onset = enter | leave
-        onset[1:] &= enter[1:] ^ enter[:-1] | leave[1:] ^ leave[:-1]
-        bar = onset.nonzero()[0]
-        targets = np.empty(len(bar) + 1, np.int64)
-        targets[0] = self.target
-        targets[1:] = np.where(enter[bar], 1, RULES[self.strategy.id].leave_target)
-        self.target = int(targets[-1])
-        change = targets[1:] - targets[:-1]
-        moved = change.nonzero()[0]
-        return Intents(bar[moved] + start, change[moved])
 
 
 @dataclass
@@ -85,10 +50,6 @@ def _blocks(feed: Feed, bars: Bars, size: int) -> Iterator[int]:
         yield start
 
 
-def _joined(parts: Sequence[Intents]) -> Intents:
-    return Intents(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 class Pipeline(Adapter):
     distributions = ("vector-ta",)
     settings: tuple[str, ...] = ("Works in cache-sized blocks; a sweep computes each distinct period once.",)
@@ -99,7 +60,7 @@ class Pipeline(Adapter):
 
     def signals(self, data: Bars, strategy: Strategy, features: list[tuple[Lines, int]]) -> Intents:
         signal = Signal(strategy)
-        return _joined([signal.read(lines, start) for lines, start in features])
+        return joined([signal.read(lines, start) for lines, start in features])
 
     def simulate(self, data: Bars, targets: Intents) -> Fills:
         return ledger.fill(targets, data, self.terms)
@@ -114,7 +75,7 @@ class Pipeline(Adapter):
             self.lap("indicators")
             parts.append(signal.read(lines, start))
             self.lap("signals")
-        return _joined(parts)
+        return joined(parts)
 
     def checkpoint(self, data: Bars, strategy: Strategy) -> Checkpoint:
         feed, signal = Feed([strategy]), Signal(strategy)
@@ -123,7 +84,7 @@ class Pipeline(Adapter):
         return Checkpoint(feed, signal, Intents(bar[unfilled] - len(data), change[unfilled]), len(data))
 
     def resume(self, state: Checkpoint, bars: Bars) -> Fills:
-        intents = _joined([state.pending, self._intents(bars, state.feed, state.signal)])
+        intents = joined([state.pending, self._intents(bars, state.feed, state.signal)])
         fills = self.from_targets(bars, intents)
         fills["bar"] += state.bars
         return fills
@@ -149,19 +110,22 @@ class Pipeline(Adapter):
         return totals
 
     def _sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
+        # In this order, one candidate's first line is still in the cache for the next.
+        order = sorted(range(len(candidates)), key=lambda i: tuple(candidates[i].params.values()))
         # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
-        feed, signals = Feed(candidates, batch=self.cores == 1), [Signal(c) for c in candidates]
+        feed, signals = Feed(candidates, batch=self.cores == 1), [Signal(candidates[i]) for i in order]
         totals = np.zeros((len(candidates), 3), np.int64)
         for start in _blocks(feed, data, min(SWEEP_BLOCK, SWEEP_CELLS // len(feed.periods))):
-            summaries = []
-            for signal in signals:
-                lines = feed.lines(signal.strategy)
+            for first in range(0, len(signals), GROUP):
+                group = signals[first : first + GROUP]
+                lines = [feed.lines(signal.strategy) for signal in group]
                 self.lap("indicators")
-                intents = signal.read(lines, start)
+                intents, counts = read_all(group, lines, start)
                 self.lap("signals")
-                summaries.append(ledger.summarise(self.simulate(data, intents), last_close))
+                totals[order[first : first + GROUP]] += ledger.summarise_each(
+                    intents, counts, data, self.terms, last_close
+                )
                 self.lap("simulate")
-            totals += summaries
         return totals
 
 
