@@ -19,7 +19,7 @@ STEPS = ("convert", "backtest", "indicators", "signals", "simulate", "sweep", "c
     ("mode", "prepared", "clocked"),
     [
         ("COLD_PROCESS_FULL", "", "convert:1000 backtest simulate"),
-        ("OPT_FULL", "", "convert:1000 sweep simulate"),
+        ("OPT_FULL", "", "convert:1000 sweep"),
         ("WARM_DATA", "convert:1000", "backtest simulate"),
         ("WARM_FEATURES", "convert:1000 indicators", "signals simulate"),
         ("INTENT_REPLAY", "convert:1000 indicators signals", "simulate"),
