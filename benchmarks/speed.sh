@@ -16,11 +16,8 @@ for allocator in default raised; do
   done
 done
 for strategy in P02 P04 P06 P11; do
-  for ours in VTA_PIPELINE FUSED; do
-    compare VECTORBT $ours --data "$data" --strategy $strategy --rounds 6
-  done
+  compare VECTORBT FUSED --data "$data" --strategy $strategy --rounds 6
 done
-compare NT_FEATURES VTA_PIPELINE --data "$data" --rounds 5
 compare "$(dirname "$0")/yardsticks.py:plain_pass" VTA_PIPELINE --data "$data" --rounds 10
 for bars in 1000000 10000000; do
   compare VTA_PIPELINE FUSED --bars $bars --rounds 6
