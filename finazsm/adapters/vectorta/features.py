@@ -24,11 +24,14 @@ class Feed:
     """Indicator state for candidates of one strategy. Each distinct line is computed once a block."""
 
     def __init__(self, candidates: Sequence[Strategy], batch: bool = False) -> None:
-        """With `batch`, averages whose periods lie close together come from one batch kernel's call."""
+        """With `batch`, simple averages whose periods lie close together come from one kernel call.
+
+        `ema_batch` is of no use: with one input for all periods, it cannot carry each average's level.
+        """
         self.periods = sorted({v for c in candidates for name, v in c.params.items() if name in PERIODS})
         self.reach = self.periods[-1]
         dense = 1.5 * len(self.periods) > self.reach - self.periods[0]
-        self.batched = {"P01": "ema", "P02": "sma"}.get(candidates[0].id) if batch and dense else None
+        self.batched = batch and dense and candidates[0].id == "P02"
         self.columns = ("close", "high", "low") if candidates[0].id == "P11" else ("close",)
         self.tails: dict[str, Ints] = dict.fromkeys(self.columns, np.empty(0, np.int64))
         self.levels: dict[tuple[str, int], float] = {}  # each recursive average's last value
@@ -52,19 +55,12 @@ class Feed:
             prices[self.before :] = ticks
             prices -= self.origin
             self.tails[name] = np.concatenate((self.tails[name], ticks[-self.reach :]))[-self.reach :]
-        # A batch has one input for all its periods, so it cannot carry each average's own level.
-        if self.batched and not self.levels and len(self.prices["close"]) >= self.reach:
-            self._batch(self.batched)
-
-    def _batch(self, name: str) -> None:
-        kernel = getattr(vector_ta, f"{name}_batch")
-        rows = kernel(self.prices["close"], (self.periods[0], self.reach, 1))["values"]
-        for period in self.periods:
-            line = rows[period - self.periods[0]]
-            line[: period - 1] = np.nan
-            self.known[name, period] = line[self.before :]
-            if name == "ema":
-                self.levels[name, period] = float(line[-1])
+        if self.batched and len(self.prices["close"]) >= self.reach:
+            rows = vector_ta.sma_batch(self.prices["close"], (self.periods[0], self.reach, 1))["values"]
+            for period in self.periods:
+                line = rows[period - self.periods[0]]
+                line[: period - 1] = np.nan
+                self.known["sma", period] = line[self.before :]
 
     def lines(self, strategy: Strategy) -> Lines:
         """The block's values of each line that the strategy reads, prices counted from `origin`."""
