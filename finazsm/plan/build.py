@@ -88,8 +88,9 @@ class Builder:
             return 0, 1
         if fixed := entry.rounds or self.spec.rounds:
             return 0, fixed
-        small = round_s < SMALL_ROUND_S or (entry.scenario == "B02" and bars == 10_000)
-        return (3, 20) if small else (0, 5)
+        # Kernels differ by a few per cent, which five rounds cannot resolve.
+        always = entry.scenario == "B08" or (entry.scenario == "B02" and bars == 10_000)
+        return (3, 20) if always or round_s < SMALL_ROUND_S else (0, 5)
 
     def _check_adapter(self, adapter: str, cell: Cell) -> None:
         if adapter not in self.abilities:

@@ -74,13 +74,15 @@ def test_a_plan_is_the_same_each_time_and_always_has_an_a_a_control(plan_of):
 
 
 def test_the_size_of_a_case_fixes_its_rounds(plan_of):
-    plan = plan_of(entry(subjects=["NT_ONLINE"], bars=[10_000, 20_000]), entry(), entry("B00"))
+    grid = entry("B08", subjects=["VTA_BATCH"], reference="VTA_SCALAR", bars=[10**6], grid=32)
+    plan = plan_of(entry(subjects=["NT_ONLINE"], bars=[10_000, 20_000]), entry(), entry("B00"), grid)
     rounds = {(c.scenario, c.bars): (c.warmup_rounds, c.rounds) for c in plan.cases}
     assert rounds == {
         ("B02", 10_000): (3, 20),
         ("B02", 20_000): (0, 5),
         ("B02", 1000): (3, 20),
         ("B00", 1000): (0, 1),
+        ("B08", 10**6): (3, 20),
     }
 
 
