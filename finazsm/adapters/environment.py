@@ -78,6 +78,8 @@ def abilities(adapter: str) -> Abilities:
             f"{adapter} could not be imported: {cause}. Mend that; its environment needs NumPy and pyarrow."
         )
     answer = json.loads(asked.stdout.splitlines()[-1])
+    if answer.get("unavailable") and split(adapter)[1] == AVX2:
+        raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
     if "refusal" in answer:
         raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
     return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]))

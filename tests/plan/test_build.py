@@ -1,4 +1,5 @@
 import json
+import sys
 from collections import Counter
 from functools import cache
 
@@ -121,6 +122,14 @@ def test_what_an_adapter_cannot_do_is_declared_with_the_remedy(plan_of, monkeypa
         == [("ADAPTER_UNAVAILABLE", True, False), ("NOT_APPLICABLE", False, False)]
         + [("KERNEL_UNAVAILABLE", False, True)] * 2
     )
+
+
+def test_an_avx2_environment_without_the_build_names_the_make_target(plan_of, monkeypatch):
+    monkeypatch.setenv("FINAZSM_AVX2_ENV", sys.executable)
+    plan = plan_of(entry(), entry("B08", subjects=["VTA_AVX2@avx2"], reference="VTA_SCALAR"))
+    (declared,) = plan.declarations
+    assert declared.code == "KERNEL_UNAVAILABLE"
+    assert "`make avx2` to its end" in declared.reason
 
 
 def test_real_series_are_never_padded_and_odd_symbols_stay_out_of_paths(plan_of, tmp_path):
