@@ -29,13 +29,18 @@ def run(workload):
 """
 
 
+def heed_ctrl_c():
+    """A shell's background job ignores it, and so would everything that the tests start."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def held(user):
     """A run stopped in its second case: the run, the sample's pid, and the case's."""
     user.write("holding.py", HOLDING)
     user.write("hold", "")
     user.plan({"subjects": ["holding.py:run"], "reference": "holding.py:run", "bars": [100, 200]})
-    with user.start("finazsm", *RUN, start_new_session=True) as run:
+    with user.start("finazsm", *RUN, start_new_session=True, preexec_fn=heed_ctrl_c) as run:
         yield run, *map(int, eventually((user.folder / "hold").read_text).split())
         run.kill()
 
@@ -57,7 +62,7 @@ def test_an_interrupted_run_resumes(user, held, fault):
         os.killpg(run.pid, signal.SIGINT)
     else:
         os.kill(run.pid if fault == "kill snakemake" else case, signal.SIGKILL)
-    assert "Traceback" not in run.communicate()[1]
+    assert "Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode != 0
     assert_resumes(user, finished)
     assert [event["attempt"] for event in user.events("finished")] == [1, 2]
