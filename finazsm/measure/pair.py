@@ -1,6 +1,7 @@
 """One case: its two sides in alternating rounds, with every output checked."""
 
 import os
+import random
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,8 @@ from finazsm.measure.outputs import Output, fill_count
 from finazsm.measure.probes import Probes
 from finazsm.measure.process import run_sample, usable_cpus
 from finazsm.plan.model import Case, Plan, Work
+
+MOST_PADDING = 200  # leaves a folder's name under the 255 bytes that Linux allows
 
 
 @contextmanager
@@ -89,16 +92,26 @@ class Sampler:
         return row, output
 
 
+def round_folder(plan: Plan, case: Case, number: int) -> tempfile.TemporaryDirectory[str]:
+    """Its name has another length in each round, and both sides' folders in it must be equally long.
+
+    A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 %
+    of a short run, and one that stayed with a side would pass for a difference between engines.
+    """
+    padding = random.Random(f"{plan.order_seed} {case.id} {number}").randrange(MOST_PADDING)
+    return tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding)
+
+
 def measure_case(plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1) -> list[Row]:
     """Every sample of a case, in running order. A failed sample ends the case, and is its last."""
     sampler, checker = Sampler(plan, case, data), Checker(case, expected, cache(partial(load, data)))
     sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
     rows: list[Row] = []
     for number, order in enumerate(case.sequence):
-        with tempfile.TemporaryDirectory(prefix="finazsm-") as scratch:
+        with round_folder(plan, case, number) as scratch:
             done: dict[str, tuple[Row, Output]] = {}
             for position, role in enumerate(ORDERS[order]):
-                row, _ = done[role] = sampler.run(getattr(case, role), Path(scratch, role))
+                row, _ = done[role] = sampler.run(getattr(case, role), Path(scratch, str(position)))
                 row |= {"attempt": attempt, "round": number, "warmup": number < case.warmup_rounds}
                 row |= {"role": role, "position_in_pair": position}
                 rows.append(row)

@@ -68,6 +68,19 @@ def test_an_engine_that_exhausts_its_memory_is_a_result(user, then):
     assert "more than 300 MiB of memory" in found["reason"]
 
 
+def test_both_sides_get_arguments_of_one_length_which_changes_with_the_round(user):
+    body = """
+if len(workload.close) == 500:
+    with open("lengths", "a") as lengths:
+        print(len(" ".join(sys.argv)), file=lengths)"""
+    mine = engine(user, body)
+    user.compare(mine, mine, rounds=4)
+    lengths = (user.folder / "lengths").read_text().split()
+    assert len(lengths) == 8
+    assert lengths[::2] == lengths[1::2]
+    assert len(set(lengths)) > 1
+
+
 def test_one_tick_in_one_fill_in_one_round_is_withheld(user):
     body = """
 if len(workload.close) == 500:
