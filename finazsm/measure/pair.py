@@ -1,7 +1,6 @@
 """One case: its two sides in alternating rounds, with every output checked."""
 
 import os
-import random
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,9 +15,8 @@ from finazsm.market.bars import Bars, load
 from finazsm.measure.outputs import Output, fill_count
 from finazsm.measure.probes import Probes
 from finazsm.measure.process import run_sample, usable_cpus
+from finazsm.plan import schedule
 from finazsm.plan.model import Case, Plan, Work
-
-MOST_PADDING = 200  # leaves a folder's name under the 255 bytes that Linux allows
 
 
 @contextmanager
@@ -98,7 +96,7 @@ def round_folder(plan: Plan, case: Case, number: int) -> tempfile.TemporaryDirec
     A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 %
     of a short run, and one that stayed with a side would pass for a difference between engines.
     """
-    padding = random.Random(f"{plan.order_seed} {case.id} {number}").randrange(MOST_PADDING)
+    padding = schedule.padding(case.id, number, plan.order_seed)
     return tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding)
 
 

@@ -11,6 +11,7 @@ from finazsm.plan.model import ORDER_SEED, digest
 
 T = TypeVar("T")
 ORACLE_CANDIDATES = 8
+MOST_PADDING = 200  # leaves a folder's name under the 255 bytes that Linux allows
 
 
 def shuffled(items: Iterable[T], salt: str = "", seed: int = ORDER_SEED) -> list[T]:
@@ -25,6 +26,11 @@ def sequence(case_id: str, warmup_rounds: int, rounds: int, seed: int = ORDER_SE
         for count in (warmup_rounds, rounds)
         for place in shuffled(range(count), f"{case_id} {count}", seed)
     ]
+
+
+def padding(case_id: str, number: int, seed: int) -> int:
+    """By how many characters a round's folder name is lengthened."""
+    return int(digest([seed, case_id, number]), 16) % MOST_PADDING
 
 
 def checked_candidates(count: int) -> list[int]:
