@@ -25,6 +25,15 @@ def progress(campaign: Campaign) -> str:
     return f"{campaign.id}: {done:,} of {total:,} cases measured; {rest}"
 
 
+def preparation(campaign: Campaign) -> str | None:
+    """Why no case starts yet. In a large plan the oracle works for minutes, and its jobs print nothing."""
+    needed = {case.workload for case in campaign.unfinished() if case.has_oracle}
+    missing = sum(not campaign.expected_file(workload).exists() for workload in needed)
+    return (
+        f"Before the first case, the oracle works out its expected outputs: {missing:,}." if missing else None
+    )
+
+
 def contaminated(campaign: Campaign) -> list[Path]:
     from finazsm.campaign.results import read_results
 

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from finazsm.campaign import start
 from finazsm.campaign.folder import BENCH, Campaign, find
-from finazsm.campaign.status import progress
+from finazsm.campaign.status import preparation, progress
 from finazsm.errors import BadInput, reported, say
 from finazsm.plan.model import Case
 
@@ -73,6 +73,8 @@ class Wiring:
             else:
                 name = chosen.path.name
                 say(progress(self._open(name)))
+                if notice := preparation(self._open(name)):
+                    say(notice)
                 self.targets[plan] = [*self.unmeasured(name), *(str(BENCH / name / file) for file in FINAL)]
         return self.targets[plan]
 

@@ -87,7 +87,7 @@ def test_neither_forceall_nor_report_measures(done):
 def test_deleting_a_case_measures_only_that_case_and_the_report_shows_both_attempts(done):
     (file,), before, prepared = done.campaign.glob("cases/*wrong*"), done.cases(), stamps(done)
     file.unlink()
-    done.finazsm(*RUN)
+    assert "expected outputs" not in done.finazsm(*RUN).stderr
     assert [name for name, content in done.cases().items() if content != before[name]] == [file.name]
     assert all(
         stamps(done)[path] == stamp for path, stamp in prepared.items() if path.parent.parent.name == "work"
@@ -103,7 +103,9 @@ def test_a_truncated_case_is_named_and_the_same_command_mends_it(done):
     file.write_bytes(file.read_bytes()[:100])
     assert f"{file.name}: damaged" in done.finazsm("report", status=2).stderr
     shutil.rmtree(done.campaign / "work")
-    assert f"{file.name} was damaged" in done.finazsm(*RUN).stderr
+    said = done.finazsm(*RUN).stderr
+    assert f"{file.name} was damaged" in said
+    assert "the oracle works out its expected outputs: 1." in said
     assert len(list(done.campaign.glob("damaged/*"))) == 1
     done.finazsm("verify", done.campaign)
 
