@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
+from finazsm.campaign.start import Request, draft
+
 STORED = sorted(Path(__file__).with_name("stored").iterdir())
+HALF = Path(__file__).with_name("half-finished")  # killed after three of its ten cases
 PUBLISHED = sorted(plan.parent for plan in ROOT.glob("results/published/*/plan.json"))
 
 
@@ -28,3 +31,24 @@ def test_a_published_campaign_verifies_as_committed_and_holds_no_bars(published,
     assert (published / "report.html").exists()
     assert not (published / "work").exists()
     user.finazsm("verify", published)
+
+
+def test_a_half_finished_campaign_of_format_1_resumes_and_keeps_what_it_measured(user):
+    copy = shutil.copytree(HALF / "campaign", user.folder / "results/bench/every-kind-20261227T064740")
+    before = user.cases()
+    user.finazsm("campaign", "--campaign", copy.name)
+    user.finazsm("verify", copy)
+    summary = user.summary()
+    assert (len(before), summary["n_cases"]) == (3, 10)
+    assert before.items() <= user.cases().items()
+    assert [check["passed"] for check in summary["parity"]] == [True] * 2
+    assert [speedup["failed_gates"] for speedup in summary["speedups"]] == [[]] * 8
+
+
+def test_every_kind_of_work_keeps_the_case_id_and_the_expected_output_that_format_1_gave_it():
+    then = json.loads((HALF / "campaign/plan.json").read_text())
+    plan = draft(Request(str(HALF / "every-kind.json")))
+    now = json.loads(plan.to_json())
+    assert [case["id"] for case in now["cases"]] == [case["id"] for case in then["cases"]]
+    assert now["candidates"] == then["candidates"]
+    assert {case.workload for case in plan.cases} == {f.stem for f in HALF.glob("campaign/work/expected/*")}
