@@ -12,8 +12,8 @@ import vector_ta
 
 from finazsm.adapters.vectorta.pipeline import SWEEP_BLOCK
 from finazsm.campaign.compare import repeat
-from finazsm.market.read import read_series
 from finazsm.plan.market import Market
+from finazsm.reading.read import read_series
 
 PAGES = 256
 

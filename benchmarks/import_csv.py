@@ -34,7 +34,7 @@ def write(path: Path, count: int) -> str:
 
 def sample(side: str, path: Path) -> None:
     if side == "finazsm":
-        from finazsm.market.read import read_series as read
+        from finazsm.reading.read import read_series as read
     else:
         read = pyarrow.csv.read_csv
     start = time.perf_counter()

@@ -36,7 +36,7 @@ def shared(relative):
 
 
 def real_bars(name):
-    from finazsm.market.read import read_series
+    from finazsm.reading.read import read_series
 
     return read_series(shared(f"market/{name}.parquet")).bars
 

@@ -10,11 +10,11 @@ from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.compare import planned
 from finazsm.judge.parity import divergence
 from finazsm.market.bars import Bars, load
-from finazsm.market.dates import iso
 from finazsm.measure.expected import expected_output
 from finazsm.measure.outputs import Output
 from finazsm.measure.pair import Sampler
 from finazsm.plan.market import Market
+from finazsm.reading.dates import iso
 from finazsm.trading.contract import FILL_COLUMNS
 
 

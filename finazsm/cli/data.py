@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finazsm.market.options import ReadOptions
+from finazsm.reading.options import ReadOptions
 
 if TYPE_CHECKING:
     from finazsm.market.bars import Bars
@@ -57,7 +57,7 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Print how a file reads."""
-    from finazsm.market.read import read_series
+    from finazsm.reading.read import read_series
 
     series = read_series(path, options)
     bars = series.bars
@@ -80,7 +80,7 @@ def show(
 
 
 def _bar(bars: "Bars", row: int) -> dict[str, Any]:
-    from finazsm.market.dates import iso
+    from finazsm.reading.dates import iso
 
     volume = float(bars.volume[row])
     return {

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from finazsm.cli.data import with_read_options
 from finazsm.cli.flags import Json, Quiet, TimeLimit
 from finazsm.errors import BadInput, say
-from finazsm.market.options import ReadOptions
+from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def _market(data: Path | None, options: ReadOptions) -> "Market":
 
     if data is None:
         return Market()
-    from finazsm.market.read import read_series
+    from finazsm.reading.read import read_series
 
     series = read_series(data, options)
     for note in series.notes:

@@ -1,1 +1,1 @@
-"""Bars: reading, generating and resampling them. Knows nothing of timing."""
+"""Bars in integer ticks: their type, synthetic series and resampling."""

@@ -13,7 +13,7 @@ from finazsm.market.synthetic import synthetic
 from finazsm.plan.model import ORDER_SEED, Slice, Source, digest
 
 if TYPE_CHECKING:
-    from finazsm.market.read import Series
+    from finazsm.reading.read import Series
 
 SYNTHETIC = re.compile(r"SYNTH(\d+)(?:_(\w+))?")  # the asset's number, and its time frame if not 1m
 
@@ -33,7 +33,7 @@ class Market:
     def open(cls, data: str | None) -> "Market":
         if data is None:
             return cls()
-        from finazsm.market.read import read_all  # pandas, which synthetic campaigns can do without
+        from finazsm.reading.read import read_all  # pandas, which synthetic campaigns can do without
 
         return cls(data, read_all(Path(data)))
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from finazsm.cli import data
 from finazsm.errors import BadInput
-from finazsm.market.options import ReadOptions
-from finazsm.market.read import read_series
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.read import read_series
 
 
 def finazsm(*arguments):

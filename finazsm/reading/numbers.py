@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats
-from finazsm.market.cells import Cells, as_text
+from finazsm.reading.cells import Cells, as_text
 
 EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USDT?|EUR|GBP|JPY|CHF|CAD|AUD|INR|kr|zł)"

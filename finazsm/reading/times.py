@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finazsm.errors import BadInput
-from finazsm.market import dates
 from finazsm.market.bars import Ints
-from finazsm.market.cells import Cells, as_text, is_text
-from finazsm.market.dates import NO_TIME, SECOND_NS
-from finazsm.market.options import ReadOptions
+from finazsm.reading import dates
+from finazsm.reading.cells import Cells, as_text, is_text
+from finazsm.reading.dates import NO_TIME, SECOND_NS
+from finazsm.reading.options import ReadOptions
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 #: Dates from 1973 to 2261 take these values in each unit. No two ranges meet, so size tells the unit.

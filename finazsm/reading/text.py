@@ -22,10 +22,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from finazsm.errors import BadInput
-from finazsm.market import cells as limits
-from finazsm.market import columns
-from finazsm.market.cells import Cells, check_size
-from finazsm.market.options import ReadOptions
+from finazsm.reading import cells as limits
+from finazsm.reading import columns
+from finazsm.reading.cells import Cells, check_size
+from finazsm.reading.options import ReadOptions
 
 TEXT_FORMATS = (".csv", ".tsv", ".txt", ".tab")
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 
 from finazsm.errors import BadInput
-from finazsm.market import columns
-from finazsm.market.options import ReadOptions
+from finazsm.reading import columns
+from finazsm.reading.options import ReadOptions
 
 MAX_BARS = 10**8
 BINARY_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc", ".ipc": "ipc"}

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from finazsm.errors import BadInput
-from finazsm.market.options import ReadOptions
-from finazsm.market.ticks import to_ticks
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.ticks import to_ticks
 
 
 def convert(prices, **options):

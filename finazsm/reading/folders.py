@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from finazsm.errors import BadInput
-from finazsm.market.cells import BINARY_FORMATS
-from finazsm.market.text import COMPRESSIONS, TEXT_FORMATS
+from finazsm.reading.cells import BINARY_FORMATS
+from finazsm.reading.text import COMPRESSIONS, TEXT_FORMATS
 
 EXTENSIONS = (*BINARY_FORMATS, *TEXT_FORMATS, *COMPRESSIONS)
 NOT_DATA = re.compile(r"\.|~\$|(readme|license|licence|sources|notes|notice|checksums?)(\.txt)?$", re.I)

@@ -14,14 +14,14 @@ import pyarrow as pa
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
-from finazsm.market.cells import BINARY_FORMATS, check_size, read_binary
-from finazsm.market.columns import PRICES
-from finazsm.market.dates import iso
-from finazsm.market.folders import data_files, is_part
-from finazsm.market.options import OPTIONS_FILE, ReadOptions, options_for
-from finazsm.market.rows import Rows, rows_by_symbol
-from finazsm.market.text import read_text
-from finazsm.market.ticks import to_ticks
+from finazsm.reading.cells import BINARY_FORMATS, check_size, read_binary
+from finazsm.reading.columns import PRICES
+from finazsm.reading.dates import iso
+from finazsm.reading.folders import data_files, is_part
+from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
+from finazsm.reading.rows import Rows, rows_by_symbol
+from finazsm.reading.text import read_text
+from finazsm.reading.ticks import to_ticks
 
 DEFAULTS = ReadOptions()
 SPLIT_FROM = 1.45  # just under three for two

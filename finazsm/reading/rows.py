@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
-from finazsm.market.cells import Cells, as_text
-from finazsm.market.columns import EXAMPLE, PRICES
-from finazsm.market.dates import NO_TIME, iso
-from finazsm.market.numbers import read_numbers
-from finazsm.market.options import ReadOptions
-from finazsm.market.ticks import plain
-from finazsm.market.times import read_times
+from finazsm.reading.cells import Cells, as_text
+from finazsm.reading.columns import EXAMPLE, PRICES
+from finazsm.reading.dates import NO_TIME, iso
+from finazsm.reading.numbers import read_numbers
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.ticks import plain
+from finazsm.reading.times import read_times
 
 NOT_AVAILABLE = -1  # as a volume
 #: Adjusted prices carry float noise, which can lift a close over an equal high. Ticks never see it.

@@ -9,8 +9,8 @@ import pytest
 from support import shared
 
 from finazsm.errors import BadInput
-from finazsm.market.options import ReadOptions
-from finazsm.market.read import read_all, read_series
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.read import read_all, read_series
 
 SETTLED_BY = {"cryptodatadownload.csv": ReadOptions(columns="volume=Volume BTC")}
 

@@ -15,8 +15,8 @@ import pyarrow.parquet
 import pytest
 
 from finazsm.market.bars import Bars
-from finazsm.market.options import ReadOptions
-from finazsm.market.read import read_series
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.read import read_series
 
 TIMES = pd.to_datetime(["2024-01-12 09:30", "2024-01-15 14:05", "2024-01-16 00:00"])
 PRICES = [(1200.5, 1210.25, 1190, 1205), (1205, 1220, 1201.75, 1219.5), (1219.5, 1230, 1210, 1211)]

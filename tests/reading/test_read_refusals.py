@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from finazsm.errors import BadInput
-from finazsm.market import cells, text
-from finazsm.market.options import ReadOptions
-from finazsm.market.read import read_series
+from finazsm.reading import cells, text
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.read import read_series
 
 HEADER = "date,open,high,low,close,volume\n"
 BEFORE = f"A title\n{HEADER}2024-01-02,41,42,40,41.5,10\n\n"  # the next row is on line 5

@@ -12,7 +12,7 @@ import numpy as np
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
-from finazsm.market.options import MAX_DECIMALS, ReadOptions
+from finazsm.reading.options import MAX_DECIMALS, ReadOptions
 
 TICK_CAP = 10**9
 MAX_TICKS = 10**14  # with --decimals: half a tick more is still within a float's 15 digits

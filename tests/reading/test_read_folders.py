@@ -3,8 +3,8 @@
 import pytest
 
 from finazsm.errors import BadInput
-from finazsm.market.options import ReadOptions
-from finazsm.market.read import read_all, read_series
+from finazsm.reading.options import ReadOptions
+from finazsm.reading.read import read_all, read_series
 
 
 def bars(*days, price=1):

@@ -1,0 +1,1 @@
+"""Reading vendors' files into bars. A sample process never imports it."""
