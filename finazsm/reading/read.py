@@ -21,7 +21,7 @@ from finazsm.reading.folders import data_files, is_part
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.rows import Rows, rows_by_symbol
 from finazsm.reading.text import read_text
-from finazsm.reading.ticks import to_ticks
+from finazsm.reading.ticks import fewest_decimals, to_ticks
 
 DEFAULTS = ReadOptions()
 SPLIT_FROM = 1.45  # just under three for two
@@ -63,6 +63,21 @@ def read_all(path: Path, options: ReadOptions = DEFAULTS) -> list[Series]:
     """Every symbol in a file or a folder, sorted."""
     found = _parts(path, options)
     return [_series(symbol, found.pop(symbol)) for symbol in sorted(found)]
+
+
+def read_assets(path: Path, options: ReadOptions | None = None) -> list[Series]:
+    """Every symbol in a file or a folder, sorted, and all at one number of decimals."""
+    found = dict(sorted(_parts(path, options or DEFAULTS).items()))
+    every = [part for parts in found.values() for part in parts]
+    asked = sorted({part.options.decimals for part in every if part.options.decimals is not None})
+    if len(asked) > 1:
+        raise BadInput(
+            f"{path}: the assets of a portfolio share one tick size, but {OPTIONS_FILE} gives them "
+            f"{asked[0]} and {asked[-1]} decimals. Give one number there, or pass --decimals."
+        )
+    priced = [([part.rows.values[role] for role in PRICES], part.options, part.rows.name) for part in every]
+    decimals = asked[0] if asked else fewest_decimals(priced)
+    return [_series(symbol, parts, decimals) for symbol, parts in found.items()]
 
 
 def _listed(symbols: list[str]) -> str:
@@ -140,7 +155,7 @@ def _joined(symbol: str, parts: list[_Part]) -> list[Rows]:
     return pieces
 
 
-def _series(symbol: str, parts: list[_Part]) -> Series:
+def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Series:
     pieces, options = _joined(symbol, parts), parts[0].options
     name = pieces[0].name if len(pieces) == 1 else symbol
     check_size(sum(len(rows.stamps) for rows in pieces), name)
@@ -149,7 +164,7 @@ def _series(symbol: str, parts: list[_Part]) -> Series:
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
     *prices, volume = (whole([rows.values[role] for rows in pieces]) for role in (*PRICES, "volume"))
-    ticks = to_ticks(prices, options, name)
+    ticks = to_ticks(prices, options, name, decimals)
     opening, high, low, close = ticks.columns
     bars = Bars(whole([rows.stamps for rows in pieces]), opening, high, low, close, volume, ticks.decimals)
     notes = [note for rows in pieces for note in rows.notes]

@@ -32,11 +32,41 @@ def plain(price: float) -> str:
     return np.format_float_positional(price, trim="-") if 1e-20 < abs(price) < 1e20 else f"{price:g}"
 
 
-def to_ticks(prices: list[Floats], options: ReadOptions, name: str) -> Ticks:
+def _shift(options: ReadOptions) -> int:
+    return len(str(options.price_scale or 1)) - 1
+
+
+def _blocks(prices: list[Floats]) -> list[Floats]:
+    return [p[start : start + BLOCK] for p in prices for start in range(0, len(p), BLOCK)]
+
+
+def _ticks_of(price: float, power: int) -> Decimal:
+    return Decimal(str(price)).scaleb(power).to_integral_value(ROUND_HALF_EVEN)
+
+
+def fewest_decimals(series: list[tuple[list[Floats], ReadOptions, str]]) -> int:
+    """The fewest that hold every price of these series, unless the highest would pass the cap."""
+    cap = MAX_DECIMALS
+    for prices, options, name in series:
+        highest = max(p.max() for p in prices)
+        while _ticks_of(highest, cap - _shift(options)) >= TICK_CAP:
+            if (cap := cap - 1) < 0:
+                raise BadInput(
+                    f"{name}: the highest price, {plain(highest)}, is 10^9 ticks or more even with no "
+                    "decimals. Pass --price-scale to divide the prices, or --decimals 0."
+                )
+    decimals = 0
+    for prices, options, _ in series:
+        for block in _blocks(prices):
+            while decimals < cap and not _exact(block, decimals - _shift(options)):
+                decimals += 1
+    return decimals
+
+
+def to_ticks(prices: list[Floats], options: ReadOptions, name: str, decimals: int | None = None) -> Ticks:
     """Convert positive, finite prices. Each array's memory is reused for its ticks."""
-    shift = len(str(options.price_scale or 1)) - 1
+    shift, blocks = _shift(options), _blocks(prices)
     lowest, highest = min(p.min() for p in prices), max(p.max() for p in prices)
-    blocks = [p[start : start + BLOCK] for p in prices for start in range(0, len(p), BLOCK)]
     suspect = options.price_scale is None and lowest >= FIXED_POINT_FROM
     if suspect and all(_exact(block, 0) for block in blocks):
         raise BadInput(
@@ -44,28 +74,16 @@ def to_ticks(prices: list[Floats], options: ReadOptions, name: str) -> Ticks:
             "fixed-point scale. Pass --price-scale with the divisor, such as 10000, or --price-scale 1 "
             "if these are the prices."
         )
-
-    def ticks_of(price: float, decimals: int) -> Decimal:
-        return Decimal(str(price)).scaleb(decimals - shift).to_integral_value(ROUND_HALF_EVEN)
-
-    decimals = options.decimals
     if decimals is None:
-        cap = max((d for d in range(MAX_DECIMALS + 1) if ticks_of(highest, d) < TICK_CAP), default=None)
-        if cap is None:
-            raise BadInput(
-                f"{name}: the highest price, {plain(highest)}, is 10^9 ticks or more even with no "
-                "decimals. Pass --price-scale to divide the prices, or --decimals 0."
-            )
-        decimals = 0
-        for block in blocks:
-            while decimals < cap and not _exact(block, decimals - shift):
-                decimals += 1
-    if ticks_of(lowest, decimals) == 0:
+        decimals = options.decimals
+    if decimals is None:
+        decimals = fewest_decimals([(prices, options, name)])
+    if _ticks_of(lowest, decimals - shift) == 0:
         raise BadInput(
             f"{name}: the lowest price, {plain(lowest)}, rounds to zero at {decimals} decimals. "
             "Pass a larger --decimals."
         )
-    top = int(ticks_of(highest, decimals))
+    top = int(_ticks_of(highest, decimals - shift))
     if top >= MAX_TICKS or top * UNITS_PER_BAR * (len(prices[0]) + 1) >= 2**63:
         raise BadInput(
             f"{name}: sums of money over {len(prices[0]):,} bars at prices up to {plain(highest)} could "

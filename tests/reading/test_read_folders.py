@@ -4,7 +4,7 @@ import pytest
 
 from finazsm.errors import BadInput
 from finazsm.reading.options import ReadOptions
-from finazsm.reading.read import read_all, read_series
+from finazsm.reading.read import read_all, read_assets, read_series
 
 
 def bars(*days, price=1):
@@ -120,3 +120,19 @@ def test_flags_override_a_files_table_which_overrides_the_top(tmp_path):
     series = read_series(tmp_path / "PG.csv", ReadOptions(decimals=0))
     assert (series.bars.decimals, series.bars.timestamp[0]) == (0, 1_706_745_600 * 10**9)
     assert series.files == (tmp_path / "PG.csv", tmp_path / "finazsm.toml")
+
+
+@pytest.mark.parametrize(
+    ("dear", "asked", "decimals", "closes", "rounded"),
+    [
+        (7, None, 4, [70000, 12345], [0, 0]),
+        (700000.5, None, 3, [700000500, 1234], [0, 4]),
+        (7, 1, 1, [70, 12], [0, 4]),
+    ],
+)
+def test_the_assets_of_a_portfolio_share_one_tick_size(tmp_path, dear, asked, decimals, closes, rounded):
+    folder_of(tmp_path, {"B.csv": bars("2024-01-02", price=1.2345), "A.csv": bars("2024-01-02", price=dear)})
+    assets = read_assets(tmp_path, ReadOptions(decimals=asked))
+    assert [(one.symbol, one.bars.decimals) for one in assets] == [("A", decimals), ("B", decimals)]
+    assert ([one.bars.close[0] for one in assets], [one.rounded for one in assets]) == (closes, rounded)
+    assert ("Rounded 4" in " ".join(assets[1].notes)) == bool(rounded[1])
