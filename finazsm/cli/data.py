@@ -54,7 +54,10 @@ def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def show(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder of monthly files.")],
     options: ReadOptions,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every note.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also say which columns, zone and order were found.")
+    ] = False,
 ) -> None:
     """Print how a file reads."""
     from finazsm.reading.read import read_series
@@ -71,11 +74,11 @@ def show(
     }
     ends = {"first": _bar(bars, 0), "last": _bar(bars, -1)}
     if as_json:
-        typer.echo(json.dumps(summary | ends | {"notes": series.notes}, indent=2))
+        typer.echo(json.dumps(summary | ends | {"notes": [*series.routine, *series.notes]}, indent=2))
     else:
         for key, value in (summary | {end: _sentence(bar) for end, bar in ends.items()}).items():
             typer.echo(f"{key:<10} {value}")
-    for note in series.notes:
+    for note in (*series.routine, *series.notes) if verbose else series.notes:
         typer.echo(f"note: {note}", err=True)
 
 

@@ -1,60 +1,40 @@
-"""Which column holds what: a table of aliases, the user's --columns, or the usual order."""
+"""Which column holds what: its heading, the user's --columns, or the usual order."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 
 from finazsm.errors import BadInput
+from finazsm.reading.aliases import ALIASES, key, words
+from finazsm.reading.cells import NoTable
+from finazsm.reading.zones import IN_HEADING
 
 PRICES = ("open", "high", "low", "close")
-#: Headings, in lower case without punctuation. Each group is tried only if those before it are absent.
-ALIASES = {
-    "time": (
-        "opentime timeopen tsevent",
-        "timestamp unixtimestamp unix unixtime epoch",
-        "datetime dateandtime gmttime localtime utctime",
-        "date tradedate day dtyyyymmdd datum fecha",
-        "time t ts dt start starttime windowstart timeperiodstart",
-        "closetime",
-    ),
-    "open": ("open openprice opening o", "first eröffnung apertura ouverture"),
-    "high": ("high highprice h", "max highest hoch máximo"),
-    "low": ("low lowprice l", "min lowest tief mínimo"),
-    "close": (
-        "close closeprice closing closelast c",
-        "last lastprice schluss cierre clôture",
-        "price settle",
-    ),
-    "volume": ("volume vol v", "realvolume basevolume totalvolume volumefrom volumen"),
-    "tickvolume": ("tickvol tickvolume",),
-    "symbol": ("symbol ticker", "instrument pair sym tscode code"),
-}
 #: A heading such as "AAPL.Open" counts by its word, unless one of these makes it something else.
 OTHER_MEANINGS = {"adj", "adjusted", "interest", "int", "time", "date", "prev", "previous", "ma", "avg"}
 ROLES = ("time", "clock", *PRICES, "volume", "symbol")
 CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?![.]\d{4}).*|\d{1,6}|\d{1,2}[- ]?[ap]m", re.IGNORECASE)
 MIDNIGHT = re.compile(r"[ T]0?0:00[:.0]*$")  # which spreadsheets and data frames add to a date
-EXAMPLE = "--columns time,open,high,low,close,volume"
+#: What may stand beside the name of a time, besides a zone, as in "timestamp_ms".
+QUALIFIER = re.compile(r"(?<![^\W_])(?:local|exchange|iso|s|ms|us|ns)(?![^\W_])", re.IGNORECASE)
 
 Roles = dict[str, int]
 
 
-def _words(heading: str) -> list[str]:
-    return re.findall(r"[^\W_]+", heading.casefold())
-
-
-def _key(heading: str) -> str:
-    """Without a leading number or a trailing unit, as in "1. open" and "Close (USD)"."""
-    return "".join(_words(re.sub(r"^\s*\d+\.\s|(?<=.)[(\[].*[)\]]\s*$", "", heading)))
+def _unqualified(heading: str) -> str:
+    return key(QUALIFIER.sub("", IN_HEADING.sub("", heading)))
 
 
 def matches(role: str, headings: Sequence[str]) -> list[int]:
-    keys = [_key(heading) for heading in headings]
-    for group in ALIASES[role]:
-        if found := [i for i, key in enumerate(keys) if key in group.split()]:
-            return found
+    for plain in (key, _unqualified) if role == "time" else (key,):
+        keys = [plain(heading) for heading in headings]
+        for group in ALIASES[role]:
+            if found := [i for i, text in enumerate(keys) if text in group]:
+                return found
     if role not in (*PRICES, "volume"):
         return []
-    return [i for i, h in enumerate(headings) if role in _words(h) and not OTHER_MEANINGS & set(_words(h))]
+    named = [(i, words(heading)) for i, heading in enumerate(headings) if role in heading.casefold()]
+    return [i for i, parts in named if role in parts and not OTHER_MEANINGS.intersection(parts)]
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -66,7 +46,7 @@ def in_order(spec: str | None) -> bool:
 
 
 def _role(word: str) -> str:
-    role = next((r for r in ROLES if r == _key(word) or (r in ALIASES and matches(r, [word]))), None)
+    role = next((r for r in ROLES if r == key(word) or matches(r, [word])), None)
     if role is None:
         raise BadInput(f"--columns: {word!r} is not one of {', '.join(ROLES)}. Write - to skip a column.")
     return role
@@ -81,19 +61,19 @@ def _given(spec: str, headings: Sequence[str], name: str) -> Roles:
         known = [heading.strip().casefold() for heading in headings]
         for item in re.split(r",(?=\s*\w+\s*=)", spec):
             word, _, heading = (part.strip() for part in item.partition("="))
-            if heading == "-" or heading.isdecimal():
+            if heading == "-" or (heading.isdecimal() and int(heading)):
                 pairs.append((word, -1 if heading == "-" else int(heading) - 1))
             elif known.count(heading.casefold()) == 1:
                 pairs.append((word, known.index(heading.casefold())))
             else:
                 raise BadInput(
                     f"{name}: no single column is headed {heading!r}. Give --columns one of "
-                    f"{_listed(headings)}, or a column's number."
+                    f"{listed(headings)}, or a column's number."
                 )
-    pair_of_times = {"date", "time"} <= {_key(word) for word, _ in pairs}
+    pair_of_times = {"date", "time"} <= {key(word) for word, _ in pairs}
     roles: Roles = {}
     for word, index in pairs:
-        role = "clock" if pair_of_times and _key(word) == "time" else _role(word)
+        role = "clock" if pair_of_times and key(word) == "time" else _role(word)
         if role in roles:
             raise BadInput(f"--columns names {role} twice. Name it once, and write - to skip a column.")
         if index >= len(headings):
@@ -105,51 +85,63 @@ def _given(spec: str, headings: Sequence[str], name: str) -> Roles:
     return roles
 
 
-def _listed(headings: Sequence[str]) -> str:
+def listed(headings: Sequence[str]) -> str:
     return ", ".join(repr(heading[:40]) for heading in headings[:20])
+
+
+def _hint(spec: str | None, items: Iterable[str]) -> str:
+    """A second --columns would replace the first, so advice repeats it."""
+    return "--columns " + shlex.quote(",".join([*([spec] if spec and not in_order(spec) else []), *items]))
 
 
 def assign(headings: Sequence[str], first: Sequence[str], spec: str | None, name: str) -> Roles:
     """Find each role's column. `first` is a row of data, which tells a time of day from a stamp."""
     roles = _given(spec, headings, name) if spec else {}
     if not in_order(spec):
-        free = ["" if i in roles.values() else heading for i, heading in enumerate(headings)]
-        clocks = [
-            i
-            for i, heading in enumerate(free)
-            if _key(heading)
-            in ("time", "timestamp", "hour", "minute", "timeofday", "zeit", "uhrzeit", "hora")
-            and (CLOCK.fullmatch(first[i].strip()) or not first[i].strip())
-        ]
-        dates = ["" if i in clocks else heading for i, heading in enumerate(free)]
-        if clocks and ("time" in roles or matches("time", dates)):
-            free = dates
-        for role in (role for role in ALIASES if role not in roles):
-            found = matches(role, free)
-            if len(found) > 1 and role != "tickvolume":
-                raise BadInput(
-                    f"{name}: {_listed([headings[i] for i in found])} could each be the {role}. "
-                    f"Choose one by heading or number, as in --columns {role}={found[0] + 1}."
-                )
-            if found and not (role == "tickvolume" and spec and re.search(r"vol\w*\s*=", spec)):
-                roles[role] = found[0]
-        if "time" not in roles and _key(headings[0]) in ("", "index", "unnamed0") and 0 not in roles.values():
-            roles["time"] = 0  # the unnamed index of a data frame
-        bare_date = "time" in roles and not re.search(r":|\d{9}", MIDNIGHT.sub("", first[roles["time"]]))
-        if clocks and free is dates and bare_date and "clock" not in roles:
-            if len(clocks) > 1:
-                raise BadInput(
-                    f"{name}: {_listed([headings[i] for i in clocks])} could each be the time of day. "
-                    f"Choose one, as in --columns clock={clocks[0] + 1}."
-                )
-            roles["clock"] = clocks[0]
+        found = _candidates(headings, first, roles)
+        if "volume" in roles:
+            found.pop("tickvolume", None)
+        if doubts := {role: among for role, among in found.items() if len(among) > 1}:
+            role, among = next(iter(doubts.items()))
+            # Every doubt at once, so that the columns of two tables side by side are not mixed.
+            example = _hint(spec, (f"{doubt}={choices[0] + 1}" for doubt, choices in doubts.items()))
+            raise BadInput(
+                f"{name}: {listed([headings[i] for i in among])} could each be the "
+                f"{role.replace('clock', 'time of day')}. Choose by heading or number: {example} takes "
+                f"the first{' of each' * (len(doubts) > 1)}."
+            )
+        roles |= {role: among[0] for role, among in found.items() if among}
     roles = {role: index for role, index in roles.items() if index >= 0}
     if missing := [role for role in ("time", *PRICES) if role not in roles]:
-        raise BadInput(
-            f"{name}: found no column for {', '.join(missing)} among {_listed(headings)}. Name them, "
-            f"as in --columns {missing[0]}=HEADING, or give their order, as in {EXAMPLE}."
+        raise (NoTable if len(missing) > 2 else BadInput)(
+            f"{name}: found no column for {', '.join(missing)} among {listed(headings)}. Name each by "
+            f"heading or number: {_hint(spec, (f'{role}=HEADING' for role in missing))}."
         )
     return roles
+
+
+def _candidates(headings: Sequence[str], first: Sequence[str], given: Roles) -> dict[str, list[int]]:
+    """The columns that could hold each role that the user has not given."""
+    free = ["" if i in given.values() else heading for i, heading in enumerate(headings)]
+    timed = [i for i, heading in enumerate(free) if _unqualified(heading) in ALIASES["clock"][0]]
+    clocks = [i for i in timed if CLOCK.fullmatch(first[i].strip()) or not first[i].strip()]
+    dates = ["" if i in clocks else heading for i, heading in enumerate(free)]
+    if "time" in given or matches("time", dates):
+        free = dates
+    found = {role: matches(role, free) for role in ALIASES if role not in (*given, "clock")}
+    found["tickvolume"] = found["tickvolume"][:1]
+    if found.get("time") == [] and key(headings[0]) in ("", "index", "unnamed0") and 0 not in given.values():
+        found["time"] = [0]  # the unnamed index of a data frame
+    times = found.get("time") or ([given["time"]] if "time" in given else [])
+    date = MIDNIGHT.sub("", first[times[0]]) if times else ":"
+    if not re.search(r":|\d{9}", date) and "clock" not in given:  # a bare date
+        day = re.sub(r"\D", "", date)
+        whole = [i for i in timed if day and re.fullmatch(rf"{day}\d{{4,}}", re.sub(r"\D", "", first[i]))]
+        if clocks and free is dates:
+            found["clock"] = clocks
+        elif whole and "time" in found:  # another column repeats it, with the time of day
+            found["time"] = whole[:1]
+    return found
 
 
 def usual_order(first: Sequence[str]) -> str:

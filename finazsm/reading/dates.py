@@ -9,6 +9,7 @@ from finazsm.market.bars import Ints
 
 NO_TIME = np.iinfo(np.int64).min
 SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
 CERTAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 #: Orders of three numbers that only the data, or the user, can choose between.
 ORDERS = {
@@ -26,6 +27,9 @@ CLOCK = re.compile(
 def nanoseconds(texts: pd.Series, pattern: str) -> Ints:
     """NO_TIME where the text does not fit, or lies beyond what nanoseconds can hold."""
     parsed = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
+    if "%y" in pattern:  # pandas takes 62 for 2062, but no bar lies in the future
+        future = parsed > pd.Timestamp.now("UTC") + pd.Timedelta(days=2)
+        parsed = parsed.mask(future, parsed - pd.DateOffset(years=100))
     inside = parsed.where(parsed.dt.year.between(1678, 2261))
     return pd.DatetimeIndex(inside).as_unit("ns").asi8.copy()
 
@@ -33,7 +37,9 @@ def nanoseconds(texts: pd.Series, pattern: str) -> Ints:
 def readings(dates: list[str]) -> dict[str, Ints]:
     """The dates as read with the day first, the month first and the year first."""
     texts = pd.Series(dates, dtype=object).str.lower().str.replace(WEEKDAY, "", regex=True)
-    texts = texts.str.replace(MONTH, r" \1 ", regex=True).str.replace(r"[-/.,'\s年月日]+", " ", regex=True)
+    texts = texts.str.replace(MONTH, r" \1 ", regex=True).str.replace(
+        r"[-/.,'\s年月日년월일]+", " ", regex=True
+    )
     texts = texts.str.strip().str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)
 
     def filled(days: Ints, patterns: tuple[str, ...]) -> Ints:

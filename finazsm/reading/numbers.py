@@ -8,7 +8,7 @@ from finazsm.errors import BadInput
 from finazsm.market.bars import Floats
 from finazsm.reading.cells import Cells, as_text
 
-EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
+EXPONENTS = {"k": "e3", "m": "e6", "b": "e9", "万": "e4", "萬": "e4", "亿": "e8", "億": "e8"}
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USDT?|EUR|GBP|JPY|CHF|CAD|AUD|INR|kr|zł)"
 SPACE = r"[ '’\x{a0}\x{202f}\x{2009}]"
 DECORATION = rf"^'|^(-?)\+?{CURRENCY}{SPACE}*|{SPACE}*{CURRENCY}$|^\+"
@@ -75,10 +75,12 @@ def read_numbers(cells: Cells, roles: list[str], mark: str | None) -> dict[str, 
 def _decimal_mark(
     cells: Cells, texts: dict[str, pa.ChunkedArray], fits: dict[str, dict[str, pa.ChunkedArray]]
 ) -> str:
-    """The mark that more cells need. Where none needs either, 1,234 is a doubt, and 1.234 can be."""
+    """The mark that more cells need. Failing that or other columns, 1,234 is a doubt, and 1.234 can be."""
     point, comma = (sum(pc.sum(fit).as_py() or 0 for fit in fits[mark].values()) for mark in ".,")
     if point != comma:
         return "." if point > comma else ","
+    if cells.mark_shown:
+        return cells.mark_shown
     for role, text in texts.items():
         marked = pc.match_substring_regex(text, "[,.]" if cells.semicolons else ",")
         row = pc.index(pc.and_(marked, fits[","][role]), True).as_py()

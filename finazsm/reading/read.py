@@ -1,32 +1,27 @@
 """A user's files, read as series of bars. docs/data.md is the manual."""
 
-import csv
-import lzma
-import zipfile
-import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
-from finazsm.reading.cells import BINARY_FORMATS, check_size, read_binary
+from finazsm.reading import advice
+from finazsm.reading.cells import NoTable, Routine, check_size
 from finazsm.reading.columns import PRICES
-from finazsm.reading.dates import iso
-from finazsm.reading.folders import data_files, is_part
+from finazsm.reading.dates import DAY_NS, iso
+from finazsm.reading.folders import data_files, is_part, sometimes_data
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.rows import Rows, rows_by_symbol
-from finazsm.reading.text import read_text
-from finazsm.reading.ticks import fewest_decimals, to_ticks
+from finazsm.reading.table import read_bars, refusing
+from finazsm.reading.ticks import fewest_decimals, scale_notes, to_ticks
 
 DEFAULTS = ReadOptions()
 SPLIT_FROM = 1.45  # just under three for two
-SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
-DAMAGE = (OSError, EOFError, csv.Error, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+LONGEST_HOLIDAY = 11 * DAY_NS  # the lunar new year, with its weekends
 
 
 @dataclass(frozen=True)
@@ -34,9 +29,10 @@ class Series:
     symbol: str
     bars: Bars
     files: tuple[Path, ...]  # every file that determined it, options files included
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # what the user should act on, or would not expect
     dropped: int  # rows, at the user's request
     rounded: int  # prices
+    routine: tuple[str, ...] = ()  # the rest of how it was read: columns, zone, order, gaps
 
 
 @dataclass(frozen=True)
@@ -90,41 +86,49 @@ def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
     if flags.symbol in files.values():
         files = {file: symbol for file, symbol in files.items() if symbol == flags.symbol}
     found: dict[str, list[_Part]] = defaultdict(list)
-    seen = set()
-    for file, named in files.items():
-        relative = file.relative_to(root)
+    seen: set[str] = set()
+    certain: set[str] = set()  # the symbols of files that can only be data
+    passed: list[BadInput] = []
+    for file in sorted(files, key=sometimes_data):
+        relative, extra = file.relative_to(root), file != path and sometimes_data(file)
+        if extra and files[file] in certain:
+            continue
         beside = (root / folder / OPTIONS_FILE for folder in reversed(relative.parents))
         sources = [source for source in beside if source.is_file()]
         options = options_for(file, sources, flags)
-        for stated, rows in _read_file(file, relative.as_posix(), options).items():
-            symbol = stated or (options.symbol if file == path else None) or named
+        try:
+            tables = _read_file(file, relative.as_posix(), options)
+        except BadInput as error:
+            if not (extra and (certain or isinstance(error, NoTable))):
+                raise
+            passed.append(error)
+            continue
+        for stated, rows in tables:
+            symbol = stated or (options.symbol if file == path else None) or files[file]
             seen.add(symbol)
-            if options.symbol in (None, symbol):
+            if rows and options.symbol in (None, symbol) and not (extra and symbol in certain):
                 found[symbol].append(_Part(rows, (file, *sources), options, bool(stated) or is_part(file)))
+        if not extra:
+            certain |= {files[file], *seen}
+    if passed and not seen:
+        raise passed[0]
     if not found:
         raise BadInput(
             f"{path} does not hold the symbol asked for. Give --symbol one of {_listed(list(seen))}."
         )
+    for parts in found.values():
+        parts[0].rows.notes += [f"Passed over: {e}" for e in passed if not isinstance(e, NoTable)][:5]
     return found
 
 
-def _read_file(file: Path, name: str, options: ReadOptions) -> dict[str | None, Rows]:
-    if file.suffix.lower() in SPREADSHEETS:
-        raise BadInput(f"{name} is a spreadsheet. Save it as CSV.")
-    read = read_binary if file.suffix.lower() in BINARY_FORMATS else read_text
-    try:
-        return rows_by_symbol(read(file, name, options), options)
-    except UnicodeError as error:
-        why = error.reason if isinstance(error, UnicodeDecodeError) else error
-        raise BadInput(
-            f"{name} is not {options.encoding or 'UTF-8'} text ({why}). Pass --encoding, such as "
-            "utf-16 or cp1252. If it is no text at all, give it the extension of its format."
-        ) from None
-    except DAMAGE as error:
-        raise BadInput(
-            f"{name} cannot be read: {str(error).strip()[:300]}. Check that it is whole, and in the format "
-            "that its extension says."
-        ) from None
+def _read_file(file: Path, name: str, options: ReadOptions) -> list[tuple[str | None, Rows | None]]:
+    """Symbols that were not asked for go unchecked."""
+    found: list[tuple[str | None, Rows | None]] = []
+    with refusing(file, name, options):
+        for cells in read_bars(file, name, options):
+            asked = cells.symbol is None or options.symbol in (None, cells.symbol)
+            found += rows_by_symbol(cells, options).items() if asked else [(cells.symbol, None)]
+    return found
 
 
 def _joined(symbol: str, parts: list[_Part]) -> list[Rows]:
@@ -143,16 +147,23 @@ def _joined(symbol: str, parts: list[_Part]) -> list[Rows]:
     for part in sorted(parts, key=lambda part: part.rows.stamps[0]):
         rows = part.rows
         if pieces and rows.stamps[0] <= pieces[-1].stamps[-1]:
-            before = pieces[-1]
-            shared = np.isin(rows.stamps, before.stamps)
-            if shared.all() or rows.stamps[~shared][0] <= before.stamps[-1]:
-                raise BadInput(
-                    f"{rows.where(0)}: its times overlap those of {before.name}. Remove one, or cut it."
-                )
-            why = f"duplicate time {iso(rows.stamps[0])}, as in {before.name}"
-            rows = rows.without(shared, lambda _, why=why: why, part.options)  # type: ignore[misc]
+            rows = _after(pieces[-1], rows, part.options)
         pieces.append(rows)
     return pieces
+
+
+def _after(before: Rows, rows: Rows, options: ReadOptions) -> Rows:
+    """A file may begin with the last bars of the one before it."""
+    shared = np.isin(rows.stamps, before.stamps)
+    if shared.all() or rows.stamps[~shared][0] <= before.stamps[-1]:
+        raise BadInput(
+            f"{rows.where(0)}: its times overlap those of {before.name}. Give one of them, or cut one."
+        )
+    again = np.isin(before.stamps, rows.stamps)
+    same = all(np.array_equal(rows.values[role][shared], before.values[role][again]) for role in PRICES)
+    why = f"duplicate time {iso(rows.stamps[0])}, as in {before.name}"
+    remedy = advice.DROP if same else "Their prices differ. Remove the wrong rows from one file."
+    return rows.without(shared, lambda _: why, lambda: remedy, options)
 
 
 def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Series:
@@ -164,12 +175,13 @@ def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Ser
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
     *prices, volume = (whole([rows.values[role] for rows in pieces]) for role in (*PRICES, "volume"))
+    notes = [note for rows in pieces for note in rows.notes]
+    notes += scale_notes(prices, options, name, pieces[0].often_scaled)
     ticks = to_ticks(prices, options, name, decimals)
     opening, high, low, close = ticks.columns
     bars = Bars(whole([rows.stamps for rows in pieces]), opening, high, low, close, volume, ticks.decimals)
-    notes = [note for rows in pieces for note in rows.notes]
     if (options.price_scale or 1) > 1:
-        notes.append(f"Prices are divided by {options.price_scale:,}.")
+        notes.append(Routine(f"Prices are divided by {options.price_scale:,}."))
     if ticks.rounded:
         outside = (np.maximum(opening, close) > high) | (np.minimum(opening, close) < low) | (high < low)
         if outside.any():  # float noise that validation let through, on either side of a tie
@@ -179,13 +191,15 @@ def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Ser
             )
         why = "to stay below 10^9 ticks" if options.decimals is None else "as asked"
         notes.append(f"Rounded {ticks.rounded:,} price(s) half-even to {bars.decimals} decimals, {why}.")
+    notes = list(dict.fromkeys([*notes, *_gaps(bars), *_splits(bars)]))
     return Series(
         symbol,
         bars,
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
-        notes=tuple(dict.fromkeys([*notes, *_gaps(bars), *_splits(bars)])),
+        notes=tuple(note for note in notes if not isinstance(note, Routine)),
         dropped=sum(rows.dropped for rows in pieces),
         rounded=ticks.rounded,
+        routine=tuple(str(note) for note in notes if isinstance(note, Routine)),
     )
 
 
@@ -198,9 +212,12 @@ def _gaps(bars: Bars) -> list[str]:
         return []
     longest = steps.argmax()
     step, span = (str(pd.Timedelta(ns)).removeprefix("0 days ") for ns in (usual, steps[longest]))
+    kind = Routine if steps[longest] <= max(LONGEST_HOLIDAY, 3 * usual) else str
     return [
-        f"{count:,} gap(s) longer than the usual step of {step}, nights and weekends included. "
-        f"The longest is {span}, after {iso(bars.timestamp[longest])}."
+        kind(
+            f"{count:,} gap(s) longer than the usual step of {step}, nights and weekends included. "
+            f"The longest is {span}, after {iso(bars.timestamp[longest])}."
+        )
     ]
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
-from finazsm.reading.cells import Cells, as_text
-from finazsm.reading.columns import EXAMPLE, PRICES
+from finazsm.reading import advice
+from finazsm.reading.cells import Cells, Routine, as_text
+from finazsm.reading.columns import PRICES
 from finazsm.reading.dates import NO_TIME, iso
 from finazsm.reading.numbers import read_numbers
 from finazsm.reading.options import ReadOptions
@@ -23,7 +24,8 @@ from finazsm.reading.times import read_times
 NOT_AVAILABLE = -1  # as a volume
 #: Adjusted prices carry float noise, which can lift a close over an equal high. Ticks never see it.
 NOISE = 1 + 1e-14
-REMEDY = "Fix the row, or pass --drop-invalid."
+NO_HEADER = "No header: every row fits the usual order of columns. Pass --columns if it is another."
+LEAN_TIME = re.compile(r"\d{8} \d\d:\d\d")  # with no header: QuantConnect's files, whose equities are scaled
 
 
 @dataclass
@@ -37,26 +39,36 @@ class Rows:
     values: dict[str, Floats]  # the four prices and the volume
     notes: list[str]
     dropped: int = 0
+    often_scaled: bool = False  # whether files of its form hold fixed-point prices
 
     def where(self, row: int) -> str:
         return f"{self.name} {self.place(int(self.index[row]))}"
 
     def take(self, rows: Ints | NDArray[np.bool_] | slice) -> "Rows":
         values = {role: np.ascontiguousarray(column[rows]) for role, column in self.values.items()}
-        return Rows(
-            self.name, self.place, self.index[rows], self.stamps[rows], values, [*self.notes], self.dropped
+        return replace(
+            self, index=self.index[rows], stamps=self.stamps[rows], values=values, notes=[*self.notes]
         )
 
-    def without(self, invalid: NDArray[np.bool_], why: Callable[[int], str], options: ReadOptions) -> "Rows":
+    def without(
+        self,
+        invalid: NDArray[np.bool_],
+        why: Callable[[int], str],
+        remedy: Callable[[], str],
+        options: ReadOptions,
+    ) -> "Rows":
         """Drop the invalid rows if the user asked for that, and otherwise refuse the first."""
         if not (count := int(np.count_nonzero(invalid))):
             return self
         row = int(invalid.argmax())
         fault = f"{self.where(row)}: {why(row)}."
-        if count == len(invalid) and (count > 1 or options.drop_invalid):
-            raise BadInput(f"{fault} No row is valid: check --columns, --date-format and --decimal-mark.")
+        if count == len(invalid):
+            cure = remedy()
+            cure = "Check --columns, --date-format and --decimal-mark." if cure == advice.DROP else cure
+            raise BadInput(f"{fault} No row is valid. {cure}")
         if not options.drop_invalid:
-            raise BadInput(f"{fault} {REMEDY}" + (f" {count:,} rows are invalid." if count > 1 else ""))
+            many = f" {count:,} of {len(invalid):,} rows are invalid." if count > 1 else ""
+            raise BadInput(f"{fault}{many} {remedy()}")
         kept = self.take(~invalid)
         kept.dropped += count
         kept.notes.append(f"Dropped {count:,} invalid row(s). The first is {fault}")
@@ -70,7 +82,7 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
     roles = [role for role in (*PRICES, "volume", "tickvolume") if role in cells.columns]
     values = read_numbers(cells, roles, options.decimal_mark)
     stamps, time_notes = read_times(cells, options)
-    notes = [*cells.notes, *time_notes]
+    notes = [*[NO_HEADER] * cells.order_assumed, *cells.notes, *time_notes]
     ticks = values.pop("tickvolume", None)
     if ticks is not None and not np.nan_to_num(values.get("volume", 0)).any():
         values["volume"] = ticks
@@ -78,22 +90,39 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
         notes.append("The volume is the tick volume, since no other is filled in.")
     if "volume" not in values:
         values["volume"] = np.full(len(stamps), np.nan)
-        notes.append("There is no volume.")
+        notes.append(Routine("There is no volume."))
     volume = values["volume"]
     if (unavailable := volume == NOT_AVAILABLE).any():
-        notes.append("A volume of -1 is read as none.")
+        notes.append(Routine("A volume of -1 is read as none."))
     volume += 0.0  # the hash is of bytes, so there must be one zero and one NaN
     volume[unavailable | np.isnan(volume)] = np.nan
     rows = Rows(cells.name, cells.place, np.arange(len(stamps)), stamps, values, notes)
-    groups = _groups(cells)
+    rows.often_scaled = cells.order_assumed and bool(LEAN_TIME.fullmatch(cells.text("time", 0)))
+    if cells.symbol is not None:
+        rows = _traded(rows, cells)
+    groups = _groups(cells) if cells.symbol is None else {}
     if len(groups) <= 1:
-        return {next(iter(groups), None): _ordered(_valid(rows, cells, options), options)}
+        return {next(iter(groups), cells.symbol): _ordered(_valid(rows, cells, options), cells, options)}
     return {
-        symbol: _ordered(_valid(rows.take(index), cells, options), options)
+        symbol: _ordered(_valid(rows.take(index), cells, options), cells, options)
         if options.symbol in (None, symbol)
         else rows.take(slice(0))
         for symbol, index in groups.items()
     }
+
+
+def _traded(rows: Rows, cells: Cells) -> Rows:
+    """Beside other symbols, a row with no price is a time at which only they traded."""
+    empty = np.isnan([rows.values[role] for role in PRICES]).all(axis=0)
+    empty[list(cells.faults)] = False
+    if empty.all():
+        raise BadInput(
+            f"{cells.name} holds no prices for {cells.symbol}. Export it again without that symbol."
+        )
+    if empty.any():
+        rows = rows.take(~empty)
+        rows.notes.append(Routine(f"{np.count_nonzero(empty):,} row(s) hold no prices for {cells.symbol}."))
+    return rows
 
 
 def _groups(cells: Cells) -> dict[str, Ints]:
@@ -131,9 +160,14 @@ def _valid(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:
         row = int(misfit.argmax())
         raise BadInput(
             f"{rows.where(row)}: the file has no header, and in the usual order of columns "
-            f"{_fault(rows, cells, row)}. Give the order, as in {EXAMPLE}."
+            f"{_fault(rows, cells, row)}. {advice.for_order(rows.values, rows.stamps, cells.columns)}"
         )
-    return rows.without(~good, lambda row: _fault(rows, cells, row), options)
+    return rows.without(
+        ~good,
+        lambda row: _fault(rows, cells, row),
+        lambda: advice.for_invalid(~good, rows.stamps, rows.values, rows.index, cells),
+        options,
+    )
 
 
 def _fault(rows: Rows, cells: Cells, row: int) -> str:
@@ -170,27 +204,31 @@ def _fault(rows: Rows, cells: Cells, row: int) -> str:
     return f"volume {cells.text('volume', cell)!r} is not a finite number of zero or more"
 
 
-def _unique(rows: Rows, options: ReadOptions) -> Rows:
+def _unique(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:
     _, first, inverse = np.unique(rows.stamps, return_index=True, return_inverse=True)
     earlier = first[inverse]
 
     def why(row: int) -> str:
         return f"duplicate time {iso(rows.stamps[row])}, as on {rows.place(int(rows.index[earlier[row]]))}"
 
-    return rows.without(earlier != np.arange(len(earlier)), why, options)
+    def remedy() -> str:
+        same = np.all([np.isclose(v, v[earlier], 0, 0, equal_nan=True) for v in rows.values.values()], axis=0)
+        return advice.for_duplicates(rows.stamps[~same], len(same), cells, options)
+
+    return rows.without(earlier != np.arange(len(earlier)), why, remedy, options)
 
 
-def _ordered(rows: Rows, options: ReadOptions) -> Rows:
+def _ordered(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:
     stamps = rows.stamps
     if (stamps[1:] > stamps[:-1]).all():
         return rows
     if not (stamps[1:] < stamps[:-1]).all():
-        rows = _unique(rows, options)
+        rows = _unique(rows, cells, options)
     rising = rows.stamps[1:] > rows.stamps[:-1]
     if rising.all():
         return rows
     if not rising.any():
-        rows.notes.append("The rows are newest first, and were reversed.")
+        rows.notes.append(Routine("The rows are newest first, and were reversed."))
         return rows.take(slice(None, None, -1))
     row = int((rising != (2 * rising.sum() >= len(rising))).argmax()) + 1
     raise BadInput(

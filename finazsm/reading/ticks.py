@@ -63,17 +63,22 @@ def fewest_decimals(series: list[tuple[list[Floats], ReadOptions, str]]) -> int:
     return decimals
 
 
+def scale_notes(prices: list[Floats], options: ReadOptions, name: str, often_scaled: bool) -> list[str]:
+    """Whole numbers may be yen or won, or dollars times 10,000. Refuse where the second is likely."""
+    if options.price_scale is not None or not all(_exact(block, 0) for block in _blocks(prices)):
+        return []
+    highest = max(p.max() for p in prices)
+    doubt = f"{name}: every price is a whole number, up to {plain(highest)}, which"
+    remedy = "Pass --price-scale with the divisor, such as 10000, or --price-scale 1 if these are the prices."
+    if highest >= FIXED_POINT_FROM or often_scaled:
+        raise BadInput(f"{doubt} suggests a fixed-point scale. {remedy}")
+    return [f"{doubt} could be a fixed-point scale. {remedy}"] if highest >= FIXED_POINT_FROM / 10 else []
+
+
 def to_ticks(prices: list[Floats], options: ReadOptions, name: str, decimals: int | None = None) -> Ticks:
     """Convert positive, finite prices. Each array's memory is reused for its ticks."""
     shift, blocks = _shift(options), _blocks(prices)
     lowest, highest = min(p.min() for p in prices), max(p.max() for p in prices)
-    suspect = options.price_scale is None and lowest >= FIXED_POINT_FROM
-    if suspect and all(_exact(block, 0) for block in blocks):
-        raise BadInput(
-            f"{name}: every price is a whole number of at least {plain(lowest)}, which suggests a "
-            "fixed-point scale. Pass --price-scale with the divisor, such as 10000, or --price-scale 1 "
-            "if these are the prices."
-        )
     if decimals is None:
         decimals = options.decimals
     if decimals is None:

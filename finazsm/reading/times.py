@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,17 @@ import pyarrow.compute as pc
 from finazsm.errors import BadInput
 from finazsm.market.bars import Ints
 from finazsm.reading import dates
-from finazsm.reading.cells import Cells, as_text, is_text
-from finazsm.reading.dates import NO_TIME, SECOND_NS
+from finazsm.reading.cells import Cells, Routine, as_text, is_text
+from finazsm.reading.dates import DAY_NS, NO_TIME, SECOND_NS
 from finazsm.reading.options import ReadOptions
+from finazsm.reading.zones import to_utc
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 #: Dates from 1973 to 2261 take these values in each unit. No two ranges meet, so size tells the unit.
 EPOCH_FROM, EPOCH_TO = 10**17, 9_200 * 10**15
-EXCEL_1970, DAY_NS = 25_569, 86_400 * SECOND_NS
+EXCEL_1970 = 25_569
 GROUPED = "\\d{1,3}(?:[,. \u00a0\u202f']\\d{3}){3,}"
-ZONE = r"(?:Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,4}T|[A-Za-z]+/[A-Za-z_/]+)"
+ZONE = r"(?:Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|[A-Z]{1,4}T|MSK|MES?Z|[A-Za-z]+/[A-Za-z_/]+)"
 STAMP = (
     r"^(?P<date>.*?)(?:(?:[\s,;_T]+|\sat\s)"
     r"(?P<clock>(?:\d{1,2}:\d\d|\d{1,2}[- ]?[AaPp][Mm]|\d{6}|\d\d\.\d\d\.\d\d$).*))?$"
@@ -53,7 +53,7 @@ def read_times(cells: Cells, options: ReadOptions) -> tuple[Ints, list[str]]:
     text = _digits(column)
     if pattern and re.search("%[HIzsXc]", pattern):
         stamps = _by_pattern(text.to_pandas(), pattern)
-        return (stamps, []) if "%z" in pattern else _in_zone(stamps, cells, options)
+        return (stamps, []) if "%z" in pattern else to_utc(stamps, cells, options)
     return _from_parts(*_split(text), cells, options)
 
 
@@ -78,13 +78,13 @@ def _from_arrow(column: pa.ChunkedArray, cells: Cells, options: ReadOptions) -> 
             f"{cells.name}: its times, of type {column.type}, are not all dates from 1678 to 2261. "
             "Fix them, or name another column with --columns time=HEADING."
         ) from None
-    return (stamps, []) if zone else _in_zone(stamps, cells, options)
+    return (stamps, []) if zone else to_utc(stamps, cells, options)
 
 
 def _is_epoch(column: pa.ChunkedArray) -> bool:
     """Whether most of the first cells are numbers, and no dates such as 20240131 or 202401310930."""
     sample = _digits(column[:100]).to_pylist()
-    compact = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
+    compact = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6}|\d{9})?"
     numbers = sum(bool(re.fullmatch(r"-?\d+([.,]\d*)?([eE]\+?\d+)?", cell)) for cell in sample)
     return numbers > 2 * sum(bool(re.fullmatch(compact, c)) for c in sample) and 2 * numbers > len(sample)
 
@@ -108,7 +108,7 @@ def _from_numbers(column: pa.ChunkedArray, cells: Cells, options: ReadOptions) -
         seconds = (whole - EXCEL_1970) * 86_400 + (
             0 if billionths is None else np.rint(billionths * 864e-7).astype(np.int64)
         )
-        return _in_zone(np.where(known, seconds * SECOND_NS, NO_TIME), cells, options)
+        return to_utc(np.where(known, seconds * SECOND_NS, NO_TIME), cells, options)
     stamps, units = np.full(len(whole), NO_TIME), []
     top = max(int(whole.max()), 0)
     # A series that reaches back before 1973 has one unit. Otherwise a vendor may have changed it midway.
@@ -129,7 +129,7 @@ def _from_numbers(column: pa.ChunkedArray, cells: Cells, options: ReadOptions) -
             "--date-format with s, ms, us, ns, excel or a pattern such as %y%m%d, or name another column "
             "with --columns time=HEADING."
         )
-    return stamps, [f"Times count {' and '.join(units)} since 1970, UTC."]
+    return stamps, [Routine(f"Times count {' and '.join(units)} since 1970, UTC.")]
 
 
 def _clocks(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -153,6 +153,8 @@ def _split(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         raw = text.cast(pa.binary())
         date, clock = (pc.binary_slice(raw, *match.span(part)) for part in ("date", "clock"))
         return date.cast(pa.string()), clock.cast(pa.string())
+    if len(first) == 17:  # digits down to the millisecond
+        text = pc.replace_substring_regex(text, r"^(\d{8})(\d{6})(\d{3})$", r"\1 \2.\3")
     text = pc.replace_substring_regex(text, r"^(\d{8})[ T]?(\d\d)(\d\d)(\d\d)?$", r"\1 \2:\3:\4")
     parts = pc.extract_regex(text, STAMP)
     return pc.struct_field(parts, "date").fill_null(""), pc.struct_field(parts, "clock").fill_null("")
@@ -196,7 +198,14 @@ def _days(text: pa.ChunkedArray, cells: Cells, pattern: str | None) -> tuple[Int
                 f"{rival} first, and no row settles it. Pass --date-format '{dates.pattern_for(date, best)}' "
                 f"or --date-format '{dates.pattern_for(date, rival)}'."
             )
-    return readings[best][index], [] if rivals else [f"Dates have the {best} first."]
+    days = readings[best]
+    notes: list[str] = [] if rivals else [Routine(f"Dates have the {best} first.")]
+    oldest = int(np.where(days == NO_TIME, 0, days).argmin())
+    if NO_TIME < days[oldest] < -365 * DAY_NS and not re.search(r"\d{4}", values[oldest]):
+        notes.append(
+            f"Years have two digits, and {values[oldest]!r} is read as {dates.iso(days[oldest])[:10]}."
+        )
+    return days[index], notes
 
 
 def _from_parts(
@@ -215,49 +224,12 @@ def _from_parts(
     stamps = np.where(known, days + clocks[index], NO_TIME)
     rows_in = {zone: known & np.array([z == zone for z in zones])[index] for zone in dict.fromkeys(zones)}
     rows_in = {zone: rows for zone, rows in rows_in.items() if rows.any()}
+    if "" in rows_in and len(rows_in) > 1 and not (options.timezone or cells.zone):
+        raise BadInput(
+            f"{cells.where(rows_in[''].argmax())}: the time has no zone, though others have. Pass "
+            "--timezone, with a name such as America/New_York."
+        )
     for zone, rows in rows_in.items():
-        offset = re.fullmatch(r"(?:Z|UTC|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?", zone) if zone else None
-        if offset:
-            minutes = int(offset[2] or 0) * 60 + int(offset[3] or 0)
-            stamps[rows] -= (-1 if offset[1] == "-" else 1) * minutes * 60 * SECOND_NS
-            continue
-        if "/" in zone:
-            with suppress(LookupError, ValueError, OSError):
-                stamps = _localized(stamps, rows, ZoneInfo(zone), cells)
-                continue
-        if options.timezone is None and (zone or len(rows_in) > 1):
-            doubt = f"is in {zone!r}, which is no certain zone" if zone else "has no zone, though others have"
-            raise BadInput(
-                f"{cells.where(rows.argmax())}: the time {doubt}. Pass --timezone, with a name such as "
-                "America/New_York."
-            )
-        stamps, said = _in_zone(stamps, cells, options, rows)
+        stamps, said = to_utc(stamps, cells, options, rows, zone)
         notes += said
     return stamps, notes
-
-
-def _in_zone(
-    stamps: Ints, cells: Cells, options: ReadOptions, rows: np.ndarray | None = None
-) -> tuple[Ints, list[str]]:
-    if options.timezone is None:
-        return stamps, ["Times state no zone and are read as UTC. Pass --timezone if they are local."]
-    rows = stamps != NO_TIME if rows is None else rows
-    stamps = _localized(stamps, rows, ZoneInfo(options.timezone), cells)
-    return stamps, [f"Times are read as local to {options.timezone}."]
-
-
-def _localized(stamps: Ints, rows: np.ndarray, zone: ZoneInfo, cells: Cells) -> Ints:
-    """The hour that a clock change repeats is told apart by the order of the rows, or left unread."""
-    local = pd.DatetimeIndex(stamps[rows].view("datetime64[ns]"))
-    step = -1 if len(local) and local[0] > local[-1] else 1
-    try:
-        utc = local[::step].tz_localize(zone, ambiguous="infer", nonexistent="NaT")[::step]
-    except Exception:  # its class differs between versions of pandas
-        utc = local.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    for row in np.flatnonzero(rows)[utc.isna()]:
-        cells.faults[int(row)] = (
-            f"a clock change in {zone} skips or repeats the time {cells.text('time', row)!r}"
-        )
-    stamps = stamps.copy()
-    stamps[rows] = utc.asi8
-    return stamps

@@ -27,7 +27,7 @@ def path(tmp_path):
     return file
 
 
-def test_json_gives_prices_in_the_currency_and_notes_go_to_stderr(path):
+def test_json_gives_prices_in_the_currency_and_keeps_routine_notes(path):
     done = finazsm("data", "show", path, "--json", "--date-format", "%d/%m/%Y")
     shown = json.loads(done.stdout)
     assert (done.exit_code, shown["rows"], shown["decimals"], shown["last"]["close"]) == (0, 2, 2, 42.5)
@@ -36,7 +36,14 @@ def test_json_gives_prices_in_the_currency_and_notes_go_to_stderr(path):
         "timestamp": "2024-02-01T00:00:00+00:00",
         **{"open": 41.1, "high": 42, "low": 40, "close": 41.35, "volume": None},
     }
-    assert "close = Last" in done.stderr
+    assert "close = Last" in shown["notes"][0]
+
+
+def test_routine_notes_are_printed_only_on_request_and_others_go_to_stderr(path):
+    show = ("data", "show", path, "--date-format", "%d/%m/%Y")
+    assert finazsm(*show).stderr == ""
+    assert "close = Last" in finazsm(*show, "--verbose").stderr
+    assert finazsm(*show, "--decimals", "1").stderr.startswith("note: Rounded 1 ")
 
 
 def test_a_person_gets_the_symbol_as_written_and_both_ends(path):

@@ -52,6 +52,31 @@ FORMS = {
     "units": table(HEADER + "\n,USD,USD,USD,USD,shares"),
     "two levels": table("Price,Open,High,Low,Close,Volume\nTicker" + ",7203.T" * 5 + "\nDate,,,,,"),
     "aliases": table("<DATE>,1. open,HIGH (USD),Low,Close/Last,Vol."),
+    "chinese": table("日期,开盘价(元),最高价,最低价,收盘价,成交量"),
+    "japanese": table("日付,始値,高値,安値,終値,出来高"),
+    "korean": table("날짜,시가,고가,저가,종가,거래량"),
+    "german": table("Datum,Uhrzeit,Eröffn.,Hoch,Tief,Zuletzt,Volumen", "%d.%m.%Y,%H:%M"),
+    "french": table("Date,Ouv.,Plus Haut,Plus Bas,Dernier,Vol."),
+    "portuguese": table("Data,Abertura,Máxima,Mínima,Último,Vol."),
+    "russian": table("Дата,Откр.,Макс.,Мин.,Цена,Объем"),
+    "turkish": table("TARİH,AÇILIŞ,Yüksek,Düşük,Kapanış,Hacim"),
+    "a unit beside the time": table(HEADER.replace("time", "open_time_ms"), lambda t: str(t.value // 10**6)),
+    "a date, then the whole time": table("date," + HEADER, "%Y-%m-%d,%Y-%m-%d %H:%M"),
+    **{
+        f"heading {heading}": table(
+            HEADER.replace("time", heading), lambda t, h=hours: str(t + pd.Timedelta(hours=h))
+        )
+        for heading, hours in {
+            "Time (UTC+2)": 2,
+            "datetime_et": -5,
+            "Date [Asia/Tokyo]": 9,
+            "Date/Time": 0,
+        }.items()
+    },
+    "a zone in the clock's heading": table(
+        "Date,Time CET,o,h,l,c,v", lambda t: f"{t + pd.Timedelta(hours=1):%F,%R}"
+    ),
+    "a zone's mark": table(time=lambda t: f"{t - pd.Timedelta(hours=8)} PST"),
     "prefixes": table(",KO.Open,KO.High,KO.Low,KO.Close,KO.Volume"),
     "no header": table(""),
     "no header, two time columns": table("", "%Y.%m.%d,%H:%M"),
@@ -195,16 +220,55 @@ def test_epoch_times_may_reach_back_before_1970(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("form", "note"),
-    [("newest first", "were reversed"), ("no header", "No header"), ("plain", "read as UTC")],
+    ("form", "note", "routine"),
+    [
+        ("newest first", "were reversed", True),
+        ("no header", "No header", False),
+        ("plain", "read as UTC", True),
+    ],
 )
-def test_what_was_assumed_is_noted(tmp_path, form, note):
-    assert note in " ".join(read(tmp_path, FORMS[form]).notes)
+def test_what_was_assumed_is_noted_and_a_clean_file_has_only_routine_notes(tmp_path, form, note, routine):
+    series = read(tmp_path, FORMS[form])
+    assert note in " ".join(series.routine if routine else series.notes)
+    assert bool(series.notes) != routine
 
 
 def test_gaps_and_splits_are_noted_and_left_alone(tmp_path):
     rows = [f"2024-01-{day:02},{p},{p},{p},{p},1" for day, p in ((2, 80), (3, 80), (4, 20), (8, 21))]
     series = read(tmp_path, "\n".join([HEADER, *rows]))
     assert series.bars.close.tolist() == [80, 80, 20, 21]
-    assert series.notes[-2].startswith("1 gap(s)")
+    assert series.routine[-1].startswith("1 gap(s)")
     assert "2024-01-04T00:00:00+00:00, the close falls to 1/4" in series.notes[-1]
+
+
+def test_a_gap_longer_than_any_holiday_is_not_routine(tmp_path):
+    rows = [f"2024-{day},1,1,1,1,1" for day in ("01-02", "01-03", "01-04", "03-04")]
+    assert "The longest is 60 days" in read(tmp_path, "\n".join([HEADER, *rows])).notes[0]
+
+
+def test_each_symbol_and_each_year_repeats_its_own_hour(tmp_path):
+    clocks = ["2023-11-05 01:00", "2024-11-03 01:00", "2024-11-03 01:00", "2024-11-03 02:00"]
+    rows = [f"{clock},1,1,1,1,1,{symbol}" for clock in clocks for symbol in "AB"]
+    series = read(tmp_path, "\n".join([HEADER + ",symbol", *rows]), timezone="America/New_York", symbol="B")
+    assert (series.bars.timestamp // (3600 * 10**9) % 24).tolist() == [5, 5, 6, 7]
+    assert "It is read as the first" in series.notes[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%m/%d/%y"}])
+def test_a_year_of_two_digits_is_never_in_the_future(tmp_path, options):
+    rows = [f"12/31/{year},1,1,1,1,1" for year in ("62", "99", "24")]
+    stamps = read(tmp_path, "\n".join([HEADER, *rows]), **options).bars.timestamp
+    assert pd.DatetimeIndex(stamps).year.tolist() == [1962, 1999, 2024]
+
+
+@pytest.mark.parametrize(("change", "close"), [("0,25%", 13475), ("0.25%", 13.475)])
+@pytest.mark.parametrize("separator", ";\t")
+def test_another_column_shows_the_decimal_mark(tmp_path, change, close, separator):
+    lines = [["date", "open", "high", "low", "close", "change"], ["2024-01-02", *["13.475"] * 4, change]]
+    bars = read(tmp_path, "\n".join(map(separator.join, lines))).bars
+    assert bars.close[0] / 10**bars.decimals == close
+
+
+def test_whole_prices_that_could_be_yen_are_read_with_a_note(tmp_path):
+    series = read(tmp_path, f"{HEADER}\n2024-01-02,38000,38100,37900,38050,1")
+    assert (series.bars.close[0], "--price-scale" in series.notes[0]) == (38050, True)

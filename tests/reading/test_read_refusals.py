@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from finazsm.errors import BadInput
-from finazsm.reading import cells, text
+from finazsm.reading import cells, sources
 from finazsm.reading.options import ReadOptions
 from finazsm.reading.read import read_series
 
@@ -95,6 +95,10 @@ def bars_at(*times):
             "date,open,high,low,close,volume,n\n2024-01-02,1,1,1,1,5,2\n2024-01-03,1,1,1,1,2",
             ["line 3", "6 cell"],
         ),
+        (HEADER + "2024-01-02,99000,101000,98000,99500,5", ["fixed-point", "--price-scale"]),
+        ("dia,fim,alto,baixo,5d,inicio\n2024-01-02,1,1,1,1,1", ["no column for", "'5d'"]),
+        ("dia,fim,alto,baixo,inicio,5,10,20,60\n2024-01-02" + ",1" * 8, ["no column for", "'60'"]),
+        (bars_at("2024-01-02").replace("date", "date (IST)"), ["'IST'", "--timezone"]),
         ("", ["no bars"]),
         (HEADER, ["no bars below its header"]),
         (bars_at("2024-01-02").encode("utf-16"), ["not UTF-8", "--encoding"]),
@@ -146,7 +150,7 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, suffix):
 
 def test_a_file_beyond_the_limits_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(text.MAX_BYTES + 1)
+        sparse.truncate(sources.MAX_BYTES + 1)
     with refused("more than 32 GiB"):
         read_series(tmp_path / "huge.csv")
     monkeypatch.setattr(cells, "MAX_BARS", 5)
@@ -156,3 +160,21 @@ def test_a_file_beyond_the_limits_is_refused_before_it_is_parsed(tmp_path, monke
     for name in ("KO.csv", "KO.csv.gz", "KO.parquet"):
         with refused(name, "more than 5 rows"):
             read_series(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["KO.h5", "KO.pkl", "KO.dbn.zst", "KO.tar.gz", "KO.parquet.gz", "KO.json"])
+def test_what_is_not_supported_says_so(tmp_path, name):
+    with refused(name, "not supported"):
+        read(tmp_path, '{"chart": {}}', name)
+
+
+@pytest.mark.parametrize("strays", [{300: '"5 inch'}, {3: '"5 inch'}, {5990: '"5 inch', 5995: '6 inch"'}])
+@pytest.mark.parametrize("remark", ["x", '"x, y"'])
+def test_no_line_is_lost_in_an_unclosed_quote(tmp_path, strays, remark):
+    rows = [f"{1_700_000_000 + row},1,1,1,1,1,{strays.get(row, remark)}\n" for row in range(6000)]
+    content = HEADER.replace("\n", ",remark\n") + "".join(rows)
+    if remark == "x" and min(strays) > sources.HEAD_LINES:  # nothing else is quoted, so it is only a mark
+        assert len(read(tmp_path, content).bars) == 6000
+    else:
+        with refused(f"line {min(strays) + 2}: a quotation mark is not closed"):
+            read(tmp_path, content, drop_invalid=True)
