@@ -1,0 +1,130 @@
+"""One side of a comparison: its fills in the data's currency, whatever table they came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from finazsm.errors import BadInput
+from finazsm.market.bars import Bars, Floats, Ints
+
+Market = Mapping[str, Bars]
+
+
+@dataclass(frozen=True, eq=False)
+class Book:
+    """Fills of one time and symbol stand in the order in which they happened."""
+
+    name: str
+    time: Ints  # nanoseconds since 1970, or the numbers of bars if `numbered`
+    units: Floats  # a sale is negative
+    price: Floats
+    fee: Floats
+    symbol: Ints  # indexes `symbols`
+    symbols: tuple[str, ...] = ("",)
+    numbered: bool = False
+    states_fees: bool = True
+    #: The time and price at which the table itself values an open position, by symbol.
+    marks: Mapping[str, tuple[int, float]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: np.ndarray) -> "Book":
+        columns = ("time", "units", "price", "fee", "symbol")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+
+    @property
+    def traded(self) -> list[str]:
+        return [self.symbols[index] for index in np.flatnonzero(np.bincount(self.symbol))]
+
+    def renamed(self, names: Mapping[str, str], symbols: Sequence[str]) -> "Book":
+        """With each traded symbol called by its entry in `names`, and indexed in `symbols`."""
+        places = {symbol: index for index, symbol in enumerate(symbols)}
+        index = np.array([places.get(names.get(old, old), 0) for old in self.symbols], np.int64)
+        marks = {names.get(old, old): mark for old, mark in self.marks.items()}
+        return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
+
+
+def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market) -> Book:
+    """An adapter's fills, whose `symbol` indexes the market."""
+    tick = 10.0 ** next(iter(market.values())).decimals
+    units, symbol = fills["side"] * fills["quantity"].astype(float), fills.get("symbol", fills["bar"] * 0)
+    return Book(
+        name, fills["bar"], units, fills["price"] / tick, fills["fee"] / tick, symbol, tuple(market), True
+    )
+
+
+def spans(symbol: Ints) -> list[tuple[int, slice]]:
+    """The rows of each symbol in a sorted column."""
+    edges = [*np.flatnonzero(np.diff(symbol, prepend=-1)).tolist(), len(symbol)]
+    return [(int(symbol[start]), slice(start, stop)) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+def known_as(symbol: str, known: Sequence[str]) -> str:
+    """Engines add a venue, as in AAPL.XNAS or NASDAQ:AAPL, and differ in case."""
+    if symbol in known:
+        return symbol
+    forms = {form.casefold() for form in (symbol, symbol.rpartition(".")[0], symbol.rpartition(":")[2])}
+    found = [name for name in known if name and name.casefold() in forms]
+    return found[0] if len(found) == 1 else symbol
+
+
+def _listed(symbols: Sequence[str]) -> str:
+    return ", ".join(symbols[:8]) + (", ..." if len(symbols) > 8 else "")
+
+
+def on_common_ground(a: Book, b: Book, market: Market) -> tuple[Book, Book, list[Bars | None], list[str]]:
+    """Both books on one list of symbols and one kind of time, sorted; each symbol's bars; and notes."""
+    traded, notes = (a.traded, b.traded), []
+    if max(map(len, traded)) <= 1 and len(market) <= 1:  # each engine has its own name for the one asset
+        named = sorted({name for side in traded for name in side if name and not name.isdigit()}, key=len)
+        if len(named) == 2 and known_as(named[1], named[:1]) != named[0]:
+            notes.append(f"{named[0]} and {named[1]} are taken for the same asset.")
+        names = [dict.fromkeys(side, next(iter(market), "")) for side in traded]
+    else:
+        for book, own in zip((a, b), traded, strict=True):
+            if own == [""]:
+                raise BadInput(
+                    f"{book.name} names no symbols, but there are several. Give it a column `symbol`, or "
+                    "choose one with --symbol."
+                )
+        names = [
+            {symbol: known_as(symbol, list(market) or other) for symbol in own}
+            for own, other in (traded, traded[::-1])
+        ]
+        if not market:  # two spellings that each take the other's
+            names = [{old: min(old, new, key=lambda s: (len(s), s)) for old, new in n.items()} for n in names]
+    symbols = sorted({name for side in names for name in side.values()}) or [next(iter(market), "")]
+    if market and (absent := [symbol for symbol in symbols if symbol not in market]):
+        raise BadInput(
+            f"--data has no bars for {_listed(absent)}; it has {_listed(list(market))}. Give a folder with a "
+            "file for each symbol, or choose one with --symbol."
+        )
+    bars = [market.get(symbol) for symbol in symbols]
+    a, b = (book.renamed(own, symbols) for book, own in zip((a, b), names, strict=True))
+    a, b = (_timed(book.take(np.lexsort((book.time, book.symbol))), bars) for book in (a, b))
+    if a.numbered != b.numbered and len(a) and len(b):
+        raise BadInput(
+            f"{(a if a.numbered else b).name} numbers its bars, and the other side has times. Pass --data, "
+            "with the bars that it ran on."
+        )
+    return a, b, bars, notes
+
+
+def _timed(book: Book, bars: Sequence[Bars | None]) -> Book:
+    book = book.take(book.units != 0)
+    if not book.numbered or bars[0] is None:
+        return book
+    time = book.time.copy()
+    for symbol, rows in spans(book.symbol):
+        series = bars[symbol]
+        assert series is not None
+        if (outside := (time[rows] < 0) | (time[rows] >= len(series))).any():
+            raise BadInput(
+                f"{book.name} has a fill in bar {time[rows][outside][0]}, but --data has bars 0 to "
+                f"{len(series) - 1}. Pass the bars that it ran on."
+            )
+        time[rows] = series.timestamp[time[rows]]
+    return replace(book, time=time, numbered=False)
