@@ -38,13 +38,17 @@ class _Matching:
         """Join free items of the same group and key: the first with the first, and so on."""
         width = max(own.max(initial=0) for own in key) + 1
         codes = [own * width + keys for own, keys in zip(group, key, strict=True)]
-        a, b = (free[np.argsort(own[free], kind="stable")] for own, free in zip(codes, self.free(), strict=True))
+        a, b = (
+            free[np.argsort(own[free], kind="stable")] for own, free in zip(codes, self.free(), strict=True)
+        )
         x, y = codes[0][a], codes[1][b]
         at = np.searchsorted(y, x) + np.arange(len(x)) - np.searchsorted(x, x)
         found = np.append(y, -1)[np.minimum(at, len(y))] == x
         self.join(a[found], b[at[found]])
 
-    def nearest(self, group: Sequence[Ints], key: Sequence[Ints], cost: Callable[[Ints, Ints], Floats]) -> None:
+    def nearest(
+        self, group: Sequence[Ints], key: Sequence[Ints], cost: Callable[[Ints, Ints], Floats]
+    ) -> None:
         """Join free items that are neighbours in their group, the cheapest first. Infinity forbids."""
         for rounds_left in reversed(range(ROUNDS)):
             a, b = self.free()
@@ -83,7 +87,9 @@ def _trades(sides: Sequence[Legs], clocks: Sequence[Floats]) -> list[Ints]:
         late = np.abs(opened[0][a] - opened[1][b])
         return np.where(overlap | (late <= NEAR), late + np.abs(closed[0][a] - closed[1][b]), np.inf)
 
-    found.nearest([legs.symbol[legs.first] * 3 + own for legs, own in zip(sides, way, strict=True)], entry, cost)
+    found.nearest(
+        [legs.symbol[legs.first] * 3 + own for legs, own in zip(sides, way, strict=True)], entry, cost
+    )
     return found.partner
 
 
@@ -113,4 +119,9 @@ def align(sides: Sequence[Legs], clocks: Sequence[Floats]) -> Rows:
     ends, buys = np.isin(x, a.last) | np.isin(y, b.last), np.append(a.size, b.size[alone]) > 0
     order = np.lexsort((buys, keys, ends, pairs))
     paired = np.append(of_a[a.trade] >= 0, of_b[b.trade[alone]] >= 0)
-    return Rows((x[order], y[order]), np.cumsum(np.diff(pairs[order], prepend=-1) != 0) - 1, paired[order], keys[order])
+    return Rows(
+        (x[order], y[order]),
+        np.cumsum(np.diff(pairs[order], prepend=-1) != 0) - 1,
+        paired[order],
+        keys[order],
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Book:
         index = np.array([places.get(names.get(old, old), 0) for old in self.symbols], np.int64)
         marks = {names.get(old, old): mark for old, mark in self.marks.items()}
         return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
+
+
+def market_of(bars: Any) -> Market:
+    """One asset's bars, under no name, or a portfolio's by symbol."""
+    return {"": bars} if isinstance(bars, Bars) else dict(zip(bars.symbols, bars.assets, strict=True))
 
 
 def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market) -> Book:

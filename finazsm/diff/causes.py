@@ -44,7 +44,9 @@ class Found:
     follows: np.ndarray
 
     @classmethod
-    def of(cls, row: Ints, amount: np.ndarray, cause: int, reason: Ints | int, side: Ints | int = 0) -> "Found":
+    def of(
+        cls, row: Ints, amount: np.ndarray, cause: int, reason: Ints | int, side: Ints | int = 0
+    ) -> "Found":
         causes, why, sides = (np.zeros(len(row), np.int64) + x for x in (cause, reason, side))
         return cls(row, amount, causes, why, sides, np.isin(why, [REASONS.index(code) for code in FOLLOWERS]))
 
@@ -76,7 +78,9 @@ class Split:
         self.early = self._early()
 
     def column(self, name: str, missing: int = 0) -> list[np.ndarray]:
-        return [np.append(getattr(s, name), missing)[at] for s, at in zip(self.sides, self.rows.legs, strict=True)]
+        return [
+            np.append(getattr(s, name), missing)[at] for s, at in zip(self.sides, self.rows.legs, strict=True)
+        ]
 
     def seen(self, row: Ints) -> list[Seen]:
         return [Seen(s, at[row], self.series) for s, at in zip(self.sides, self.rows.legs, strict=True)]
@@ -174,7 +178,11 @@ class Split:
             row = np.flatnonzero(differs & carried & self.has[own])
             seen = Seen(self.sides[own], self.rows.legs[own][row], self.series)
             why = reasons.alone(seen, self.sides[1 - own], self.early[row], ~paired[row])
-            lone.append(Found.of(row, rest[row], cause, why, np.where(why == REASONS.index("still_in_trade"), -side, side)))
+            lone.append(
+                Found.of(
+                    row, rest[row], cause, why, np.where(why == REASONS.index("still_in_trade"), -side, side)
+                )
+            )
         row = np.flatnonzero(differs & self.both & ~parts)
         allowed = self._tolerated(self.size[0][row], self.size[1][row], 0)
         return Found.of(row, rest[row], SIZE, np.where(allowed, TOLERATED, 0)), lone, carried
@@ -202,7 +210,9 @@ class Split:
         for side, legs in enumerate(self.sides):
             real = counted & (self.time[side] != END)
             size = np.abs(self.size[side])
-            bases = [np.bincount(self.unit, real * x)[unit] for x in (size * np.abs(self.price[side]), size, 1.0)]
+            bases = [
+                np.bincount(self.unit, real * x)[unit] for x in (size * np.abs(self.price[side]), size, 1.0)
+            ]
             free = not (legs.fee != 0).any()
             views.append(SimpleNamespace(fee=fee[side][unit], bases=bases, free=free, stated=stated[side]))
         a, b = views

@@ -86,7 +86,9 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
         else:
             profit[0] += dust
     if any((legs.size[legs.time == END] != 0).any() for legs in sides):
-        mark = "the last close" if market else "the last price in either table. Pass --data for the last close"
+        mark = (
+            "the last close" if market else "the last price in either table. Pass --data for the last close"
+        )
         notes.append(f"A position left open is valued at {mark}.")
     notes += [
         f"Most fills of {book.name} lie outside their bars. Check that --data is what it ran on, and --timezone."

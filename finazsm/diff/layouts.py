@@ -25,7 +25,13 @@ class Layout:
 #: One role of each group is needed.
 NEEDS = {
     Shape.FILLS: (("time", "bar"), ("size",), ("price",)),
-    Shape.TRADES: (("entry_time", "entry_bar"), ("exit_time", "exit_bar"), ("size",), ("entry_price",), ("exit_price",)),
+    Shape.TRADES: (
+        ("entry_time", "entry_bar"),
+        ("exit_time", "exit_bar"),
+        ("size",),
+        ("entry_price",),
+        ("exit_price",),
+    ),
     Shape.HALVES: (("trade",), ("side",), ("time",), ("size",), ("price",)),
 }
 _MONEY = "(usd[tc]?|eur|gbp|jpy|chf|cad|aud|inr|btc|eth)?"
@@ -99,7 +105,9 @@ def chosen(text: str | None) -> dict[str, list[str]]:
     for part in text.split(",") if text else ():
         role, _, heading = (word.strip() for word in part.partition("="))
         if role not in ROLES or not heading:
-            raise BadInput(f"--table-columns {part}: write it like price=Px. The roles are {', '.join(ROLES)}.")
+            raise BadInput(
+                f"--table-columns {part}: write it like price=Px. The roles are {', '.join(ROLES)}."
+            )
         found.setdefault(role, []).append(heading)
     return found
 
@@ -124,7 +132,9 @@ def _lacks(layout: Layout, roles: Mapping[str, str]) -> list[str]:
     return [group[0] for group in NEEDS[layout.shape] if not any(role in roles for role in group)]
 
 
-def recognise(headings: Sequence[str], given: Mapping[str, Sequence[str]]) -> tuple[Layout, dict[str, str]] | None:
+def recognise(
+    headings: Sequence[str], given: Mapping[str, Sequence[str]]
+) -> tuple[Layout, dict[str, str]] | None:
     """The first layout that fits, and its headings by role."""
     fits = ((layout, _assign(layout, headings, given)) for layout in LAYOUTS)
     return next(((layout, roles) for layout, roles in fits if not _lacks(layout, roles)), None)

@@ -97,7 +97,9 @@ def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Floats) -> tup
     """Both sides' legs, and the decimal places of their money."""
     times, rank = np.unique(np.concatenate([book.time for book in books]), return_inverse=True)
     width = len(times) + 1
-    keys = [book.symbol * width + own for book, own in zip(books, np.split(rank, [len(books[0])]), strict=True)]
+    keys = [
+        book.symbol * width + own for book, own in zip(books, np.split(rank, [len(books[0])]), strict=True)
+    ]
     units, prices, fees = ([Digits.of(getattr(b, name)) for b in books] for name in ("units", "price", "fee"))
     mark = Digits.of(marks)
     unit_places = max(digits.most for digits in units)

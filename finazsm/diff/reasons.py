@@ -117,7 +117,7 @@ def moved(early: np.ndarray) -> list[tuple[str, Test]]:
         ("bar_late", lambda x, y: x.bar == y.bar + 1),
         ("within_bar", lambda x, y: (x.bar == y.bar) & (x.time > y.time)),
         ("warm_up", lambda x, y: early),
-        ("still_in_trade", lambda x, y: x.enters & (x.time > y.time) & (y.ended(x.legs) >= y.key)),
+        ("still_in_trade", lambda x, y: x.enters & ~x.flips & (x.time > y.time) & (y.ended(x.legs) > y.key)),
     ]
 
 
@@ -156,9 +156,10 @@ def resized(gap: np.ndarray, count: int) -> list[tuple[str, Test]]:
 
     def scale(x: Seen, y: Seen) -> np.ndarray:
         factor = np.abs(x.size / y.size)
-        return np.full(len(factor), len(factor) == count > 1 and factor[0] > 1) & ~apart(
-            factor, factor[:1], 1e-6
-        ).any()
+        return (
+            np.full(len(factor), len(factor) == count > 1 and factor[0] > 1)
+            & ~apart(factor, factor[:1], 1e-6).any()
+        )
 
     def drift(x: Seen, y: Seen) -> np.ndarray:
         """The sums invested differ by no more than the profits so far, with some leverage, and a unit."""
@@ -174,7 +175,9 @@ def alone(x: Seen, other: Legs, early: np.ndarray, whole: np.ndarray) -> np.ndar
     ended, entries = x.ended(other), other.key[other.first]
     at = np.minimum(np.searchsorted(entries, x.key), len(entries))
     opposite = (np.append(entries, -1)[at] == x.key) & (np.append(other.direction, 0)[at] == -x.direction)
-    never = [len(entries) > 1 and way not in other.direction and (x.direction == way).sum() > 1 for way in (-1, 1)]
+    never = [
+        len(entries) > 1 and way not in other.direction and (x.direction == way).sum() > 1 for way in (-1, 1)
+    ]
     tests = {
         "extra_fill": ~whole,
         "flip": x.flips & (ended == x.key) & ~opposite,

@@ -41,10 +41,19 @@ def _table(result: Any) -> Any:
 
 def _backtesting(stats: pd.Series) -> pd.DataFrame:
     """Its table has only the closed trades. The broker has those left open, and knows what they paid."""
-    strategy, columns = stats["_strategy"], ["Size", "EntryTime", "EntryPrice", "Commission", "ExitTime", "ExitPrice"]
+    strategy, columns = (
+        stats["_strategy"],
+        ["Size", "EntryTime", "EntryPrice", "Commission", "ExitTime", "ExitPrice"],
+    )
     closed = stats["_trades"].filter([*columns, "EntryBar", "ExitBar"])
     left = [
-        (one.size, one.entry_time, one.entry_price, strategy._broker._commission(one.size, one.entry_price), one.entry_bar)
+        (
+            one.size,
+            one.entry_time,
+            one.entry_price,
+            strategy._broker._commission(one.size, one.entry_price),
+            one.entry_bar,
+        )
         for one in strategy.trades
     ]
     if not left:
@@ -63,7 +72,11 @@ def _columns(table: Any, name: str) -> dict[str, pa.ChunkedArray]:
         except (AttributeError, pa.ArrowException):  # one column, not a table
             pass
     is_rows = isinstance(table, list) and all(isinstance(row, Mapping) for row in table)
-    if not (is_rows or isinstance(table, pd.DataFrame | Mapping) or getattr(getattr(table, "dtype", 0), "names", 0)):
+    if not (
+        is_rows
+        or isinstance(table, pd.DataFrame | Mapping)
+        or getattr(getattr(table, "dtype", 0), "names", 0)
+    ):
         raise BadInput(
             f"{name} returned {type(table).__name__}. Return a vectorbt Portfolio, backtesting.py's stats, "
             "Nautilus's engine, backtrader's Transactions analyzer, or a table of fills or trades."

@@ -102,7 +102,9 @@ class _Table:
         self.count = len(columns["size"])
         self.all = np.ones(self.count, bool)
         amounts = {role: _amount(columns[role]) for role in NUMBERS if role in columns}
-        self.values = read_numbers(replace(self.cells, columns=amounts), list(amounts), self.options.decimal_mark)
+        self.values = read_numbers(
+            replace(self.cells, columns=amounts), list(amounts), self.options.decimal_mark
+        )
 
     def refuse(self, wrong: np.ndarray, role: str, what: str) -> None:
         if wrong.any():
@@ -140,7 +142,9 @@ class _Table:
         if "side" not in self.cells.columns:
             return size
         words, index = self.words("side")
-        plain = (word.casefold().replace("−", "-").replace("_", " ").removeprefix("orderside.") for word in words)
+        plain = (
+            word.casefold().replace("−", "-").replace("_", " ").removeprefix("orderside.") for word in words
+        )
         way = np.array([SIDES.get(word.replace(",", ".").removesuffix(".00"), 0) for word in plain])[index]
         if not way.any() and (size < 0).any():  # such as a column of order types beside signed sizes
             return size
@@ -153,7 +157,9 @@ class _Table:
         kind = "time" if all(f"{prefix}time" in columns for prefix in needed) else "bar"
         parts = [columns.get(prefix + kind) for prefix in needed]
         if any(part is None for part in parts):
-            raise BadInput(f"{self.cells.name} has a time for one end of a trade and a bar for the other. Use one.")
+            raise BadInput(
+                f"{self.cells.name} has a time for one end of a trade and a bar for the other. Use one."
+            )
         parts = [part.filter(own) for part, own in zip(parts, needed.values(), strict=True) if own.any()]
         parts = [as_text(part) for part in parts] if len({part.type for part in parts}) > 1 else parts
         column = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
@@ -162,7 +168,9 @@ class _Table:
         self.numbered = kind == "bar" or (not self.options.date_format and _are_bars(stamps, columns, needed))
         if not self.numbered:
             own = {"time": column} | ({"clock": columns["clock"]} if "clock" in columns else {})
-            cells = replace(self.cells, columns=own, place=lambda row: self.cells.place(int(rows[row])), faults={})
+            cells = replace(
+                self.cells, columns=own, place=lambda row: self.cells.place(int(rows[row])), faults={}
+            )
             stamps = read_times(cells, self.options)[0]
         found, start = [], 0
         for prefix, own_rows in needed.items():
@@ -212,7 +220,9 @@ class _Table:
         ends = ~enters & ~self.says("time", NO_EXIT) & ~self.says("status", ("open",))
         units, number = self.units(self.all), self.words("trade")[1]
         for half in (enters, ~enters):
-            self.refuse(half & (np.bincount(number, half)[number] > 1), "trade", "that of one entry and one exit")
+            self.refuse(
+                half & (np.bincount(number, half)[number] > 1), "trade", "that of one entry and one exit"
+            )
         self.refuse(np.bincount(number, enters)[number] == 0, "trade", "that of a trade with an entry")
         exits = np.full(number.max() + 1, -1)
         exits[number[ends]] = np.flatnonzero(ends)
@@ -222,14 +232,18 @@ class _Table:
         closed, nothing = pair[1] >= 0, np.zeros(len(rows))
         times = time[rows], np.where(closed, time[pair[1]], NO_TIME)
         whole = np.where(closed, fee[pair[1]], fee[rows])
-        return _Trades(rows, units[rows], times, [price[at] for at in pair], (nothing, nothing), whole, closed)
+        return _Trades(
+            rows, units[rows], times, [price[at] for at in pair], (nothing, nothing), whole, closed
+        )
 
     def fills_of(self, trades: _Trades, spread_fees: bool) -> Book:
         (entered, left), (paid, got), closed = trades.time, trades.price, trades.closed
         backwards = np.zeros(self.count, bool)
         backwards[trades.rows] = closed & (left < entered)
         if backwards.any():
-            raise BadInput(f"{self.cells.where(int(backwards.argmax()))}: the trade ends before it begins. Fix the row.")
+            raise BadInput(
+                f"{self.cells.where(int(backwards.argmax()))}: the trade ends before it begins. Fix the row."
+            )
         with np.errstate(all="ignore"):
             part = np.where(closed, np.nan_to_num(paid / (paid + got)) if spread_fees else 0, 1)
         fees = trades.fee[0] + trades.whole_fee * part, trades.fee[1] + trades.whole_fee * (1 - part)
@@ -264,7 +278,9 @@ def _bar_numbers(column: pa.ChunkedArray) -> Ints:
     return pc.struct_field(whole, "n").cast(pa.int64()).fill_null(NO_TIME).to_numpy()
 
 
-def _are_bars(numbers: Ints, columns: Mapping[str, pa.ChunkedArray], prefixes: Mapping[str, np.ndarray]) -> bool:
+def _are_bars(
+    numbers: Ints, columns: Mapping[str, pa.ChunkedArray], prefixes: Mapping[str, np.ndarray]
+) -> bool:
     """Not dates such as 20240131, nor the days since 1900 that a spreadsheet may leave of them."""
     if numbers.min() < 0 or numbers.max() >= 10**7:
         return False

@@ -74,7 +74,9 @@ def example(cause: Cause, found: Explanation, names: Names = LETTERS) -> list[st
     """What each side does where the cause first shows."""
     symbols = found.books[0].symbols
     where = f"{symbols[cause.symbol]}: " if len(symbols) > 1 else ""
-    return [f"{where}{n} {_told(leg, cause, found.numbered)}" for n, leg in zip(names, cause.legs, strict=True)]
+    return [
+        f"{where}{n} {_told(leg, cause, found.numbered)}" for n, leg in zip(names, cause.legs, strict=True)
+    ]
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
@@ -104,7 +106,9 @@ def reason_cell(cause: Cause, names: Names = LETTERS) -> str:
 def table(found: Explanation, names: Names = LETTERS) -> list[str]:
     rows = [[c.cause, f"{c.trades:,}", money(c.profit, "+"), reason_cell(c, names)] for c in found.causes]
     total = ["total", "", money(found.gap, "+"), ""]
-    return aligned([["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"], *rows, total], (1, 2))
+    return aligned(
+        [["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"], *rows, total], (1, 2)
+    )
 
 
 def verdict(found: Explanation) -> str:
@@ -123,7 +127,9 @@ def verdict(found: Explanation) -> str:
 
 def sides(found: Explanation) -> list[str]:
     rows = zip(LETTERS, found.books, found.trades, found.profit, strict=True)
-    return [f"{x}: {book.name}, {counted(count, 'trade')}, profit {money(own)}" for x, book, count, own in rows]
+    return [
+        f"{x}: {book.name}, {counted(count, 'trade')}, profit {money(own)}" for x, book, count, own in rows
+    ]
 
 
 def text(found: Explanation) -> str:

@@ -1,83 +1,108 @@
-"""A parity failure as a debugging aid: the first differing fill, the bars around it, the likely cause."""
+"""A parity failure as a debugging aid: the first differing fill, the bars around it, and every cause."""
 
 from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
-from finazsm.market.bars import Bars
+from finazsm.diff import wording
+from finazsm.diff.book import Market, from_ticks, market_of
+from finazsm.diff.causes import Tolerance
+from finazsm.diff.explain import Cause, explain
 from finazsm.trading.contract import FILL_COLUMNS
 
 Fills = Mapping[str, np.ndarray]
 Fill = dict[str, int]
+#: What the trading rules ask, where a reason suggests that it was missed.
+RULES = {
+    "bar_late": "under next_open, a target set at the close of bar i fills in bar i + 1",
+    "close_vs_next_open": "next_open fills at the next open, same_close at the close",
+    "open_vs_close": "next_open fills at the next open, same_close at the close",
+    "warm_up": "seed with the mean of the first p values",
+    "left_open": "the last target never fills under next_open, and nothing is closed out",
+    "fee_rounding": "round half-even to a tick",
+    "fee_rate": "basis points of quantity × price",
+    "no_fees": "basis points of quantity × price",
+    "slippage": "slippage is part of the fee, and moves no price",
+}
+LISTING = (
+    "the trades agree, but not their rows (a flip is one fill, with one fee; list fills by bar, then symbol)"
+)
 
 
-def explain_fills(got: Fills, wanted: Fills, bars: Bars, source: str) -> str:
-    ours, theirs = (np.column_stack([side[name] for name in FILL_COLUMNS]) for side in (got, wanted))
+def explain_fills(got: Fills, wanted: Fills, bars: Any, source: str) -> str:
+    """The first line stands alone. `bars` are one asset's, or a portfolio."""
+    market = market_of(bars)
+    columns = (*FILL_COLUMNS, "symbol")
+    ours, theirs = (
+        np.column_stack([side.get(name, np.zeros_like(side["bar"])) for name in columns])
+        for side in (got, wanted)
+    )
     common = min(len(ours), len(theirs))
     differs = (ours[:common] != theirs[:common]).any(axis=1)
     at = int(differs.argmax()) if differs.any() else common
     mine, other = (
-        dict(zip(FILL_COLUMNS, side[at].tolist(), strict=True)) if at < len(side) else None
+        dict(zip(columns, side[at].tolist(), strict=True)) if at < len(side) else None
         for side in (ours, theirs)
     )
-    lines = [f"fill {at}: {_told(mine)}; {source} has {_told(other)}"]
-    if cause := _likely_cause(mine, other, ours, theirs, bars):
-        lines[0] += f". Likely cause: {cause}"
-    lines += [f"{len(ours):,} fills against {len(theirs):,}. The bars around it, in ticks:"]
-    lines += [f"{'bar':>9} {'time':>19} {'open':>10} {'high':>10} {'low':>10} {'close':>10}"]
-    centre = min(max(min(fill["bar"] for fill in (mine, other) if fill), 0), len(bars) - 1)
-    for bar in range(max(centre - 2, 0), min(centre + 3, len(bars))):
-        prices = " ".join(f"{column[bar]:>10}" for column in (bars.open, bars.high, bars.low, bars.close))
-        lines.append(f"{bar:>9} {np.datetime64(int(bars.timestamp[bar]) // 10**9, 's')} {prices}")
+    names = "the adapter", source
+    sound = [dict(zip(columns, side.T, strict=True)) for side in (ours, theirs)]
+    faults = [_faults(side, market) for side in sound]
+    books = [
+        from_ticks(
+            name,
+            {column: values[~np.any(list(wrong.values()), 0)] for column, values in side.items()},
+            market,
+        )
+        for name, side, wrong in zip(names, sound, faults, strict=True)
+    ]
+    found = explain(books[1], books[0], market, Tolerance(dust=0))
+    broken = [rule for side in faults for rule, wrong in side.items() if wrong[at : at + 1].any()]
+    only_fee = bool(mine and other and mine | {"fee": 0} == other | {"fee": 0})
+    likely = broken[0] if broken else _likely(found.causes, only_fee, names[::-1])
+    lines = [f"fill {at}: {_told(mine, market)}; {source} has {_told(other, market)}"]
+    lines[0] += f". Likely cause: {likely}" if likely else ""
+    lines += [f"{len(ours):,} fills against {len(theirs):,}. The bars around it:"]
+    first = min((fill for fill in (mine, other) if fill), key=lambda fill: fill["bar"], default=None)
+    if first:
+        series = list(market.values())[min(max(first["symbol"], 0), len(market) - 1)]
+        lines += wording.bars_around(series, min(max(first["bar"], 0), len(series) - 1))
+    if found.causes:
+        lines += [f"Its profit against that of {source}, by cause:", *wording.table(found, names[::-1])]
+    if left_out := sum(map(len, (ours, theirs))) - sum(map(len, books)):
+        lines += [f"That leaves out {wording.counted(left_out, 'fill')} that no bar could have."]
     return "\n".join(lines)
 
 
-def _told(fill: Fill | None) -> str:
+def _faults(fills: Fills, market: Market) -> dict[str, np.ndarray]:
+    """The rows that break each rule of a fill's form."""
+    bar, symbol, count = fills["bar"], fills["symbol"], len(next(iter(market.values())))
+    return {
+        f"bars are numbered from 0 to {count - 1}": (bar < 0) | (bar >= count),
+        f"symbols are numbered from 0 to {len(market) - 1}": (symbol < 0) | (symbol >= len(market)),
+        "a side is 1 or -1": np.abs(fills["side"]) != 1,
+        "a quantity is above 0, and the side has the sign": fills["quantity"] <= 0,
+    }
+
+
+def _told(fill: Fill | None, market: Market) -> str:
     if fill is None:
         return "none"
+    bars, symbols = next(iter(market.values())), dict(enumerate(market))
     side = {1: "buy", -1: "sell"}.get(fill["side"], f"side {fill['side']}")
-    return f"bar {fill['bar']}, {side} {fill['quantity']} at {fill['price']}, fee {fill['fee']}"
+    time = f" ({wording.moment(int(bars.timestamp[fill['bar']]))})" if 0 <= fill["bar"] < len(bars) else ""
+    symbol = f" {symbols.get(fill['symbol'], 'of no symbol')}".rstrip()
+    price, fee = (Decimal(fill[name]).scaleb(-bars.decimals) for name in ("price", "fee"))
+    return f"bar {fill['bar']}{time}, {side} {fill['quantity']}{symbol} at {price:f}, fee {fee:f}"
 
 
-def _likely_cause(
-    mine: Fill | None, other: Fill | None, ours: np.ndarray, theirs: np.ndarray, bars: Bars
-) -> str | None:
-    if mine and other:
-        wrong = {name for name in FILL_COLUMNS if mine[name] != other[name]}
-        if wrong == {"fee"}:
-            near = abs(mine["fee"] - other["fee"]) == 1
-            return (
-                "fee rounding (round half-even to a tick)"
-                if near
-                else "the fee (basis points of quantity × price)"
-            )
-        if wrong <= {"quantity", "fee"}:
-            return "the quantity (a flip is one fill, of twice the size)"
-        if wrong <= {"price", "fee"} and 0 <= (bar := mine["bar"]) < len(bars):
-            if mine["price"] in (bars.open[bar], bars.close[bar], bars.close[max(bar - 1, 0)]):
-                return (
-                    "the wrong one of open and close (next_open fills at the open, same_close at the close)"
-                )
-            return "the price (it is the bar's open or close, in ticks, with no slippage)"
-    # The fills' later halves tell a slip that lasts from one that fades.
-    count = min(len(ours), len(theirs)) // 2
-    tail, expected = ours[len(ours) - count :], theirs[len(theirs) - count :]
-    if (
-        count
-        and len(ours)
-        and np.array_equal(tail, expected)
-        and mine
-        and other
-        and mine["bar"] < len(bars) / 4
-    ):
-        return (
-            "the indicator's seed or warm-up, since the later fills agree (seed with the mean of the first p)"
-        )
-    for shift, word in ((1, "late"), (-1, "early")):
-        if len(theirs) and np.isin(theirs[:, 0] + shift, ours[:, 0]).mean() > 0.8:
-            return f"a bar {word} (under next_open, a target set at the close of bar i fills in bar i + 1)"
-    if mine and not other and mine["bar"] >= len(bars) - 1:
-        return (
-            "the end of the series (the last target never fills under next_open, and nothing is closed out)"
-        )
-    return None
+def _likely(causes: tuple[Cause, ...], only_fee: bool, names: wording.Names) -> str | None:
+    """The reason for the earliest difference, if the evidence gives one."""
+    if not causes:
+        return LISTING
+    # A fee is dated by its trade's entry, so it may seem to come before the fill that changed it.
+    first = min(causes, key=lambda cause: ((cause.cause == "fees") != only_fee, cause.time, cause.follows))
+    if first.reason is None:
+        return None
+    return wording.why(first, names) + (f" ({RULES[first.reason]})" if first.reason in RULES else "")

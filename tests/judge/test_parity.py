@@ -1,8 +1,13 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support import TERMS
 
 from finazsm.adapters.plain import Oracle
+from finazsm.judge.fills import explain_fills
 from finazsm.judge.parity import divergence
 from finazsm.market.synthetic import synthetic
 from finazsm.measure.pair import Checker
@@ -44,9 +49,57 @@ def test_the_first_differing_fill_is_shown_from_both_sides_with_its_bars():
     price[9] += 1000
     first, *rest = account(FILLS | {"price": price}).splitlines()
     assert first.startswith(f"fill 9: bar {FILLS['bar'][9]}")
-    assert f"at {price[9]}," in first
-    assert f"at {price[9] - 1000}," in first
-    assert [int(line.split()[0]) for line in rest[2:]] == [FILLS["bar"][9] + step for step in range(-2, 3)]
+    assert f"(2001-01-01 {FILLS['bar'][9] // 60:02}:{FILLS['bar'][9] % 60:02}:00)" in first
+    assert f"at {price[9] / 100:.2f}," in first
+    assert f"at {price[9] / 100 - 10:.2f}," in first
+    assert [int(line.split()[0]) for line in rest[2:7]] == [FILLS["bar"][9] + step for step in range(-2, 3)]
+    assert rest[-1].split() == ["total", f"{-10 * FILLS['side'][9] * FILLS['quantity'][9]:+,.2f}"]
+
+
+def test_a_first_fill_of_another_size_is_not_blamed_on_a_flip():
+    assert "flip" not in account(FILLS | {"quantity": FILLS["quantity"] * 2}).splitlines()[0]
+
+
+def test_a_flip_in_two_rows_is_named_though_the_trades_agree():
+    rows = np.r_[0, 1, 1 : len(FILLS["bar"])]
+    split = {name: column[rows] for name, column in FILLS.items()}
+    split["quantity"][1:3], split["fee"][1] = 100, 0
+    assert "the trades agree, but not their rows" in account(split).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rule"),
+    [
+        ("bar", -1, "bars are numbered from 0 to 1999"),
+        ("bar", 2**62, "bars are numbered from 0 to 1999"),
+        ("side", 0, "a side is 1 or -1"),
+        ("quantity", -100, "a quantity is above 0"),
+        ("quantity", 2**63 - 1, "fill 3"),
+        ("price", -(2**63), "outside the bar"),
+    ],
+)
+def test_nonsense_from_an_adapter_is_explained_too(name, value, rule):
+    column = FILLS[name].copy()
+    column[3] = value
+    assert rule in account(FILLS | {name: column}).splitlines()[0]
+
+
+def test_a_portfolio_failure_names_the_symbol():
+    both = {name: np.repeat(column, 2) for name, column in FILLS.items()}
+    both["symbol"] = np.tile([0, 1], len(FILLS["bar"]))
+    portfolio = SimpleNamespace(symbols=("KO", "PG"), assets=(BARS, BARS))
+    first = explain_fills(
+        both | {"bar": both["bar"] + both["symbol"]}, both, portfolio, "the oracle"
+    ).splitlines()[0]
+    assert "100 PG at" in first
+    assert "the adapter fills a bar late" in first
+
+
+def test_explaining_a_failure_needs_no_pandas():
+    check = (
+        "import sys, finazsm.judge.fills; sys.exit(bool({'pandas', 'finazsm.reading'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("count", [0, len(FILLS["bar"]) - 1])
