@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market) -> Bo
 def spans(symbol: Ints) -> list[tuple[int, slice]]:
     """The rows of each symbol in a sorted column."""
     edges = [*np.flatnonzero(np.diff(symbol, prepend=-1)).tolist(), len(symbol)]
-    return [(int(symbol[start]), slice(start, stop)) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [(int(symbol[start]), slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def known_as(symbol: str, known: Sequence[str]) -> str:

@@ -91,7 +91,7 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
         )
         notes.append(f"A position left open is valued at {mark}.")
     notes += [
-        f"Most fills of {book.name} lie outside their bars. Check that --data is what it ran on, and --timezone."
+        f"Most fills of {book.name} lie outside their bars. Check --data, and --timezone."
         for book in books
         if market and len(book) and fit(book, series) < 0.5
     ]

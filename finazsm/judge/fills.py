@@ -99,7 +99,7 @@ def _told(fill: Fill | None, market: Market) -> str:
 
 def _likely(causes: tuple[Cause, ...], only_fee: bool, names: wording.Names) -> str | None:
     """The reason for the earliest difference, if the evidence gives one."""
-    if not causes:
+    if not causes or (not only_fee and all(cause.cause == "fees" for cause in causes)):
         return LISTING
     # A fee is dated by its trade's entry, so it may seem to come before the fill that changed it.
     first = min(causes, key=lambda cause: ((cause.cause == "fees") != only_fee, cause.time, cause.follows))
