@@ -36,6 +36,7 @@ NEEDS = {
 }
 _MONEY = "(usd[tc]?|eur|gbp|jpy|chf|cad|aud|inr|btc|eth)?"
 _WHEN = "(timestamp|datetime|time|date|dt|ts)(utc)?"
+_DONE = "(fill|filled|exec|executed|execution|trade)"
 _SIZE = "filledqty filledquantity filled quantity qty size units shares contracts amount volume"
 _SYMBOL = "symbol ticker instrument(id)? asset pair column"
 _FEE = f"(fees?|commissions?|comm)(paid)?{_MONEY}"
@@ -85,12 +86,12 @@ LAYOUTS = (
         "a table of fills",
         Shape.FILLS,
         {
-            "time": f"(fill|filled|execution|exec|trade){_WHEN} timestamp(utc)? date(and)?time(utc)? date {_WHEN}",
+            "time": f"{_DONE}{_WHEN} timestamp(utc)? date(and)?time(utc)? date {_WHEN}",
             "clock": "time",
             "bar": "bar(index)? idx",
             "side": _SIDE,
             "size": _SIZE,
-            "price": f"(fill|filled|execution|exec|executed|avg|average)(price|px){_MONEY} (price|px){_MONEY}",
+            "price": f"({_DONE}|avg|average)(price|px){_MONEY} (price|px){_MONEY}",
             "fee": _FEE,
             "symbol": _SYMBOL,
         },

@@ -191,8 +191,8 @@ class _Table:
         (time,), units = self.times({"": real}), self.units(real)
         if "side" not in self.cells.columns and real.sum() > 1 and (units >= 0).all():
             self.notes.append(
-                f"{self.cells.name} has no column of sides and no negative size, so every fill is a purchase. "
-                "If it has one, name it with --table-columns side=HEADING."
+                f"{self.cells.name} has no sides and no negative size, so every fill is a purchase. "
+                "If it has sides, name them with --table-columns side=HEADING."
             )
         rows = np.flatnonzero(real)
         if time[rows[0]] > time[rows[-1]] and (np.diff(time[rows]) <= 0).all():  # the newest first

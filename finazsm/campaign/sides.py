@@ -1,0 +1,152 @@
+"""The two sides of `finazsm diff`: tables are read, and engines are run, untimed, in this process."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from finazsm.adapters import registry
+from finazsm.adapters.builtin import BUILTINS, Kind
+from finazsm.adapters.frames import Frames
+from finazsm.adapters.protocol import WrongShape, as_fills
+from finazsm.diff.book import Book, Market, from_ticks, known_as, market_of
+from finazsm.diff.tables import Given, read_book
+from finazsm.errors import BadInput, say
+from finazsm.reading.cells import Routine
+from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
+from finazsm.reading.read import read_all
+from finazsm.trading.contract import RULES, Execution, Strategy, Terms
+
+T = TypeVar("T")
+PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Asked:
+    data: Path | None
+    options: ReadOptions
+    columns: Given
+    strategy: str | None
+    params: dict[str, Any]
+    execution: Execution
+    portfolio: bool
+
+
+def books(names: Sequence[str], asked: Asked) -> tuple[list[Book], Market]:
+    engines = [name for name in names if _is_engine(name)]
+    if engines and not asked.data:
+        raise BadInput(f"{engines[0]} is an engine, and needs bars to run on. Pass --data FILE.")
+    if not engines and (asked.strategy or asked.params):
+        raise BadInput("--strategy and --param are for an engine, but both sides are tables. Leave them out.")
+    found = {name: _table(Path(name), asked) for name in names if name not in engines}
+    bars, market = _bars(asked, bool(engines), list(found.values())) if asked.data else (None, {})
+    if engines:
+        strategy = _strategy(asked, engines)
+        found |= {name: _run(name, bars, strategy, asked) for name in dict.fromkeys(engines)}
+    return [_of_symbol(found[name], asked.options.symbol) for name in names], market
+
+
+def _is_engine(name: str) -> bool:
+    if Path(name).is_dir():
+        raise BadInput(f"{name} is a folder. Give the file of its trades.")
+    if name.endswith(".py"):
+        raise BadInput(f"{name} is Python. Name the function to run, as {name}:function.")
+    if Path(name).exists():
+        return False
+    if name in BUILTINS or registry.user_file(name) or name in registry.plugins():
+        return True
+    raise BadInput(
+        f"{name}: no such file. A side is a table of trades, file.py:function, or a name from `finazsm adapters`."
+    )
+
+
+def _where_they_fit(read: Callable[[ReadOptions], T], options: ReadOptions) -> T:
+    """One set of flags serves three files, so a file that they do not fit is read without them."""
+    plain = replace(options, date_format=None, decimal_mark=None, encoding=None)
+    try:
+        return read(options)
+    except BadInput as refusal:
+        if plain == options:
+            raise
+        try:
+            return read(plain)
+        except BadInput as other:  # if it asks for a flag, the file is the one that the flags were for
+            raise (refusal if "Pass --" in str(other) else other) from None
+
+
+def _table(path: Path, asked: Asked) -> Book:
+    beside = [source for source in [path.parent / OPTIONS_FILE] if source.is_file()]
+    options = options_for(path, beside, asked.options)
+    return _where_they_fit(lambda own: read_book(path, own, asked.columns), options)
+
+
+def _bars(asked: Asked, to_run: bool, tables: Sequence[Book]) -> tuple[Any, Market]:
+    """What an engine runs on, and the bars by symbol."""
+    data = asked.data
+    assert data is not None
+    series = _where_they_fit(lambda options: read_all(data, options), asked.options)
+    for note in dict.fromkeys(note for one in series for note in one.notes if not isinstance(note, Routine)):
+        say(f"note: {note}")
+    if len(series) == 1 and not asked.portfolio:
+        several = any(len(book.traded) > 1 for book in tables) and not asked.options.symbol
+        return series[0].bars, {series[0].symbol if several else "": series[0].bars}
+    if not to_run:
+        return None, {one.symbol: one.bars for one in series}
+    raise BadInput(f"{data} holds {len(series)} symbols. Choose one with --symbol, or pass --portfolio.")
+
+
+def _of_symbol(book: Book, symbol: str | None) -> Book:
+    if symbol is None or len(book.traded) <= 1:
+        return book
+    kept = [index for index, name in enumerate(book.symbols) if known_as(name, [symbol]) == symbol]
+    if not kept:
+        raise BadInput(
+            f"{book.name} has no fills of {symbol}. Give --symbol one of {', '.join(book.traded[:30])}."
+        )
+    return book.take(np.isin(book.symbol, kept))
+
+
+def _strategy(asked: Asked, engines: Sequence[str]) -> Strategy:
+    return Strategy.of(asked.strategy or "P01", **asked.params)
+
+
+@contextmanager
+def _running(name: str) -> Iterator[None]:
+    """What an engine prints goes to standard error, and what it raises is told from its own first frame."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except BadInput:
+        raise
+    except WrongShape as error:
+        raise BadInput(f"{name}: {error}.") from None
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [
+            f for f in frames if Path(f.filename).is_file() and not Path(f.filename).is_relative_to(PACKAGE)
+        ]
+        told = "".join([*traceback.format_list(own), *traceback.format_exception_only(error)]).rstrip()
+        raise BadInput(f"{name} failed:\n{told}") from None
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _run(name: str, bars: Any, strategy: Strategy, asked: Asked) -> Book:
+    if name in BUILTINS and Kind.BACKTEST not in BUILTINS[name].kinds:
+        raise BadInput(f"{name} runs no backtests. `finazsm adapters` lists those that do.")
+    with _running(name):
+        engine = registry.load(name)(Terms(asked.execution))
+        if isinstance(engine, Frames):
+            return engine.book(engine.convert(bars), strategy, name, asked.columns)
+        return from_ticks(name, as_fills(engine.backtest(engine.convert(bars), strategy)), market_of(bars))
