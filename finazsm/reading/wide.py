@@ -25,7 +25,8 @@ def _levels(
     """Each way to see the headings as a field and a symbol."""
 
     def filled(row: Sequence[str]) -> list[str]:  # a spreadsheet merges a heading over its columns
-        return list(accumulate((cell.strip() for cell in row), lambda before, cell: cell or before))
+        cells = [cell.strip() for cell in row]
+        return list(accumulate(cells, lambda before, cell: cell or before))
 
     for row in beside:
         if len(row) == len(headings):

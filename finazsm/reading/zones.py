@@ -127,7 +127,7 @@ def _localized(
     symbols = (
         as_text(cells.columns["symbol"].take(index[twice])).to_pylist() if "symbol" in cells.columns else ""
     )
-    notes = []
+    notes: list[str] = []
     for _, group in pd.DataFrame({"row": twice, "day": local[twice] // DAY_NS, "of": symbols}).groupby(
         ["day", "of"]
     ):
