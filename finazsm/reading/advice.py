@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from finazsm.market.bars import Floats, Ints
 from finazsm.reading import zones
-from finazsm.reading.cells import Cells
-from finazsm.reading.columns import PRICES, listed
+from finazsm.reading.cells import Cells, Routine
+from finazsm.reading.columns import PRICES, hint, in_order, listed
 from finazsm.reading.dates import NO_TIME
 from finazsm.reading.options import ReadOptions
 
@@ -17,7 +17,9 @@ STRAY = 0.05  # a larger share of impossible prices has a common cause
 Mask = NDArray[np.bool_]
 
 
-def for_invalid(invalid: Mask, stamps: Ints, values: dict[str, Floats], index: Ints, cells: Cells) -> str:
+def for_invalid(
+    invalid: Mask, stamps: Ints, values: dict[str, Floats], index: Ints, cells: Cells, options: ReadOptions
+) -> str:
     """One odd row is damage. Several with the same oddity are more likely a form that was misread."""
     prices = np.array([values[role][invalid] for role in PRICES])
     volume, faults = values["volume"][invalid], [cells.faults.get(row, "") for row in index[invalid].tolist()]
@@ -31,13 +33,21 @@ def for_invalid(invalid: Mask, stamps: Ints, values: dict[str, Floats], index: I
             "Write every time in one form, and give it with --date-format.",
         ),
         (np.isinf(prices).any(axis=0), "Write the prices as plain numbers, or pass --decimal-mark."),
-        ((volume < 0) | np.isinf(volume), "Fix the volumes, or pass --columns volume=- to read none."),
+        ((volume < 0) | np.isinf(volume), f"Fix the volumes, or {_without_volume(cells, options.columns)}."),
     ):
         if np.count_nonzero(kind) > 1:
             return remedy
     if np.count_nonzero(priced) > max(1, STRAY * len(invalid)):
         return "That is too many to be stray rows: check the prices, --columns and --decimal-mark."
     return DROP
+
+
+def _without_volume(cells: Cells, spec: str | None) -> str:
+    if cells.order_assumed:
+        return f"pass --columns {','.join(list(cells.columns)[:-1])} to read none"
+    if in_order(spec) or "vol" in (spec or ""):
+        return "write - for the volume in --columns"
+    return f"pass {hint(spec, ['volume=-'])} to read none"
 
 
 def for_duplicates(stamps: Ints, total: int, cells: Cells, options: ReadOptions) -> str:
@@ -59,6 +69,20 @@ def for_duplicates(stamps: Ints, total: int, cells: Cells, options: ReadOptions)
     )
 
 
+def _follows(opening: Floats, close: Floats) -> bool:
+    """Whether these fit better than the two exchanged, given that a bar opens near the last one's close."""
+    return bool(np.nansum(np.abs(opening[1:] - close[:-1])) < np.nansum(np.abs(close[1:] - opening[:-1])))
+
+
+def on_usual_order(values: dict[str, Floats], cells: Cells) -> str:
+    """For valid rows in time order. They would be as valid with the open and the close exchanged."""
+    opening, close = values["open"][:10_000], values["close"][:10_000]
+    note = "No header: every row fits the usual order of columns. Pass --columns if it is another."
+    if _follows(close, opening):
+        return f"{note} The prices suggest that the close comes first, and the open last."
+    return Routine(note) if _follows(opening, close) and not cells.spare else note
+
+
 def for_order(values: dict[str, Floats], stamps: Ints, roles: Iterable[str]) -> str:
     """The --columns that a file with no header fits, where one column is the high and one the low."""
     prices = np.array([values[role] for role in PRICES])[:, np.argsort(stamps, kind="stable")]
@@ -68,11 +92,7 @@ def for_order(values: dict[str, Floats], stamps: Ints, roles: Iterable[str]) -> 
     if high == low or min(top[high], bottom[low]) < 1 - max(STRAY, 1 / max(prices.shape[1], 3)):
         return "Give the order with --columns, from the names time, clock, open, high, low, close and volume."
     one, other = (i for i in range(4) if i not in (high, low))
-    # A bar opens near the last one's close.
-    if (
-        np.abs(prices[other, 1:] - prices[one, :-1]).sum()
-        < np.abs(prices[one, 1:] - prices[other, :-1]).sum()
-    ):
+    if _follows(prices[other], prices[one]):
         one, other = other, one
     names = {PRICES[i]: role for i, role in zip((one, high, low, other), PRICES, strict=True)}
     order = ",".join(names.get(role, role) for role in roles)

@@ -89,7 +89,7 @@ def listed(headings: Sequence[str]) -> str:
     return ", ".join(repr(heading[:40]) for heading in headings[:20])
 
 
-def _hint(spec: str | None, items: Iterable[str]) -> str:
+def hint(spec: str | None, items: Iterable[str]) -> str:
     """A second --columns would replace the first, so advice repeats it."""
     return "--columns " + shlex.quote(",".join([*([spec] if spec and not in_order(spec) else []), *items]))
 
@@ -104,7 +104,7 @@ def assign(headings: Sequence[str], first: Sequence[str], spec: str | None, name
         if doubts := {role: among for role, among in found.items() if len(among) > 1}:
             role, among = next(iter(doubts.items()))
             # Every doubt at once, so that the columns of two tables side by side are not mixed.
-            example = _hint(spec, (f"{doubt}={choices[0] + 1}" for doubt, choices in doubts.items()))
+            example = hint(spec, (f"{doubt}={choices[0] + 1}" for doubt, choices in doubts.items()))
             raise BadInput(
                 f"{name}: {listed([headings[i] for i in among])} could each be the "
                 f"{role.replace('clock', 'time of day')}. Choose by heading or number: {example} takes "
@@ -115,7 +115,7 @@ def assign(headings: Sequence[str], first: Sequence[str], spec: str | None, name
     if missing := [role for role in ("time", *PRICES) if role not in roles]:
         raise (NoTable if len(missing) > 2 else BadInput)(
             f"{name}: found no column for {', '.join(missing)} among {listed(headings)}. Name each by "
-            f"heading or number: {_hint(spec, (f'{role}=HEADING' for role in missing))}."
+            f"heading or number: {hint(spec, (f'{role}=HEADING' for role in missing))}."
         )
     return roles
 

@@ -83,7 +83,9 @@ def of_bars(lines: list[str], name: str) -> Layout:
         return _words_in(row) >= usual + 3
 
     def symbols(i: int) -> bool:  # of which C, L and O look like headings, and 7203.T like a number
-        return i > 0 and rows[i][0].strip().casefold() in SYMBOL_ROW and columns.is_header(rows[i - 1])
+        cells = [cell.strip().casefold() for cell in rows[i]]
+        labelled = cells[0] in ("", *SYMBOL_ROW) and "close" not in cells
+        return i > 0 and labelled and columns.is_header(rows[i - 1])
 
     def bar(row: list[str]) -> bool:
         heading = row[0].strip().casefold() in SYMBOL_ROW or wordy(row) or columns.is_header(row)
@@ -98,8 +100,10 @@ def of_bars(lines: list[str], name: str) -> Layout:
     beside = []
     if header is not None:
         headings, skip = list(rows[header]), header + 1
-        while skip < len(rows) and _continues_header(rows[skip]):
-            if columns.matches("time", rows[skip][:1]) and not "".join(rows[skip][1:]).strip():
+        while skip < len(rows) and (
+            _continues_header(rows[skip]) or any(map(_index_name, rows[skip + 1 : skip + 2]))
+        ):
+            if columns.matches("time", rows[skip][:1]) and not columns.matches("time", headings):
                 headings[0] = rows[skip][0]
             skip += 1
         beside = rows[header + 1 : skip] + rows[max(header - 1, 0) : header]
@@ -116,6 +120,11 @@ def of_bars(lines: list[str], name: str) -> Layout:
 
 def _starts_a_number(row: list[str]) -> bool:
     return any(cell.strip()[:1].isdigit() for cell in row)
+
+
+def _index_name(row: list[str]) -> bool:
+    """The last row of a data frame's header, as in "Date,,,,,"."""
+    return len(row) > 4 and bool(columns.matches("time", row[:1])) and not "".join(row[1:]).strip()
 
 
 def _continues_header(row: list[str]) -> bool:

@@ -24,7 +24,6 @@ from finazsm.reading.times import read_times
 NOT_AVAILABLE = -1  # as a volume
 #: Adjusted prices carry float noise, which can lift a close over an equal high. Ticks never see it.
 NOISE = 1 + 1e-14
-NO_HEADER = "No header: every row fits the usual order of columns. Pass --columns if it is another."
 LEAN_TIME = re.compile(r"\d{8} \d\d:\d\d")  # with no header: QuantConnect's files, whose equities are scaled
 
 
@@ -82,7 +81,7 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
     roles = [role for role in (*PRICES, "volume", "tickvolume") if role in cells.columns]
     values = read_numbers(cells, roles, options.decimal_mark)
     stamps, time_notes = read_times(cells, options)
-    notes = [*[NO_HEADER] * cells.order_assumed, *cells.notes, *time_notes]
+    notes = [*cells.notes, *time_notes]
     ticks = values.pop("tickvolume", None)
     if ticks is not None and not np.nan_to_num(values.get("volume", 0)).any():
         values["volume"] = ticks
@@ -102,7 +101,10 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
         rows = _traded(rows, cells)
     groups = _groups(cells) if cells.symbol is None else {}
     if len(groups) <= 1:
-        return {next(iter(groups), cells.symbol): _ordered(_valid(rows, cells, options), cells, options)}
+        rows = _ordered(_valid(rows, cells, options), cells, options)
+        if cells.order_assumed:
+            rows.notes.append(advice.on_usual_order(rows.values, cells))
+        return {next(iter(groups), cells.symbol): rows}
     return {
         symbol: _ordered(_valid(rows.take(index), cells, options), cells, options)
         if options.symbol in (None, symbol)
@@ -165,7 +167,7 @@ def _valid(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:
     return rows.without(
         ~good,
         lambda row: _fault(rows, cells, row),
-        lambda: advice.for_invalid(~good, rows.stamps, rows.values, rows.index, cells),
+        lambda: advice.for_invalid(~good, rows.stamps, rows.values, rows.index, cells, options),
         options,
     )
 

@@ -69,10 +69,13 @@ def scale_notes(prices: list[Floats], options: ReadOptions, name: str, often_sca
         return []
     highest = max(p.max() for p in prices)
     doubt = f"{name}: every price is a whole number, up to {plain(highest)}, which"
-    remedy = "Pass --price-scale with the divisor, such as 10000, or --price-scale 1 if these are the prices."
     if highest >= FIXED_POINT_FROM or often_scaled:
-        raise BadInput(f"{doubt} suggests a fixed-point scale. {remedy}")
-    return [f"{doubt} could be a fixed-point scale. {remedy}"] if highest >= FIXED_POINT_FROM / 10 else []
+        raise BadInput(
+            f"{doubt} suggests a fixed-point scale. Pass --price-scale with the divisor, such as 10000, or "
+            "--price-scale 1 if these are the prices."
+        )
+    note = f"{doubt} is read as it stands. If the vendor scales its prices, give --price-scale the divisor."
+    return [note] if highest >= FIXED_POINT_FROM / 10 else []
 
 
 def to_ticks(prices: list[Floats], options: ReadOptions, name: str, decimals: int | None = None) -> Ticks:

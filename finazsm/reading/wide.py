@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from finazsm.errors import BadInput
 from finazsm.reading import columns, zones
@@ -24,13 +23,17 @@ def _levels(
 ) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
     """Each way to see the headings as a field and a symbol."""
 
-    def filled(row: Sequence[str]) -> list[str]:  # a spreadsheet merges a heading over its columns
+    def filled(row: Sequence[str], other: Sequence[str]) -> list[str]:
+        """A spreadsheet merges a heading over the columns that the other level tells apart."""
         cells = [cell.strip() for cell in row]
-        return list(accumulate(cells, lambda before, cell: cell or before))
+        for index in range(1, len(cells)):
+            if not cells[index] and other[index].strip():
+                cells[index] = cells[index - 1]
+        return cells
 
     for row in beside:
         if len(row) == len(headings):
-            yield [re.sub(r"\.\d+$", "", heading) for heading in filled(headings)], ["", *filled(row)[1:]]
+            yield [re.sub(r"\.\d+$", "", heading) for heading in filled(headings, row)], filled(row, headings)
     for pattern in () if "open" in map(key, headings) else JOINED:
         pairs = [m.groups() if (m := re.fullmatch(pattern, h.strip())) else ("", "") for h in headings]
         left, right = zip(*pairs, strict=True)
@@ -59,6 +62,11 @@ def assign(
 ) -> RolesBySymbol:
     """`beside` holds the rows next to the header, one of which may name the symbols."""
     symbols, spec = _symbols(headings, beside), options.columns
+    if options.symbol and not (symbols or spec) and list(map(key, headings)).count("open") > 1:
+        raise BadInput(
+            f"{name} has several sets of prices, and no row says which is {options.symbol}'s. Add a row "
+            "below the header, with Ticker and then each column's symbol."
+        )
     if not symbols or columns.in_order(spec) or re.search(r"=\s*\d|close\s*=", spec or ""):
         roles = columns.assign(headings, first, spec, name)
         owners = sorted(s for s, own in symbols.items() if own.keys() & {roles[p] for p in PRICES})

@@ -69,6 +69,7 @@ FOLLOWED = {
     "one impossible bar": table(more=["2024-07-02,10,8,9,10,5"]),
     "rows written twice": table(more=table("").splitlines()[1:]),
     "volumes in words": table(row="{t},{o},{h},{l},{c},5 lots"),
+    "volumes in words, with no header": table("", "{t},{o},{h},{l},{c},5 lots"),
     "low and high first": table("", "{t},{l},{h},{o},{c},5"),
     "the close before the open": table("", "{t},{c},{o},{h},{l},5"),
     "two tables side by side": table(f"{HEADER},{HEADER}", "{t},{o},{h},{l},{c},5,2020-01-0{i},1,99,1,1,1"),
@@ -140,3 +141,8 @@ def test_a_wide_file_advises_a_symbol_and_refuses_another_symbols_columns():
     assert "takes prices of AAA." in refusal(
         path, symbol="BBB", columns="open=8,high=4,low=6,close=2,volume=10"
     )
+
+
+def test_column_numbers_are_not_advised_for_a_symbol_that_no_row_names(tmp_path):
+    path = written(tmp_path, re.sub("Ticker.*\n", "", (AWKWARD / "yf-wide.csv").read_text()))
+    assert "--columns" not in refusal(path, symbol="BBB")

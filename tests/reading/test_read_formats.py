@@ -121,6 +121,7 @@ BY_PRICE = WIDE.swaplevel(axis=1).sort_index(axis=1)
     [
         (BY_PRICE, "csv"),
         (WIDE, "csv"),
+        (BY_PRICE.rename_axis(columns=[None, None]), "csv"),
         (BY_PRICE, "parquet"),
         (BY_PRICE.set_axis(BY_PRICE.columns.map("_".join), axis=1), "csv"),
         (WIDE.set_axis(WIDE.columns.map(".".join), axis=1), "csv"),
@@ -192,3 +193,10 @@ def test_any_table_is_read_by_its_headings(tmp_path, text, line):
     assert (cells.place(1), cells.faults, len(read("side,qty\n").columns["qty"])) == (line, {}, 0)
     with pytest.raises(NoTable, match="no header"):
         read(text, "price")
+
+
+def test_a_heading_that_is_merged_over_its_columns_names_each(tmp_path):
+    merged = ["Price", *(cell for name in FRAME for cell in (name, ""))]
+    rows = [[time, *np.repeat(values, 2)] for time, *values in ROWS[1:]]
+    path = workbook(tmp_path / "all.xlsx", Data=[merged, ["Ticker", *["KO", "PG"] * 5], ["Date"], *rows])
+    assert hashes(path) == same("KO", "PG")

@@ -220,17 +220,17 @@ def test_epoch_times_may_reach_back_before_1970(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("form", "note", "routine"),
-    [
-        ("newest first", "were reversed", True),
-        ("no header", "No header", False),
-        ("plain", "read as UTC", True),
-    ],
+    ("form", "note"),
+    [("newest first", "were reversed"), ("no header", "No header"), ("plain", "read as UTC")],
 )
-def test_what_was_assumed_is_noted_and_a_clean_file_has_only_routine_notes(tmp_path, form, note, routine):
+def test_what_was_assumed_of_a_clean_file_is_a_routine_note(tmp_path, form, note):
     series = read(tmp_path, FORMS[form])
-    assert note in " ".join(series.routine if routine else series.notes)
-    assert bool(series.notes) != routine
+    assert (note in " ".join(series.routine), series.notes) == (True, ())
+
+
+def test_with_no_header_an_open_and_close_that_seem_exchanged_are_noted(tmp_path):
+    rows = [f"2024-01-0{day},{day + 1},9,1,{day},5" for day in (2, 3, 4)]
+    assert "the close comes first" in read(tmp_path, "\n".join(rows)).notes[0]
 
 
 def test_gaps_and_splits_are_noted_and_left_alone(tmp_path):
