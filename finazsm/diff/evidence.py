@@ -7,6 +7,7 @@ import numpy as np
 from finazsm.diff.book import spans
 from finazsm.diff.clock import Series, bar_at
 from finazsm.diff.legs import END, Legs
+from finazsm.diff.money import DUST, apart
 from finazsm.market.bars import Floats, Ints
 
 
@@ -69,7 +70,8 @@ class Seen:
     @cached_property
     def at_level(self) -> np.ndarray:
         """An exit within its bar, at neither the open nor the close, as only a resting order makes."""
-        return self.exits & (self.bar >= 0) & ~(self.at("open") | self.at("close") | self.beyond())
+        inside = (self.bar >= 0) & ~(self.at("open") | self.at("close") | self.beyond())
+        return self.exits & inside & ~self._one_order(self.index)
 
     @cached_property
     def gain(self) -> Floats:
@@ -79,9 +81,13 @@ class Seen:
     @cached_property
     def flips(self) -> np.ndarray:
         """Whether the leg opens a trade with the order that closed the last one."""
-        before = self.index - 1
-        same_order = (self.legs.key[before] == self.key) & (self.legs.size[before] * self.size > 0)
-        return self.enters & (before >= 0) & same_order
+        return self.enters & self._one_order(self.index - 1)
+
+    def _one_order(self, index: Ints) -> np.ndarray:
+        """Whether each leg and the next are of one time, price and direction."""
+        legs, after = self.legs, np.minimum(index + 1, len(self.legs.key) - 1)
+        alike = (legs.key[index] == legs.key[after]) & ~apart(legs.price[index], legs.price[after], DUST)
+        return (index >= 0) & (after > index) & alike & (legs.size[index] * legs.size[after] > 0)
 
     def ended(self, other: Legs) -> Ints:
         """The key at which the other side ends the last trade that it began before each leg, or -1."""

@@ -128,11 +128,14 @@ def repriced(entries: int) -> list[tuple[str, Test]]:
         worse, tick = (x.price - y.price) * np.sign(x.size), np.nan_to_num(x.tick)
         price = np.maximum(np.abs(y.price), 1e-12)
         rounding = np.where(worse > 2 * tick, tick / price, 0)
-        return steady(worse, 0, entries * 0.8) | steady(worse / price, rounding, entries * 0.8)
+        fits = steady(worse, 0, entries * 0.8) | steady(worse / price, rounding, entries * 0.8)
+        # Among many fills, a few land on a price of the bar by chance. If most do, it is no chance.
+        on_bar = fits & (x.at("open") | x.at("close")) & (y.at("open") | y.at("close"))
+        return fits & (2 * on_bar.sum() <= fits.sum())
 
     return [
-        ("open_vs_close", lambda x, y: x.at("close") & y.at("open") & ~x.at("open")),
         ("slippage", slippage),
+        ("open_vs_close", lambda x, y: x.at("close") & y.at("open") & ~x.at("open")),
         ("rounding", _rounded),
         ("close_vs_next_open", lambda x, y: x.at("close", 1) & y.at("open")),
         ("both_levels", _both_levels),
@@ -210,7 +213,7 @@ def charged(rounding: np.ndarray, differs: np.ndarray) -> list[tuple[str, Test]]
     return [
         ("not_stated", lambda x, y: np.full(len(differs), not x.stated)),
         ("no_fees", lambda x, y: np.full(len(differs), x.free)),
-        ("turnover", lambda x, y: differs & same_rate(x, y, rounding)),
+        ("turnover", lambda x, y: differs & (same_rate(x, y, rounding) | (np.abs(x.fee - y.fee) <= rounding))),
         ("fee_rounding", lambda x, y: np.abs(x.fee - y.fee) <= rounding),
         ("fee_rate", rate),
     ]
