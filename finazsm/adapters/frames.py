@@ -42,7 +42,7 @@ class Frames(Adapter):
     function: Callable[..., Any]
     settings = (
         "Its own result is read into fills inside the clock.",
-        "Its fees are rounded half-even to a tick; where its table states none, they are charged by the rule.",
+        "Its fees are rounded half-even to a tick. If its table states none, they are charged by the rule.",
     )
 
     def __new__(cls, *arguments: Any, **named: Any) -> Any:
@@ -72,9 +72,7 @@ class Frames(Adapter):
                 and ask.name not in given
                 and ask.kind not in (ask.VAR_KEYWORD, ask.VAR_POSITIONAL)
             ):
-                raise BadInput(
-                    f"{type(self).__name__} needs {ask.name}. Pass --param {ask.name}=VALUE, or give it a default."
-                )
+                raise BadInput(f"{type(self).__name__} needs {ask.name}. Pass --param {ask.name}=VALUE.")
         return given
 
     def result(self, data: Data, strategy: Strategy) -> Any:

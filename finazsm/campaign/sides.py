@@ -21,7 +21,7 @@ from finazsm.errors import BadInput, say
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.read import read_all
-from finazsm.trading.contract import RULES, Execution, Strategy, Terms
+from finazsm.trading.contract import Execution, Strategy, Terms
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).parents[1]
@@ -62,7 +62,7 @@ def _is_engine(name: str) -> bool:
     if name in BUILTINS or registry.user_file(name) or name in registry.plugins():
         return True
     raise BadInput(
-        f"{name}: no such file. A side is a table of trades, file.py:function, or a name from `finazsm adapters`."
+        f"{name}: no such file. Give a table of trades, file.py:function, or a name from `finazsm adapters`."
     )
 
 

@@ -121,9 +121,11 @@ def _assign(layout: Layout, headings: Sequence[str], given: Mapping[str, Sequenc
     roles: dict[str, str] = {}
     own = [(role, re.escape(_plain(name))) for role in layout.headings for name in given.get(role, ())]
     usual = [(role, pattern) for role, patterns in layout.headings.items() for pattern in patterns.split()]
-    plain = {heading: _plain(heading) for heading in headings if "%" not in heading}
+    # A unit or a zone may follow in brackets, as in Time (EET).
+    plain = {h: (_plain(h), _plain(re.sub(r"[(\[](?!value).*", "", h))) for h in headings if "%" not in h}
     for role, pattern in own + usual:
-        if role not in roles and (found := [h for h, text in plain.items() if re.fullmatch(pattern, text)]):
+        found = [h for h, forms in plain.items() if any(re.fullmatch(pattern, form) for form in forms)]
+        if found and role not in roles:
             roles[role] = found[0]
             del plain[found[0]]
     return roles

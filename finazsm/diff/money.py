@@ -42,13 +42,16 @@ class Digits:
     def at(self, places: int, wide: bool) -> np.ndarray:
         """In units of the last of so many places: as Python's own integers if `wide`."""
         shift = places - self.places
-        return self.whole.astype(object) * _WHOLE_TENS[shift] if wide else self.whole * 10**shift
+        if not wide or (np.abs(self.whole) * 10.0**shift).max(initial=0) < 2**62:
+            return (self.whole * 10**shift).astype(object if wide else np.int64, copy=False)
+        return self.whole.astype(object) * _WHOLE_TENS[shift]
 
 
 def share(total: np.ndarray, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """total × part / whole, rounded down, with no overflow."""
     result, rows = total.copy(), np.flatnonzero(part != whole)
-    result[rows] = total[rows].astype(object) * part[rows].astype(object) // whole[rows].astype(object)
+    total, part, whole = (x[rows].astype(object, copy=False) for x in (total, part, whole))
+    result[rows] = total * part // whole
     return result
 
 

@@ -213,7 +213,10 @@ def charged(rounding: np.ndarray, differs: np.ndarray) -> list[tuple[str, Test]]
     return [
         ("not_stated", lambda x, y: np.full(len(differs), not x.stated)),
         ("no_fees", lambda x, y: np.full(len(differs), x.free)),
-        ("turnover", lambda x, y: differs & (same_rate(x, y, rounding) | (np.abs(x.fee - y.fee) <= rounding))),
+        (
+            "turnover",
+            lambda x, y: differs & (same_rate(x, y, rounding) | (np.abs(x.fee - y.fee) <= rounding)),
+        ),
         ("fee_rounding", lambda x, y: np.abs(x.fee - y.fee) <= rounding),
         ("fee_rate", rate),
     ]

@@ -1,4 +1,4 @@
-"""A table of fills or trades as a book. The reader of market data knows separators, dates and numbers."""
+"""A table of fills or trades as a book."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,27 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from finazsm.diff.book import Book
+from finazsm.diff.columns import LARGEST, Columns
 from finazsm.diff.layouts import Shape, recognise, refusal
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
-from finazsm.reading.cells import Cells, as_text, is_text
+from finazsm.reading.cells import Cells
 from finazsm.reading.dates import NO_TIME
-from finazsm.reading.numbers import read_numbers
 from finazsm.reading.options import ReadOptions
-from finazsm.reading.times import read_times
+from finazsm.reading.zones import in_heading
 
 Given = Mapping[str, Sequence[str]]
-NUMBERS = ("size", "price", "fee", "entry_price", "exit_price", "entry_fee", "exit_fee")
-LARGEST = 1e18
-BUYS = ("buy", "b", "long", "bot", "bought", "cover", "1", "+1", "1.0", "entry long", "exit short")
-SELLS = ("sell", "s", "short", "sld", "sold", "-1", "-1.0", "entry short", "exit long")
-SIDES = {word: way for words, way in ((BUYS, 1), (SELLS, -1)) for word in words} | {
-    "buy to cover": 1,
-    "sell short": -1,
-}
 NO_EXIT = ("", "open", "nat", "nan", "none", "null", "-", "—")
 
 
@@ -36,7 +27,7 @@ def no_fills(name: str) -> Book:
 
 
 def read_book(path: Path, options: ReadOptions, given: Given) -> Book:
-    from finazsm.reading.table import NoTable, read_table
+    from finazsm.reading.table import NoTable, read_table  # a sample never needs it
 
     seen: list[list[str]] = []
 
@@ -68,7 +59,8 @@ def book_of(cells: Cells, options: ReadOptions, given: Given, spread_fees: bool 
     for role, column in columns.items():
         if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
             columns[role] = column.cast(getattr(column.type, "value_type", pa.string()))
-    table = _Table(replace(cells, columns=columns), options, [])
+    zone = in_heading(roles.get("time") or roles.get("entry_time", ""))
+    table = _Table(replace(cells, columns=columns, zone=zone), options, [])
     if layout.shape is Shape.FILLS:
         book = table.fills()
     else:
@@ -90,96 +82,7 @@ class _Trades:
     closed: np.ndarray
 
 
-@dataclass
-class _Table:
-    cells: Cells
-    options: ReadOptions
-    notes: list[str]
-    numbered: bool = False
-
-    def __post_init__(self) -> None:
-        columns = self.cells.columns
-        self.count = len(columns["size"])
-        self.all = np.ones(self.count, bool)
-        amounts = {role: _amount(columns[role]) for role in NUMBERS if role in columns}
-        self.values = read_numbers(
-            replace(self.cells, columns=amounts), list(amounts), self.options.decimal_mark
-        )
-
-    def refuse(self, wrong: np.ndarray, role: str, what: str) -> None:
-        if wrong.any():
-            row = int(wrong.argmax())
-            text, name = self.cells.text(role, row), role.replace("_", " ")
-            fault = f"the {name} {text!r} is not {what}" if text else f"the {name} is missing"
-            raise BadInput(f"{self.cells.where(row)}: {fault}. Fix the row.")
-
-    def numbers(self, role: str, needed: np.ndarray) -> Floats:
-        """A fee that is left out is none."""
-        values = self.values.get(role, np.zeros(self.count))
-        if role.endswith("fee"):
-            values = np.where(np.isnan(values), 0, values)
-        self.refuse(needed & ~(np.abs(values) < LARGEST), role, "a number below 10^18")
-        return values
-
-    def words(self, role: str) -> tuple[list[str], Ints]:
-        """The distinct texts of a column, and each row's."""
-        if role not in self.cells.columns:
-            return [""], np.zeros(self.count, np.int64)
-        text = as_text(self.cells.columns[role])
-        distinct = pc.unique(text)
-        return distinct.to_pylist(), pc.index_in(text, distinct).to_numpy().astype(np.int64)
-
-    def says(self, role: str, words: Sequence[str]) -> np.ndarray:
-        if role not in self.cells.columns:
-            return ~self.all
-        column = self.cells.columns[role]
-        if not is_text(column):
-            return pc.is_null(column, nan_is_null=True).to_numpy() & ("" in words)
-        return pc.is_in(pc.utf8_lower(as_text(column)), pa.array(words)).to_numpy()
-
-    def units(self, needed: np.ndarray) -> Floats:
-        size = self.numbers("size", needed)
-        if "side" not in self.cells.columns:
-            return size
-        words, index = self.words("side")
-        plain = (
-            word.casefold().replace("−", "-").replace("_", " ").removeprefix("orderside.") for word in words
-        )
-        way = np.array([SIDES.get(word.replace(",", ".").removesuffix(".00"), 0) for word in plain])[index]
-        if not way.any() and (size < 0).any():  # such as a column of order types beside signed sizes
-            return size
-        self.refuse(needed & (way == 0), "side", "buy or sell, long or short, or 1 or -1")
-        return way * np.abs(size)
-
-    def times(self, needed: Mapping[str, np.ndarray]) -> list[Ints]:
-        """The columns with these prefixes, read as one so that any of their dates settles the order."""
-        columns, rows = self.cells.columns, np.concatenate([np.flatnonzero(own) for own in needed.values()])
-        kind = "time" if all(f"{prefix}time" in columns for prefix in needed) else "bar"
-        parts = [columns.get(prefix + kind) for prefix in needed]
-        if any(part is None for part in parts):
-            raise BadInput(
-                f"{self.cells.name} has a time for one end of a trade and a bar for the other. Use one."
-            )
-        parts = [part.filter(own) for part, own in zip(parts, needed.values(), strict=True) if own.any()]
-        parts = [as_text(part) for part in parts] if len({part.type for part in parts}) > 1 else parts
-        column = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-        stamps = _bar_numbers(column)
-        # An engine that was given no dates writes the numbers of bars as its times.
-        self.numbered = kind == "bar" or (not self.options.date_format and _are_bars(stamps, columns, needed))
-        if not self.numbered:
-            own = {"time": column} | ({"clock": columns["clock"]} if "clock" in columns else {})
-            cells = replace(
-                self.cells, columns=own, place=lambda row: self.cells.place(int(rows[row])), faults={}
-            )
-            stamps = read_times(cells, self.options)[0]
-        found, start = [], 0
-        for prefix, own_rows in needed.items():
-            time = np.full(self.count, NO_TIME)
-            time[own_rows], start = stamps[start : start + own_rows.sum()], start + own_rows.sum()
-            self.refuse(own_rows & (time == NO_TIME), prefix + kind, "one that can be read")
-            found.append(time)
-        return found
-
+class _Table(Columns):
     def book(self, rows: Ints, time: Ints, units: Floats, price: Floats, fee: Floats) -> Book:
         symbols, symbol = self.words("symbol")
         return Book(self.cells.name, time, units, price, fee, symbol[rows], tuple(symbols), self.numbered)
@@ -258,33 +161,3 @@ class _Table:
         valued = np.flatnonzero(~closed & (left != NO_TIME) & (np.abs(got) < LARGEST))
         symbol = self.words("symbol")[1][trades.rows] if len(valued) else valued
         return replace(book, marks={book.symbols[symbol[i]]: (int(left[i]), float(got[i])) for i in valued})
-
-
-def _amount(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without the currency and the list around Nautilus's commissions, as in ['2.00 USD']."""
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        column = pc.binary_join(column.cast(pa.list_(pa.string())), " + ")
-    if is_text(column) and pc.any(pc.match_substring_regex(column, r"[\[A-Z]")).as_py():
-        bare = r"^\[?'?(-?[\d.,_]+) [A-Z][A-Z0-9]+'?\]?$|^\[\]$"
-        return pc.replace_substring(pc.replace_substring_regex(as_text(column), bare, r"\1"), "_", "")
-    return column
-
-
-def _bar_numbers(column: pa.ChunkedArray) -> Ints:
-    """NO_TIME where a cell is no whole number."""
-    if pa.types.is_temporal(column.type) or ":" in str(column[0]):
-        return np.full(len(column), NO_TIME)
-    whole = pc.extract_regex(as_text(column), r"^(?P<n>-?\d{1,9})(?:[.,]0{1,2})?$")
-    return pc.struct_field(whole, "n").cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-
-
-def _are_bars(
-    numbers: Ints, columns: Mapping[str, pa.ChunkedArray], prefixes: Mapping[str, np.ndarray]
-) -> bool:
-    """Not dates such as 20240131, nor the days since 1900 that a spreadsheet may leave of them."""
-    if numbers.min() < 0 or numbers.max() >= 10**7:
-        return False
-    prefix, rows = next(iter(prefixes.items()))
-    if f"{prefix}bar" in columns:
-        return np.array_equal(_bar_numbers(columns[f"{prefix}bar"].filter(rows)), numbers[: rows.sum()])
-    return not 25_000 < numbers.min() <= numbers.max() < 60_000

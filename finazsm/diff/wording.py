@@ -122,7 +122,9 @@ def verdict(found: Explanation) -> str:
     first = found.first_causes or list(found.causes)
     largest = max(first, key=lambda cause: abs(cause.profit))
     which = "The cause" if len(first) == 1 else f"The largest of {len(first)} first causes"
-    agree = f"{found.agreeing:,} trades agree" if found.agreeing > 1 else f"{found.agreeing or 'no'} trade agrees"
+    agree = (
+        f"{found.agreeing:,} trades agree" if found.agreeing > 1 else f"{found.agreeing or 'no'} trade agrees"
+    )
     return f"{gap}, and {agree}. {which}: {why(largest)}."
 
 

@@ -11,7 +11,6 @@ from finazsm.market.bars import Bars
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore")]
 
 
-
 def prices_of(*rows):
     index = pd.date_range("2024-01-01", periods=len(rows), name="Date")
     return pd.DataFrame(rows, index, ["Open", "High", "Low", "Close"], float).assign(Volume=1e6)
@@ -76,7 +75,10 @@ def nautilus(prices, buys, sells=(), sl=None, tp=None, fee="0"):
     from nautilus_trader.trading.strategy import Strategy
 
     name, ten = InstrumentId.from_str("KO.XNYS"), Quantity.from_int(10)
-    kind, fees = BarType.from_str(f"{name}-1-DAY-LAST-EXTERNAL"), {"maker_fee": Decimal(fee), "taker_fee": Decimal(fee)}
+    kind, fees = (
+        BarType.from_str(f"{name}-1-DAY-LAST-EXTERNAL"),
+        {"maker_fee": Decimal(fee), "taker_fee": Decimal(fee)},
+    )
     stock = Equity(name, Symbol("KO"), USD, 2, Price(0.01, 2), Quantity.from_int(1), 0, 0, **fees)
 
     class Scripted(Strategy):
@@ -93,7 +95,9 @@ def nautilus(prices, buys, sells=(), sl=None, tp=None, fee="0"):
             elif at in buys:
                 self.submit_order(self.order_factory.market(name, OrderSide.BUY, ten))
 
-    engine = BacktestEngine(BacktestEngineConfig(logging=LoggingConfig(bypass_logging=True), run_analysis=False))
+    engine = BacktestEngine(
+        BacktestEngineConfig(logging=LoggingConfig(bypass_logging=True), run_analysis=False)
+    )
     engine.add_venue(name.venue, OmsType.NETTING, AccountType.MARGIN, [Money(10**6, USD)])
     engine.add_instrument(stock)
     engine.add_data(
@@ -113,7 +117,9 @@ def causes(prices, a, b):
     bars = Bars(prices.index.as_unit("ns").asi8, *ticks, prices.Volume, 2)
     found = explain(book_from(a, "a"), book_from(b, "b"), {"": bars})
     assert sum(cause.profit for cause in found.causes) == found.gap
-    return [(c.cause, f"({c.reason})" if c.follows else c.reason, c.side, float(c.profit)) for c in found.causes]
+    return [
+        (c.cause, f"({c.reason})" if c.follows else c.reason, c.side, float(c.profit)) for c in found.causes
+    ]
 
 
 FLAT = (100, 101, 99, 100)
@@ -138,11 +144,24 @@ def test_open_against_close_of_one_bar():
 
 
 def test_a_stop_on_the_entry_bar_and_the_sizes_that_drift_after_it():
-    prices = prices_of(FLAT, FLAT, (100, 101, 93, 99), (90, 91, 89, 90), *[FLAT] * 3, (110, 111, 109, 110), FLAT)
+    prices = prices_of(
+        FLAT, FLAT, (100, 101, 93, 99), (90, 91, 89, 90), *[FLAT] * 3, (110, 111, 109, 110), FLAT
+    )
     script = {"buys": (1, 4), "sells": (6,)}
     a = backtesting_py(prices, **script, sl=95, size=0.9999999, cash=10_050)
-    b = vectorbt(prices, **script, sl_stop=0.05, stop_entry_price="fillprice", size=np.inf, size_granularity=1, init_cash=10_050)
-    assert causes(prices, a, b) == [("timing", "stop_on_entry_bar", "a", -500), ("size", "(drift)", None, -50)]
+    b = vectorbt(
+        prices,
+        **script,
+        sl_stop=0.05,
+        stop_entry_price="fillprice",
+        size=np.inf,
+        size_granularity=1,
+        init_cash=10_050,
+    )
+    assert causes(prices, a, b) == [
+        ("timing", "stop_on_entry_bar", "a", -500),
+        ("size", "(drift)", None, -50),
+    ]
 
 
 def test_a_gap_through_a_level():
@@ -227,7 +246,15 @@ def exports():
 
 def as_a_spreadsheet_saves_it(table):
     """In Germany: semicolons, decimal commas, ten digits, the day first and no seconds."""
-    table.to_csv("b.csv", sep=";", decimal=",", float_format="%.10g", date_format="%d.%m.%Y %H:%M", encoding="utf-8-sig", lineterminator="\r\n")
+    table.to_csv(
+        "b.csv",
+        sep=";",
+        decimal=",",
+        float_format="%.10g",
+        date_format="%d.%m.%Y %H:%M",
+        encoding="utf-8-sig",
+        lineterminator="\r\n",
+    )
     return "b.csv"
 
 
@@ -238,7 +265,10 @@ def test_every_export_reads_as_the_same_trades(command, exports):
         found = command.answer("a.csv", "b.csv")
         assert found["profit"] == {"a": "113.04", "b": "120" if name == "backtrader" else "113.04"}, name
         assert [cause["reason"] for cause in found["causes"]] == ["not_stated"] * (name == "backtrader"), name
-        assert explain(book_from(table, name), book_from(exports["backtesting.py"], "a"), {}).same == found["same"]
+        assert (
+            explain(book_from(table, name), book_from(exports["backtesting.py"], "a"), {}).same
+            == found["same"]
+        )
         assert command.answer("a.csv", as_a_spreadsheet_saves_it(table)) == found, name
 
 

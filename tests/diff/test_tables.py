@@ -31,7 +31,8 @@ Short;10;16.01.2024 14:30;1.210,25;23.01.2024 14:30;1.205,00;2
 Long;10;01.02.2024 14:30;1.205,00;;;0,5
 ;;;;;;
 """
-TRADINGVIEW = """Trade number,Type,Date and time,Signal,Price USD,Size (qty),Size (value),Net PnL USD,Commission USD
+TRADINGVIEW = """\
+Trade number,Type,Date and time,Signal,Price USD,Size (qty),Size (value),Net PnL USD,Commission USD
 1,Exit long,2024-01-16 14:30,Short,1210.25,10,12005,96.75,0.75
 1,Entry long,2024-01-02 14:30,Long,1200.5,10,12005,96.75,0.75
 2,Exit short,2024-01-23 14:30,Flat,1205,10,12102.5,50.5,2
@@ -64,7 +65,12 @@ def test_a_table_reads_as_the_trades_that_it_lists(command, text):
 
 def test_a_table_with_no_fees_says_so(command):
     (cause,) = command.answer(*written(OLDER_TRADINGVIEW))["causes"]
-    assert (cause["cause"], cause["reason"], cause["side"], cause["profit"]) == ("fees", "not_stated", "b", "3.25")
+    assert (cause["cause"], cause["reason"], cause["side"], cause["profit"]) == (
+        "fees",
+        "not_stated",
+        "b",
+        "3.25",
+    )
 
 
 def test_columns_can_be_named(command):
@@ -109,7 +115,9 @@ def test_tables_of_any_library_read_alike():
 def test_the_page_stands_alone_and_names_stay_text(command):
     Path("<b>.csv").write_text(OWN.replace("1210.25", "1211"))
     days = pd.date_range("2024-01-01 14:30", periods=40)
-    Path("bars.csv").write_text("time,open,high,low,close\n" + "".join(f"{day},1205,1215,1200,1206.5\n" for day in days))
+    Path("bars.csv").write_text(
+        "time,open,high,low,close\n" + "".join(f"{day},1205,1215,1200,1206.5\n" for day in days)
+    )
     done = command.text(written(OWN)[0], "<b>.csv", "--data", "bars.csv", "--html", "page.html")
     assert done.stdout.splitlines()[-1].startswith("B makes 15.00 more than A, and 1 trade agrees")
     page = Path("page.html").read_text()
