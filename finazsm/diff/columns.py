@@ -1,5 +1,6 @@
 """A table's columns by role, as numbers, sides and times, by way of the reader of market data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,8 +19,8 @@ from finazsm.reading.times import read_times
 
 NUMBERS = ("size", "price", "fee", "entry_price", "exit_price", "entry_fee", "exit_fee")
 LARGEST = 1e18
-BUYS = ("buy", "b", "long", "bot", "bought", "cover", "1", "+1", "1.0", "entry long", "exit short")
-SELLS = ("sell", "s", "short", "sld", "sold", "-1", "-1.0", "entry short", "exit long")
+BUYS = ("buy", "b", "long", "bot", "bought", "cover", "1", "+1", "entry long", "exit short")
+SELLS = ("sell", "s", "short", "sld", "sold", "-1", "(1)", "1-", "entry short", "exit long")
 SIDES = {word: way for words, way in ((BUYS, 1), (SELLS, -1)) for word in words} | {
     "buy to cover": 1,
     "sell short": -1,
@@ -49,8 +50,13 @@ class Columns:
                 for rows in (slice(100), slice(None)):  # a failing cast is slow, so fail early
                     plain = {role: column[rows].cast(pa.float64()) for role, column in texts.items()}
                 amounts |= plain
-        amounts = {role: _amount(column) for role, column in amounts.items()}
-        self.values = read_numbers(replace(self.cells, columns=amounts), list(amounts), mark)
+        self.values: dict[str, Floats] = {}
+        for role, column in list(amounts.items()):
+            if (bare := _without_currency(column)) is not None:  # text to a spreadsheet, so with its own mark
+                self.values |= read_numbers(replace(self.cells, columns={role: bare}), [role], ".")
+                del amounts[role]
+        amounts = {role: _signed(column) for role, column in amounts.items()}
+        self.values |= read_numbers(replace(self.cells, columns=amounts), list(amounts), mark)
 
     def refuse(self, wrong: np.ndarray, role: str, what: str) -> None:
         if wrong.any():
@@ -64,7 +70,8 @@ class Columns:
         values = self.values.get(role, np.zeros(self.count))
         if role.endswith("fee"):
             values = np.where(np.isnan(values), 0, values)
-        self.refuse(needed & ~(np.abs(values) < LARGEST), role, "a number below 10^18")
+        self.refuse(needed & ~np.isfinite(values), role, "a number")
+        self.refuse(needed & (np.abs(values) >= LARGEST), role, "below 10^18")
         return values
 
     def words(self, role: str) -> tuple[list[str], Ints]:
@@ -88,10 +95,7 @@ class Columns:
         if "side" not in self.cells.columns:
             return size
         words, index = self.words("side")
-        plain = (
-            word.casefold().replace("−", "-").replace("_", " ").removeprefix("orderside.") for word in words
-        )
-        way = np.array([SIDES.get(word.replace(",", ".").removesuffix(".00"), 0) for word in plain])[index]
+        way = np.array([_way(word) for word in words])[index]
         if not way.any() and (size < 0).any():  # such as a column of order types beside signed sizes
             return size
         self.refuse(needed & (way == 0), "side", "buy or sell, long or short, or 1 or -1")
@@ -127,14 +131,25 @@ class Columns:
         return found
 
 
-def _amount(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without the currency and the list around Nautilus's commissions, as in ['2.00 USD']."""
+def _way(word: str) -> int:
+    word = " ".join(word.casefold().replace("−", "-").replace("_", " ").split()).removeprefix("orderside.")
+    return SIDES.get(re.sub(r"(?<=1)[.,]0+", "", word), 0)
+
+
+def _without_currency(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The numbers in Nautilus's commissions, such as 2.00 USD or ['2.00 USD'], if that is their form."""
     if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), " + ")
-    if is_text(column) and pc.any(pc.match_substring_regex(column, r"[\[A-Z]")).as_py():
-        bare = r"^\[?'?(-?[\d.,_]+) [A-Z][A-Z0-9]+'?\]?$|^\[\]$"
-        return pc.replace_substring(pc.replace_substring_regex(as_text(column), bare, r"\1"), "_", "")
-    return column
+    money = r"^\[?'?(-?[\d_]+(?:\.\d+)?) [A-Z][A-Z0-9]+'?\]?$|^\[\]$"
+    if not is_text(column) or not pc.any(pc.match_substring_regex(as_text(column[:100]), money)).as_py():
+        return None
+    return pc.replace_substring(pc.replace_substring_regex(as_text(column), money, r"\1"), "_", "")
+
+
+def _signed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With a minus where accountants write (1) or 1-."""
+    negative = r"^ *(?:\((.+)\)|(.*\d)-) *$"
+    return pc.replace_substring_regex(column, negative, r"-\1\2") if is_text(column) else column
 
 
 def _bar_numbers(column: pa.ChunkedArray) -> Ints:

@@ -65,7 +65,7 @@ def book_of(cells: Cells, options: ReadOptions, given: Given, spread_fees: bool 
         book = table.fills()
     else:
         book = table.fills_of(table.trades() if layout.shape is Shape.TRADES else table.halves(), spread_fees)
-    states_fees = any(role.endswith("fee") for role in roles)
+    states_fees = any(role.endswith("fee") and not np.isnan(own).all() for role, own in table.values.items())
     return replace(book, states_fees=states_fees, notes=tuple(table.notes))
 
 

@@ -48,6 +48,12 @@ OLDER_TRADINGVIEW = """Trade #,Type,Signal,Date/Time,Price USD,Contracts,Profit 
 1,Exit Long,Short,2024-01-16 14:30,1210.25,10,97.5,0.81
 1,Entry Long,Long,2024-01-02 14:30,1200.5,10,97.5,0.81
 """
+SIGNED = """date,amount,price,fee
+2024-01-02 14:30,10,"1200,5",0.00 USD
+2024-01-16 14:30,(20),"1210,25",1.50 USD
+2024-01-23 14:30,10,1205,1.25 USD
+2024-02-01 14:30,10,1205,0.50 USD
+"""
 NEWEST_FIRST = "\n".join([OWN.splitlines()[0], *OWN.splitlines()[:0:-1]])
 
 
@@ -57,7 +63,7 @@ def written(text):
     return "a.csv", "b.csv"
 
 
-@pytest.mark.parametrize("text", [OWN, FILLS, TRADES, TRADINGVIEW, NEWEST_FIRST])
+@pytest.mark.parametrize("text", [OWN, FILLS, TRADES, TRADINGVIEW, SIGNED, NEWEST_FIRST])
 def test_a_table_reads_as_the_trades_that_it_lists(command, text):
     found = command.answer(*written(text))
     assert (found["same"], found["profit"]["b"], found["trades"]["agreeing"]) == (True, "146.75", 3)
