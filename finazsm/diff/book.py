@@ -33,7 +33,7 @@ class Book:
     def __len__(self) -> int:
         return len(self.time)
 
-    def take(self, rows: np.ndarray) -> "Book":
+    def take(self, rows: np.ndarray | slice) -> "Book":
         columns = ("time", "units", "price", "fee", "symbol")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 

@@ -196,6 +196,8 @@ class Split:
         open_ = np.flatnonzero(sized.reason == 0)
         row = sized.row[open_]
         gap = so_far[np.searchsorted(known[order], self.when[row], "right")]
+        fees = self.column("fee")  # an engine may take an entry's fee from the cash that it invests
+        gap += np.abs((fees[0][row] - fees[1][row]).astype(float)) / self.scale
         count = int(self.both.sum() - self.both[self.last].sum())
         a, b = self.seen(row)
         sized.reason[open_], sized.side[open_] = reasons.name(reasons.resized(gap, count), a, b, len(row))
@@ -219,9 +221,9 @@ class Split:
         fills = np.maximum(a.bases[2], b.bases[2])
         ticks = np.array([10.0**-bars.decimals if bars else 0 for bars in self.series])[self.symbol[row]]
         step = np.maximum(ticks, min(0.01, max(legs.steps[1] for legs in self.sides)))
-        why, side = reasons.name(reasons.charged(fills * step * 1.001, differs[unit]), a, b, len(unit))
+        why, whose = reasons.name(reasons.charged(fills * step * 1.001, differs[unit]), a, b, len(unit))
         allowed = self._tolerated(a.fee, b.fee, fills)
         if self.tolerance.absolute or self.tolerance.relative:  # or it comes of what is itself allowed
             allowed |= ~differs[unit] & reasons.same_rate(a, b, fills * step)
-        why[allowed], side[allowed] = TOLERATED, 0
-        return Found.of(row, (exact[0] - exact[1])[unit], FEES, why, side)
+        why[allowed], whose[allowed] = TOLERATED, 0
+        return Found.of(row, (exact[0] - exact[1])[unit], FEES, why, whose)

@@ -61,7 +61,7 @@ def fit(book: Book, series: Series, on_stamps: bool = False) -> float:
             bar, ticks = bar_at(book.time[rows], bars), book.price[rows] * 10.0**bars.decimals
             within = (bar >= 0) & (bars.low[bar] - 1 < ticks) & (ticks < bars.high[bar] + 1)
             stamped = np.abs(bars.timestamp[bar] - book.time[rows]) <= LATENCY
-            count += np.count_nonzero(within & stamped if on_stamps else within)
+            count += int(np.count_nonzero(within & stamped if on_stamps else within))
     return count / max(len(book), 1)
 
 

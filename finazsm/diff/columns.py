@@ -105,8 +105,8 @@ class Columns:
         """The columns with these prefixes, read as one so that any of their dates settles the order."""
         columns, rows = self.cells.columns, np.concatenate([np.flatnonzero(own) for own in needed.values()])
         kind = "time" if all(f"{prefix}time" in columns for prefix in needed) else "bar"
-        parts = [columns.get(prefix + kind) for prefix in needed]
-        if any(part is None for part in parts):
+        parts = [columns[prefix + kind] for prefix in needed if prefix + kind in columns]
+        if len(parts) < len(needed):
             raise BadInput(
                 f"{self.cells.name} has a time for one end of a trade and a bar for the other. Use one."
             )

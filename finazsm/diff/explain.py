@@ -12,9 +12,10 @@ from finazsm.diff.clock import Series, fit, without_latency, zone_shifts
 from finazsm.diff.legs import END, Legs, legs_of
 from finazsm.diff.money import decimal
 from finazsm.diff.reasons import REASONS
-from finazsm.market.bars import Floats
+from finazsm.market.bars import Floats, Ints
 
 ONLY_DUST = Tolerance()
+MOST_DIGITS = 27  # so that the parts add up in a reader's `decimal` too, which keeps 28
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,10 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
     split = Split(sides, places, series, numbered, tolerance)
     found = split.differences([a.states_fees, b.states_fees])
 
-    profit = [legs.profit for legs in sides]
-    if dust := profit[1] - profit[0] - int(found.amount.sum()):  # it comes off the side with more digits
-        longer = [len(decimal(own, places).as_tuple().digits) for own in profit]
-        if longer[1] > longer[0] or (longer[1] == longer[0] and dust > 0):
-            profit[1] -= dust
-        else:
-            profit[0] += dust
+    kinds = _kinds(found)
+    amounts = [legs.profit for legs in sides] + [int(found.amount[own].sum()) for own in kinds]
+    amounts, shown = _balanced(amounts, places)
+    profit = [decimal(own, shown) for own in amounts]
     if any((legs.size[legs.time == END] != 0).any() for legs in sides):
         mark = (
             "the last close" if market else "the last price in either table. Pass --data for the last close"
@@ -97,14 +95,15 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
     ]
     differing = np.zeros(len(split.heads), bool)
     differing[split.unit[found.row[found.reason != REASONS.index("tolerance")]]] = True
+    causes = [_cause(found, own, gain, split, places) for own, gain in zip(kinds, profit[2:], strict=True)]
     return Explanation(
         (books[0], books[1]),
         series,
-        (decimal(profit[0], places), decimal(profit[1], places)),
-        decimal(profit[1] - profit[0], places),
+        (profit[0], profit[1]),
+        decimal(amounts[1] - amounts[0], shown),
         (_count(sides[0]), _count(sides[1])),
         int(np.count_nonzero(~differing & (split.when[split.heads] != END))),
-        _causes(found, split, places),
+        tuple(sorted(causes, key=lambda c: (c.reason == "tolerance", c.follows, c.time))),
         tuple(notes),
     )
 
@@ -139,25 +138,38 @@ def _leg(legs: Legs, index: int, places: int) -> Leg | None:
     return Leg(None if time == END else time, float(legs.size[index]), float(legs.price[index]), fees)
 
 
-def _causes(found: Found, split: Split, places: int) -> tuple[Cause, ...]:
+def _kinds(found: Found) -> list[Ints]:
+    """The differences that make each row of the answer."""
     kind = ((found.cause * len(REASONS) + found.reason) * 3 + found.side + 1) * 2 + found.follows
-    causes = []
-    for code in np.flatnonzero(np.bincount(kind)):
-        own = np.flatnonzero(kind == code)
-        rows, one = found.row[own], own[0]
-        rows_then = rows[split.when[rows] == split.when[rows].min()]
-        row = rows_then[split.symbol[rows_then].argmin()]
-        causes.append(
-            Cause(
-                CAUSES[found.cause[one]],
-                REASONS[found.reason[one]] or None,
-                ("a", None, "b")[found.side[one] + 1],
-                bool(found.follows[one]),
-                int(np.count_nonzero(np.bincount(split.unit[rows]))),
-                decimal(int(found.amount[own].sum()), places),
-                int(split.when[row]),
-                int(split.symbol[row]),
-                tuple(_leg(s, at[row], places) for s, at in zip(split.sides, split.rows.legs, strict=True)),
-            )
-        )
-    return tuple(sorted(causes, key=lambda c: (c.reason == "tolerance", c.follows, c.time)))
+    return [np.flatnonzero(kind == code) for code in np.flatnonzero(np.bincount(kind))]
+
+
+def _balanced(amounts: list[int], places: int) -> tuple[list[int], int]:
+    """Both profits and then the causes, such that they add up; and their decimal places.
+
+    Dust is in no cause, so it comes off the profit that has more digits.
+    """
+    if (cut := min(len(str(sum(map(abs, amounts)))) - MOST_DIGITS, places)) > 0:
+        amounts, places = [round(amount, -cut) // 10**cut for amount in amounts], places - cut
+    a, b, *causes = amounts
+    dust = b - a - sum(causes)
+    digits = [len(decimal(own, places).as_tuple().digits) for own in (a, b)]
+    off_b = dust > 0 if digits[0] == digits[1] else digits[1] > digits[0]
+    return [a, b - dust, *causes] if off_b else [a + dust, b, *causes], places
+
+
+def _cause(found: Found, own: Ints, profit: Decimal, split: Split, places: int) -> Cause:
+    rows, one = found.row[own], own[0]
+    earliest = rows[split.when[rows] == split.when[rows].min()]
+    row = earliest[split.symbol[earliest].argmin()]
+    return Cause(
+        CAUSES[found.cause[one]],
+        REASONS[found.reason[one]] or None,
+        ("a", None, "b")[found.side[one] + 1],
+        bool(found.follows[one]),
+        int(np.count_nonzero(np.bincount(split.unit[rows]))),
+        profit,
+        int(split.when[row]),
+        int(split.symbol[row]),
+        tuple(_leg(s, at[row], places) for s, at in zip(split.sides, split.rows.legs, strict=True)),
+    )

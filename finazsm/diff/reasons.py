@@ -22,6 +22,8 @@ WORDING = {
     "target_on_entry_bar": "{x} takes its target on the entry bar, and {y} does not",
     "stop_at_close": "{x} exits at a close beyond the level at which {y} exits within a bar",
     "level": "the stop or target is at another level",
+    "stop_or_target": "{x} exits at a stop or target within a bar, and {y} holds on",
+    "bars_late": "{x} fills a steady number of bars late",
     "bar_late": "{x} fills a bar late, or {y} a bar early",
     "warm_up": "warm-up: only the first trades differ, as when an indicator has another seed or start",
     "left_open": "{x} has a position left open at the end, which {y} closes or does not list",
@@ -86,7 +88,7 @@ def _stop_at_close(x: Seen, y: Seen) -> np.ndarray:
 def _level(x: Seen, y: Seen) -> np.ndarray:
     """Both exits are on one side of the entry, and the later one's level is the further."""
     further = (x.gain * y.gain > 0) & ((y.price - x.price) * x.direction * x.gain > 0)
-    return x.at_level & (y.at_level | (y.exits & y.at("open") & (y.bar > x.bar))) & further & (y.bar >= x.bar)
+    return x.at_level & y.at_level & further & (y.bar >= x.bar)
 
 
 def _both_levels(x: Seen, y: Seen) -> np.ndarray:
@@ -114,7 +116,9 @@ def moved(early: np.ndarray) -> list[tuple[str, Test]]:
         ("left_open", lambda x, y: x.virtual),
         ("stop_at_close", _stop_at_close),
         ("level", _level),
+        ("stop_or_target", lambda x, y: x.at_level & (y.bar > x.bar) & (x.price != y.price) & ~y.beyond()),
         ("bar_late", lambda x, y: x.bar == y.bar + 1),
+        ("bars_late", lambda x, y: steady(x.bar - y.bar, 0, max(4, 0.8 * len(early)))),
         ("within_bar", lambda x, y: (x.bar == y.bar) & (x.time > y.time)),
         ("warm_up", lambda x, y: early),
         ("still_in_trade", lambda x, y: x.enters & ~x.flips & (x.time > y.time) & (y.ended(x.legs) > y.key)),
@@ -168,7 +172,11 @@ def resized(gap: np.ndarray, count: int) -> list[tuple[str, Test]]:
         """The sums invested differ by no more than the profits so far, with some leverage, and a unit."""
         spent = np.abs(np.abs(x.size * x.price) - np.abs(y.size * y.price))
         fits = spent <= 3 * gap + np.maximum(np.abs(x.price), np.abs(y.price))
-        return fits & ((gap > 0) | (x.price != y.price)) & (_varies(x.legs) and _varies(y.legs))
+        fits &= (gap > 0) | (x.price != y.price)
+        # Sizes that are far apart from the first come of another rule, and so do the later ones.
+        time = np.minimum(x.time, y.time)
+        other_rule = (~fits & apart(x.size, y.size, 0.05) & (time == time.min())).any()
+        return fits & (_varies(x.legs) and _varies(y.legs) and not other_rule)
 
     return [("scale", scale), ("whole_units", whole_units), ("drift", drift)]
 

@@ -73,9 +73,7 @@ def _columns(table: Any, name: str) -> dict[str, pa.ChunkedArray]:
             pass
     is_rows = isinstance(table, list) and all(isinstance(row, Mapping) for row in table)
     if not (
-        is_rows
-        or isinstance(table, pd.DataFrame | Mapping)
-        or getattr(getattr(table, "dtype", 0), "names", 0)
+        is_rows or isinstance(table, pd.DataFrame | Mapping) or hasattr(table, "dtype") and table.dtype.names
     ):
         raise BadInput(
             f"{name} returned {type(table).__name__}. Return a vectorbt Portfolio, backtesting.py's stats, "

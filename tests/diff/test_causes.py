@@ -115,6 +115,11 @@ def test_money_is_exact_past_what_a_float_or_64_bits_hold():
     assert explain(book(), large, {}).profit[1] == exact
 
 
+def test_long_fractions_add_up_in_pythons_default_precision():
+    a = replace(BASE, units=BASE.units / 7, price=BASE.price / 3)
+    assert len(causes(a, replace(BASE, units=BASE.units / 11, price=BASE.price / 13))) == 2
+
+
 def test_symbols_are_matched_by_name_whatever_their_venue():
     a = book(
         (1, 10, 100, 0, 0), (1, 5, 50, 0, 1), (2, -10, 101, 0, 0), (3, -5, 52, 0, 1), symbols=("KO", "PG")
@@ -131,6 +136,11 @@ def test_a_shift_of_zone_may_change_with_summer_time_and_hides_nothing_else():
         BASE, time=BASE.time - HOUR * np.array([5, 5, 5, 4, 4, 4]), price=BASE.price + (BASE.price == 79)
     )
     assert causes(BASE, shifted) == [("timing", "time_zone", 3, 0), ("price", None, 1, 10)]
+
+
+def test_sizes_of_another_rule_are_no_drift():
+    a = book((1, 100, 10), (2, -100, 20), (3, 200, 10), (4, -200, 20))
+    assert causes(a, book((1, 50, 10), (2, -50, 20), (3, 75, 10), (4, -75, 20))) == [("size", None, 2, -1750)]
 
 
 QUIET = daily(*[(100, 102, 98, 101)] * 50)

@@ -133,6 +133,17 @@ def test_a_bar_late():
     assert found == [("timing", "bar_late", "b", 0)]
 
 
+def test_several_bars_late():
+    found = causes(RISING, backtesting_py(RISING, **SCRIPT), vectorbt(RISING, **SCRIPT, lag=4))
+    assert found == [("timing", "bars_late", "b", 0)]
+
+
+def test_a_stop_that_one_side_lacks_is_not_a_bar_late():
+    prices = prices_of(FLAT, FLAT, FLAT, (100, 101, 94, 97), (93, 98, 92, 93), FLAT)
+    found = causes(prices, backtesting_py(prices, (1,), (3,), sl=95), vectorbt(prices, (1,), (3,)))
+    assert found == [("timing", "stop_or_target", "a", -20)]
+
+
 def test_close_against_next_open():
     found = causes(RISING, backtrader(RISING, **SCRIPT).transactions, nautilus(RISING, **SCRIPT))
     assert [row[:3] for row in found] == [("timing", "close_vs_next_open", "b")]

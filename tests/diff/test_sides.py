@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from driving import write_bars
-from support import ROOT, TERMS, fills_of, listed, oracle_fills
+from support import ROOT, TERMS, listed, oracle_fills
 
 from finazsm.adapters.frames import engine
 from finazsm.adapters.protocol import WrongShape
@@ -27,7 +27,8 @@ def run(prices, fast=10, slow=30, quantity=100, fee_bps=1):
     above = prices.Close.rolling(fast).mean() - prices.Close.rolling(slow).mean()
     held = np.sign(above.where(above.abs() > 1e-8)).clip(0).ffill().shift().fillna(0)
     size = held.diff().fillna(0) * quantity
-    fills = pd.DataFrame({"size": size, "price": prices.Open, "fee": size.abs() * prices.Open * fee_bps / 1e4})
+    fee = size.abs() * prices.Open * fee_bps / 1e4
+    fills = pd.DataFrame({"size": size, "price": prices.Open, "fee": fee})
     return fills[size != 0]
 """
 
@@ -108,7 +109,9 @@ def test_an_engines_own_result_gives_the_oracles_fills(name):
     def run(prices):
         if name == "vectorbt":
             size = np.array([orders.get(bar, np.nan) for bar in range(len(prices))])
-            return module.Portfolio.from_orders(prices.Close, size, price=prices.Open, fees=1e-4, init_cash=1e9).trades
+            return module.Portfolio.from_orders(
+                prices.Close, size, price=prices.Open, fees=1e-4, init_cash=1e9
+            ).trades
 
         class Replay(module.Strategy):
             def init(self):
