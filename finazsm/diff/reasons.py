@@ -30,6 +30,7 @@ WORDING = {
     "still_in_trade": "{x} was still in an earlier trade",
     "within_bar": "{x} fills later within the same bar",
     "in_parts": "the same units are filled in other parts, at other times",
+    "higher_prices": "{x} buys and sells at steadily higher prices, as on other or adjusted data",
     "slippage": "{x} pays a steady slippage or spread",
     "open_vs_close": "open and close of one bar: {x} fills at the close, and {y} at the open",
     "rounding": "rounding",
@@ -128,17 +129,21 @@ def moved(early: np.ndarray) -> list[tuple[str, Test]]:
 def repriced(entries: int) -> list[tuple[str, Test]]:
     """For a leg at one time and two prices. Slippage must show on most of the `entries` that are in step."""
 
-    def slippage(x: Seen, y: Seen) -> np.ndarray:
-        worse, tick = (x.price - y.price) * np.sign(x.size), np.nan_to_num(x.tick)
-        price = np.maximum(np.abs(y.price), 1e-12)
-        rounding = np.where(worse > 2 * tick, tick / price, 0)
-        fits = steady(worse, 0, entries * 0.8) | steady(worse / price, rounding, entries * 0.8)
+    def steadily(x: Seen, y: Seen, more: np.ndarray) -> np.ndarray:
+        price, tick = np.maximum(np.abs(y.price), 1e-12), np.nan_to_num(x.tick)
+        rounding = np.where(more > 2 * tick, tick / price, 0)
+        fits = steady(more, 0, entries * 0.8) | steady(more / price, rounding, entries * 0.8)
         # Among many fills, a few land on a price of the bar by chance. If most do, it is no chance.
         on_bar = fits & (x.at("open") | x.at("close")) & (y.at("open") | y.at("close"))
         return fits & (2 * on_bar.sum() <= fits.sum())
 
+    def higher(x: Seen, y: Seen) -> np.ndarray:
+        fits = steadily(x, y, x.price - y.price)
+        return fits & (fits[x.size > 0].any() and fits[x.size < 0].any() and fits.mean() >= 0.8)
+
     return [
-        ("slippage", slippage),
+        ("higher_prices", higher),
+        ("slippage", lambda x, y: steadily(x, y, (x.price - y.price) * np.sign(x.size))),
         ("open_vs_close", lambda x, y: x.at("close") & y.at("open") & ~x.at("open")),
         ("rounding", _rounded),
         ("close_vs_next_open", lambda x, y: x.at("close", 1) & y.at("open")),

@@ -73,7 +73,9 @@ def _columns(table: Any, name: str) -> dict[str, pa.ChunkedArray]:
             pass
     is_rows = isinstance(table, list) and all(isinstance(row, Mapping) for row in table)
     if not (
-        is_rows or isinstance(table, pd.DataFrame | Mapping) or hasattr(table, "dtype") and table.dtype.names
+        is_rows
+        or isinstance(table, pd.DataFrame | Mapping)
+        or (hasattr(table, "dtype") and table.dtype.names)
     ):
         raise BadInput(
             f"{name} returned {type(table).__name__}. Return a vectorbt Portfolio, backtesting.py's stats, "

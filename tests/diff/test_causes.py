@@ -117,7 +117,8 @@ def test_money_is_exact_past_what_a_float_or_64_bits_hold():
 
 def test_long_fractions_add_up_in_pythons_default_precision():
     a = replace(BASE, units=BASE.units / 7, price=BASE.price / 3)
-    assert len(causes(a, replace(BASE, units=BASE.units / 11, price=BASE.price / 13))) == 2
+    found = causes(a, replace(BASE, units=BASE.units / 11, price=BASE.price / 13))
+    assert [row[1] for row in found] == ["higher_prices", "scale"]
 
 
 def test_symbols_are_matched_by_name_whatever_their_venue():
