@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -72,11 +73,8 @@ def _columns(table: Any, name: str) -> dict[str, pa.ChunkedArray]:
         except (AttributeError, pa.ArrowException):  # one column, not a table
             pass
     is_rows = isinstance(table, list) and all(isinstance(row, Mapping) for row in table)
-    if not (
-        is_rows
-        or isinstance(table, pd.DataFrame | Mapping)
-        or (hasattr(table, "dtype") and table.dtype.names)
-    ):
+    is_records = isinstance(table, np.ndarray) and table.dtype.names
+    if not (is_rows or is_records or isinstance(table, pd.DataFrame | Mapping)):
         raise BadInput(
             f"{name} returned {type(table).__name__}. Return a vectorbt Portfolio, backtesting.py's stats, "
             "Nautilus's engine, backtrader's Transactions analyzer, or a table of fills or trades."
