@@ -33,10 +33,10 @@ def file_digest(path: Path) -> str:
 
 
 @contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """An exclusive lock that the kernel drops when its holder dies, so there is never one to clean up.
+def locked(path: Path, wait: bool = True, shared: bool = False) -> Iterator[None]:
+    """A lock that the kernel drops when its holder dies, so there is never one to clean up.
 
-    Without `wait`, raises BlockingIOError if it is taken.
+    Without `wait`, raises BlockingIOError if it is taken. Those who hold it `shared` keep out only the rest.
     """
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)  # NFS locks only what is open for writing
@@ -45,7 +45,7 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
             raise
         descriptor = os.open(path, os.O_RDONLY)  # another user's
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield
     finally:
         os.close(descriptor)
