@@ -8,12 +8,13 @@ from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["Adapter", "BadInput", "Workload", "run"]
+__all__ = ["Adapter", "BadInput", "Workload", "engine", "run"]
 
 _HOMES = {
     "Adapter": "finazsm.adapters.protocol",
     "BadInput": "finazsm.errors",
     "Workload": "finazsm.adapters.function",
+    "engine": "finazsm.adapters.frames",
     "run": "finazsm.adapters.registry",
 }
 

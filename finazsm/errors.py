@@ -2,12 +2,22 @@
 
 import errno
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class BadInput(Exception):
     """Its message says what is wrong, where, and what to do. Commands print it and exit 2."""
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A question that offers the known name nearest to a mistyped one, or nothing."""
+    from difflib import get_close_matches
+
+    names = {name.lower(): name for name in known}
+    return "".join(
+        f"Did you mean {names[near]}?" for near in get_close_matches(typed[:100].lower(), names, 1)
+    )
 
 
 def say(message: str) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+STRATEGIES = WORKFLOW / "catalog" / "strategies"
 CATALOG = WORKFLOW / "catalog" / "benchmark_plan.json"
 
 

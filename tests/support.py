@@ -1,5 +1,6 @@
 """What many tests share: real data where it is present, awkward series, and the oracle's answer."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,11 @@ from finazsm.adapters.plain import Oracle
 from finazsm.adapters.protocol import as_fills
 from finazsm.adapters.registry import load
 from finazsm.market.bars import Bars
+from finazsm.market.portfolio import aligned
 from finazsm.market.synthetic import MINUTE_NS, START_NS
-from finazsm.trading.contract import Strategy, Terms
+from finazsm.strategy.definition import parse
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Terms
 
 ROOT = Path(__file__).resolve().parents[1]
 TERMS = Terms()
@@ -35,6 +39,7 @@ def shared(relative):
     return path
 
 
+@cache
 def real_bars(name):
     from finazsm.reading.read import read_series
 
@@ -72,3 +77,18 @@ def fills_of(adapter, bars, strategy, terms=TERMS):
 
 def oracle_fills(bars, strategy, terms=TERMS):
     return listed(Oracle(terms).backtest(bars, strategy))
+
+
+@cache
+def real_portfolio():
+    from finazsm.reading.read import read_assets
+
+    return aligned({series.symbol: series.bars for series in read_assets(shared("market/us"))})
+
+
+def strategy_of(text, **params):
+    return Strategy("mine", {}, parse(text, "mine.toml")).tuned(params)
+
+
+def example(name, **params):
+    return Strategy.of(str(shared(f"strategies/{name}.toml")), **params)

@@ -8,11 +8,13 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from finazsm.adapters import registry
-from finazsm.adapters.builtin import BUILD_DEPENDENT, BUILTINS, Kind
+from finazsm.adapters import capabilities, registry
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.entry import Kind, Limit
 from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.registry import Unavailable
 from finazsm.errors import BadInput
@@ -26,6 +28,11 @@ IMPORT_TIMEOUT_S = 120
 class Abilities:
     modes: frozenset[str]
     kinds: frozenset[str]
+    limits: tuple[Limit, ...]
+
+    def refusal(self, needed: Collection[str]) -> str | None:
+        """Why it cannot do work of those `capabilities.features`, if it cannot."""
+        return capabilities.refusal(self.limits, needed)
 
 
 def split(adapter: str) -> tuple[str, str | None]:
@@ -56,8 +63,8 @@ def abilities(adapter: str) -> Abilities:
     """What an adapter can do. Foreign code is asked in a process of its own, where it may fail."""
     if adapter in BUILTINS:
         registry.check_installed(adapter)
-        if adapter not in BUILD_DEPENDENT:
-            return Abilities(BUILTINS[adapter].modes, frozenset(BUILTINS[adapter].kinds))
+        if not (row := BUILTINS[adapter]).depends_on_build:
+            return Abilities(row.modes, frozenset(row.kinds), row.cannot)
     try:
         asked = subprocess.run(
             command(adapter, __name__, split(adapter)[0]),
@@ -82,7 +89,8 @@ def abilities(adapter: str) -> Abilities:
         raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
     if "refusal" in answer:
         raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
-    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]))
+    limits = tuple(Limit(*limit) for limit in answer["limits"])
+    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), limits)
 
 
 def main(name: str) -> None:
@@ -91,6 +99,7 @@ def main(name: str) -> None:
     try:
         found = registry.load(name)
         found.check()
+        limits = [[one.features, one.reason] for one in registry.limits(name, found) if one.when()]
     except BadInput as error:
         answer = {"refusal": str(error), "unavailable": isinstance(error, Unavailable)}
     else:
@@ -102,4 +111,5 @@ def main(name: str) -> None:
                 k for k, ms in written.items() if any(getattr(found, m) != getattr(Adapter, m) for m in ms)
             ]
             answer = {"modes": list(found.modes), "kinds": kinds}
+        answer["limits"] = limits
     print(f"\n{json.dumps(answer)}")

@@ -1,16 +1,16 @@
 """The adapter protocol: what the harness calls, and in which modes. See docs/adapters.md."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
 
-from finazsm.market.bars import Bars
+from finazsm.strategy.model import Strategy
 from finazsm.trading import ledger
-from finazsm.trading.contract import FILL_COLUMNS, FORMULA_VERSION, Indicator, Strategy, Terms
+from finazsm.trading.contract import FILL_COLUMNS, FORMULA_VERSION, Indicator, Terms
 
 STAGES = ("load", "convert", "indicators", "signals", "simulate", "extract")
 
@@ -47,6 +47,12 @@ class Adapter:
     settings: tuple[str, ...] = ()
     #: The version of the trading rules that it follows.
     formula_version: str = FORMULA_VERSION
+    #: Which of "exits", "shares" and "portfolio" it runs. Built-in adapters have limits in the registry.
+    capabilities: Collection[str] = ()
+    #: The terms that it really applied, by the keys of `applied.TERMS`. One left out is as it was sent.
+    applied: Mapping[str, Any] = {}
+    #: Set by the harness: the kinds of order to come, which is all that `convert` may know of the strategy.
+    features: frozenset[str] = frozenset()
     _lapped: int
 
     def __init__(self, terms: Terms, cores: int = 1) -> None:
@@ -58,8 +64,12 @@ class Adapter:
     def check(cls) -> None:
         """Raise `Unavailable` if the engine imports but cannot do this adapter's work."""
 
-    def convert(self, bars: Bars) -> Any:
-        """Put the bars in the engine's own form, the `data` of the other methods."""
+    def remarks(self, strategy: Strategy) -> Iterable[str]:
+        """More `settings`, for this strategy alone."""
+        return ()
+
+    def convert(self, bars: Any) -> Any:
+        """Put the Bars, or a Portfolio, in the engine's own form, the `data` of the other methods."""
         return bars
 
     def indicators(self, data: Any, strategy: Strategy) -> Any:
@@ -95,7 +105,7 @@ class Adapter:
         self.lap("extract")
         return fills
 
-    def sweep(self, data: Any, candidates: Sequence[Strategy], last_close: int) -> Any:
+    def sweep(self, data: Any, candidates: Sequence[Strategy], last_close: Any) -> Any:
         """One row of (fill count, fees, final equity) for each candidate, all of one strategy."""
         return [
             ledger.summarise(as_fills(self.backtest(data, candidate)), last_close) for candidate in candidates
@@ -105,7 +115,7 @@ class Adapter:
         """Run the earlier bars, and return the state from which `resume` goes on."""
         raise NotImplementedError(f"{type(self).__name__} has no checkpoint()")
 
-    def resume(self, state: Any, bars: Bars) -> Any:
+    def resume(self, state: Any, bars: Any) -> Any:
         """The fills in the appended `bars` alone, with bars numbered over the whole series."""
         raise NotImplementedError(f"{type(self).__name__} has no resume()")
 
@@ -144,13 +154,15 @@ def whole_numbers(column: Any, name: str) -> np.ndarray:
 
 
 def as_fills(result: Mapping[str, Any]) -> ledger.Fills:
-    """Check an adapter's answer, and return it as five int64 columns."""
+    """Check an adapter's answer, and return it as int64 columns. A `symbol` of places is kept."""
     wanted = f"return a dict or DataFrame with the columns {', '.join(FILL_COLUMNS)}"
     if not hasattr(result, "keys"):
         raise WrongShape(f"the adapter returned {type(result).__name__}; {wanted}")
     if missing := [name for name in FILL_COLUMNS if name not in result]:
         raise WrongShape(f"the fills lack {', '.join(missing)}; {wanted}")
     fills = {name: whole_numbers(result[name], f"the column {name}") for name in FILL_COLUMNS}
+    if "symbol" in result and np.asarray(result["symbol"]).dtype.kind == "i":
+        fills["symbol"] = whole_numbers(result["symbol"], "the column symbol")
     shapes = {name: column.shape for name, column in fills.items()}
     if len(set(shapes.values())) > 1 or fills["bar"].ndim != 1:
         raise WrongShape(f"each column needs one value per fill, but their shapes are {shapes}")

@@ -6,12 +6,15 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-from finazsm.adapters.builtin import BUILTINS, Kind
+from finazsm.adapters import capabilities
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.entry import Kind, Limit
 from finazsm.adapters.function import Workload, from_function
 from finazsm.adapters.protocol import Adapter, as_fills
 from finazsm.errors import BadInput
 from finazsm.market.bars import COLUMNS, Bars
-from finazsm.trading.contract import RULES, Execution, Strategy, Terms
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import RULES, Execution, Terms
 from finazsm.trading.ledger import Fills
 
 ENTRY_POINTS = "finazsm.adapters"
@@ -66,6 +69,14 @@ def load(name: str) -> type[Adapter]:
             f"Unknown adapter {name!r}. `finazsm adapters` lists them; name your own as file.py:function."
         )
     return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
+
+
+def limits(name: str, adapter: type[Adapter]) -> tuple[Limit, ...]:
+    return (
+        BUILTINS[name].cannot
+        if name in BUILTINS
+        else tuple(capabilities.unlisted(name, adapter.capabilities))
+    )
 
 
 def run(adapter: str, workload: Workload) -> Fills:

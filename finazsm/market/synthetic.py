@@ -47,3 +47,23 @@ def synthetic(count: int, seed: int = 1729, step_ns: int = MINUTE_NS, idle: int 
         volume=(1_000 + (shape >> 32) % 9_000).astype(np.float64),
         decimals=2,
     )
+
+
+def gapped(count: int, seed: int = 1729, step_ns: int = MINUTE_NS) -> Bars:
+    """A walk that gives stops and targets work: one open in 8 gaps, and one bar in 4 has long wicks."""
+    moves, jumps, shape = (_noise(seed, stream, count) for stream in (0, 2, 3))
+    steps = np.empty(2 * count, np.int64)  # to each open, then to its close
+    steps[::2] = np.where(jumps % 8, (jumps >> 8) % 5 - 2, (jumps >> 8) % 161 - 80)
+    steps[1::2] = moves % 21 + (moves >> 16) % 21 - 20
+    path = FLOOR + np.abs((np.cumsum(steps) + SPAN // 2 + SPAN) % (2 * SPAN) - SPAN)
+    opening, close = path[::2], path[1::2]
+    wick = np.where(shape % 4, 8, 60)
+    return Bars(
+        timestamp=START_NS + np.arange(count, dtype=np.int64) * step_ns,
+        open=opening,
+        high=np.maximum(opening, close) + (shape >> 8) % wick,
+        low=np.minimum(opening, close) - (shape >> 24) % wick,
+        close=close,
+        volume=(1_000 + (shape >> 40) % 9_000).astype(np.float64),
+        decimals=2,
+    )

@@ -1,16 +1,16 @@
-"""The vocabulary of the trading rules: strategies, indicators and the terms of execution."""
+"""The vocabulary of the trading rules: indicators, and the terms of execution."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from fractions import Fraction
+from importlib import import_module
 from typing import Any
-
-from finazsm.errors import BadInput
 
 FORMULA_VERSION = "1"
 TIE = 1e-6  # "a above b" means a - b > TIE
 MAX_PERIOD = 1_000_000
+MAX_QUANTITY = 10**9
 SWEEP_STRIDE = 1_000  # an indicator sweep reports one bar in so many
 FILL_COLUMNS = ("bar", "side", "quantity", "price", "fee")
 SUMMARY_COLUMNS = ("fills", "fees", "equity")
@@ -21,13 +21,26 @@ class Execution(StrEnum):
     SAME_CLOSE = "same_close"
 
 
+class Sizing(StrEnum):
+    UNITS = "units"
+    CASH_SHARE = "cash_share"
+    EQUITY_SHARE = "equity_share"
+
+
+class BothLevels(StrEnum):
+    """Which fills in a bar that reaches both the stop and the target."""
+
+    STOP_FIRST = "stop_first"
+    HIGH_FIRST = "high_first"
+
+
 @dataclass(frozen=True)
 class Terms:
     """How a target becomes a fill."""
 
     execution: Execution = Execution.NEXT_OPEN
-    quantity: int = 100
-    fee_bps: int = 1
+    quantity: int = 100  # unless the strategy sizes by a share
+    fee_bps: int | Fraction = 1  # with slippage
 
     @property
     def capital_policy(self) -> str:
@@ -59,32 +72,10 @@ RULES = {
 PERIODS = frozenset({"fast", "slow", "period", "entry", "exit"})
 
 
-@dataclass(frozen=True)
-class Strategy:
-    """A strategy with every parameter set. An id outside `RULES` is a user's own, and has no oracle."""
-
-    id: str
-    params: Mapping[str, Any]
-
-    @classmethod
-    def of(cls, id: str, **given: Any) -> "Strategy":
-        """Fill in the defaults, and refuse parameters that the rule cannot run with."""
-        if id not in RULES:
-            return cls(id, given)
-        rule = RULES[id]
-        params = {**rule.defaults, **given}
-        for name, value in given.items():
-            if name not in rule.defaults:
-                raise BadInput(f"{id} has no parameter {name!r}. Use {', '.join(rule.defaults)}.")
-            if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
-                raise BadInput(f"{id}: {name} is {value!r}. Give a number.")
-            if name in PERIODS:
-                if value != int(value) or not 2 <= value <= MAX_PERIOD:
-                    raise BadInput(f"{id}: {name} is {value}. Give a whole number from 2 to {MAX_PERIOD:,}.")
-                params[name] = int(value)
-        if not rule.holds(params):
-            raise BadInput(f"{id} needs {rule.needs}, but has {params}. Change the parameters.")
-        return cls(id, params)
+def __getattr__(name: str) -> Any:
+    if name != "Strategy":
+        raise AttributeError(name)
+    return import_module("finazsm.strategy.model").Strategy
 
 
 @dataclass(frozen=True)

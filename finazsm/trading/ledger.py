@@ -1,14 +1,16 @@
 """The vectorised ledger: from changes of target to fills, and from fills to a summary."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from finazsm.market.bars import Bars, Ints
-from finazsm.trading.contract import Execution, Terms
+from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 
-Fills = dict[str, Ints]  # the five FILL_COLUMNS
+Fills = dict[str, Ints]  # the five FILL_COLUMNS; on a portfolio, `symbol` too
+MOST = 2**63 - 1
 
 
 class Intents(NamedTuple):
@@ -18,13 +20,15 @@ class Intents(NamedTuple):
     change: Ints
 
 
-def fees(notional: Ints, fee_bps: int) -> Ints:
+def fees(notional: Ints, fee_bps: int | Fraction) -> Ints:
     """`fee_bps` of each notional, rounded half-even to a tick."""
-    scaled = notional * fee_bps
+    rate, whole = fee_bps.numerator, 10_000 * fee_bps.denominator
+    wide = (int(notional.max(initial=0)) + 1) * rate + whole > MOST
+    scaled = (notional.astype(object) if wide else notional) * rate
     # Adding just under a half rounds a tie down; an odd quotient adds the rest.
-    scaled += 4_999 + (scaled // 10_000 & 1)
-    scaled //= 10_000
-    return scaled
+    scaled += whole // 2 - 1 + (scaled // whole & 1)
+    scaled //= whole
+    return scaled.astype(np.int64, copy=False)
 
 
 def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
@@ -42,10 +46,19 @@ def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
     return {"bar": bar, "side": np.sign(change), "quantity": quantity, "price": price, "fee": fee}
 
 
-def summarise(fills: Mapping[str, Ints], last_close: int) -> tuple[int, int, int]:
+def merged(each: Sequence[Mapping[str, Ints]]) -> Fills:
+    """Each asset's fills as a portfolio's: by bar, then symbol, then time within the bar."""
+    fills = {name: np.concatenate([own[name] for own in each]) for name in FILL_COLUMNS}
+    fills["symbol"] = np.repeat(np.arange(len(each)), [len(own["bar"]) for own in each])
+    order = np.argsort(fills["bar"], kind="stable")
+    return {name: column[order] for name, column in fills.items()}
+
+
+def summarise(fills: Mapping[str, Ints], last_close: int | Ints) -> tuple[int, int, int]:
     """Fill count, fees and final equity. Each adds up over any split of the fills."""
     paid = int(fills["fee"].sum())
-    gain = int(np.dot(fills["side"] * fills["quantity"], last_close - fills["price"]))
+    mark = last_close[fills["symbol"]] if isinstance(last_close, np.ndarray) else last_close
+    gain = int(np.dot(fills["side"] * fills["quantity"], mark - fills["price"]))
     return len(fills["bar"]), paid, gain - paid
 
 

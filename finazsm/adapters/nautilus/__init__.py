@@ -1,1 +1,62 @@
-"""Nautilus Trader: its two engines and its indicators. See docs/nautilus.md."""
+"""Nautilus Trader: its two engines, and its indicators."""
+
+from functools import partial
+
+from finazsm.adapters.entry import COLD, ONLINE, SINGLE, STAGED, Builtin, Kind, Limit
+from finazsm.trading.contract import BothLevels
+
+_row = partial(Builtin, needs="nautilus_trader", package="nautilus_trader", both_levels=BothLevels.HIGH_FIRST)
+
+ADAPTERS = {
+    "NT_FEATURES": _row(
+        "nautilus.backtest:Features",
+        "Nautilus Trader, fed indicators",
+        "Nautilus, fed precomputed indicators",
+        STAGED,
+    ),
+    "NT_ONLINE": _row(
+        "nautilus.backtest:Online",
+        "Nautilus Trader",
+        "Nautilus, indicators updated bar by bar",
+        ONLINE,
+        races=True,
+        aliases=("nautilus", "nautilus-trader"),
+    ),
+    "NT_ONLINE_FULL": _row(
+        "nautilus.backtest:OnlineFull",
+        "Nautilus Trader, with analysis",
+        "NT_ONLINE with the portfolio analyzer on",
+        SINGLE,
+    ),
+    "NT_ONLINE_STOCK": _row(
+        "nautilus.backtest:OnlineStock",
+        "Nautilus Trader, unpatched",
+        "NT_ONLINE with no patch at all",
+        SINGLE,
+    ),
+    "NT_FEATURES_CHUNKED": _row(
+        "nautilus.backtest:FeaturesChunked",
+        "Nautilus Trader, fed indicators in chunks",
+        "NT_FEATURES, fed in chunks",
+        COLD,
+    ),
+    "NT_ONLINE_CHUNKED": _row(
+        "nautilus.backtest:OnlineChunked", "Nautilus Trader, in chunks", "NT_ONLINE, fed in chunks", COLD
+    ),
+    "NT_RUST": _row(
+        "nautilus.rust:Rust",
+        "Nautilus Trader, Rust engine",
+        "Nautilus's Rust engine",
+        races=True,
+        aliases=("nautilus-rust",),
+        depends_on_build=True,
+    ),
+    "NT_INDICATORS": _row(
+        "nautilus.indicators:Indicators",
+        "Nautilus Trader's indicators",
+        "Nautilus's own indicators",
+        SINGLE,
+        (Kind.INDICATOR,),
+        cannot=(Limit("stddev", "NT_INDICATORS has no stddev."),),
+    ),
+}

@@ -1,0 +1,1 @@
+"""Strategies as data: the file, its expressions, and their trees."""

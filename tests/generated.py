@@ -1,0 +1,131 @@
+"""Random strategies, bars that tell engines' rules apart, and holding an adapter to the oracle on them."""
+
+import random
+
+import numpy as np
+from support import listed, strategy_of
+
+from finazsm.adapters import capabilities
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.plain import Oracle
+from finazsm.adapters.registry import load
+from finazsm.market.bars import Bars
+from finazsm.market.portfolio import Portfolio, assets_of
+from finazsm.market.synthetic import MINUTE_NS, START_NS
+from finazsm.trading.contract import Execution, Terms
+
+SIGNALS = (
+    'long = "close > shift(close, 1)"\nshort = "close < shift(close, 2)"',
+    'long = "close > open"\nexit_long = "close < shift(low, 1)"',
+    'long = "close >= sma(close, 3)"\nshort = "close < open"\nexit_short = "high > shift(high, 1)"',
+    'long = "close <= open"',
+    'short = "close >= open"\nexit_short = "close < shift(low, 2)"',
+)
+EXITS = (
+    "stop = 0.05",
+    'target = "1.5 * atr(3)"',
+    "stop = 0.04\ntarget = 0.06",
+    'stop = "atr(2)"\ntarget = "high - low"\nboth_levels = "high_first"',
+    "trail = 0.004",
+    "trail = 0.0123\ntarget = 0.1",
+    "",
+)
+SIZES = ("", "units = 7", "cash = 2_000\ncash_share = 0.3", "cash = 500\nequity_share = 1.5")
+COSTS = ("", "fee_bps = 25", "fee_bps = 2.5\nslippage_bps = 0.75")
+
+
+def rough_bars(seed, count=60, base=1000):
+    """Few distinct prices, so that levels are touched exactly; with gaps and flat bars."""
+    draw, close, rows = random.Random(seed), base, []
+    for _ in range(count):
+        opening = close + draw.choice([0, 0, 0, 0, 1, -1, 5, -5, 12, -12])
+        flat = draw.random() < 0.15
+        close = opening + (not flat) * draw.randint(-6, 6)
+        up, down = ((not flat) * draw.choice([0, 0, 1, 2, 4, 9]) for _ in range(2))
+        rows.append(
+            (opening, max(opening, close) + up, min(opening, close) - down, close, draw.randint(1, 99))
+        )
+    return Bars(START_NS + MINUTE_NS * np.arange(count), *np.array(rows).T, 2)
+
+
+def rough_portfolio(seed, count=60):
+    return Portfolio(("A", "B", "C"), tuple(rough_bars(f"{seed} {n}", count, 700 * n) for n in (1, 2, 3)))
+
+
+def random_orders(seed):
+    """Consecutive seeds go through every pair of exits and sizes."""
+    draw, exits, size = random.Random(seed), EXITS[seed % len(EXITS)], SIZES[seed % len(SIZES)]
+    rules = draw.choice([text for text in SIGNALS if "cash_share" not in size or "short" not in text])
+    return strategy_of(f"[rules]\n{rules}\n[exits]\n{exits}\n[size]\n{size}\n[costs]\n{draw.choice(COSTS)}")
+
+
+def _value(draw, priced, depth):
+    if not depth:
+        return draw.choice(
+            ["open", "high", "low", "close", "close", "atr({n})"]
+            if priced
+            else ["volume", "rsi(close, {n})", "close / open"]
+        ).format(n=draw.randint(2, 6))
+    forms = [
+        "{a} + {b}",
+        "{a} - {b}",
+        "min({a}, {b})",
+        "max({a}, {b})",
+        "abs({a} - {b})",
+        "-{a}",
+        "{k} * {a}",
+    ]
+    forms += ["{a} / {k}", "{k} - {a}", "shift({a}, {n} - 2)", "{a} * {plain}", "{a} / {plain}"]
+    forms += [f"{name}({{a}}, {{n}})" for name in ("sma", "ema", "rma", "stddev", "highest", "lowest")] * 2
+    forms += [] if priced else ["rsi({price}, {n})", "{price} / atr({n})", "rsi({a}, {n})"]
+    kinds = {"a": priced, "b": priced, "plain": False, "price": True}
+    parts = {name: f"({_value(draw, kind, draw.randrange(depth))})" for name, kind in kinds.items()}
+    return draw.choice(forms).format(**parts, n=draw.randint(2, 6), k=draw.choice(["0.5", "3", "k"]))
+
+
+def _condition(draw, depth):
+    if depth and draw.random() < 0.5:
+        form = draw.choice(["({}) and ({})", "({}) or ({})", "not ({})", "({}) and k > 1"])
+        return form.format(_condition(draw, depth - 1), _condition(draw, depth - 1))
+    priced = draw.random() < 0.6
+    a = _value(draw, priced, draw.randint(0, 3))
+    b = draw.choice([f"sma({a}, 3)", f"shift({a}, 1)", _value(draw, priced, 1), "10" if priced else "50"])
+    forms = ["{} > {}", "{} < {}", "{} >= {}", "{} <= {}", "crossed_above({}, {})", "crossed_below({}, {})"]
+    return draw.choice(forms).format(a, b)
+
+
+def random_rules(seed):
+    draw = random.Random(seed)
+    names = draw.choice(
+        ["long short", "long exit_long", "short exit_short", "long short exit_long exit_short"]
+    )
+    rules = "".join(f'{name} = "{_condition(draw, 2)}"\n' for name in names.split())
+    return strategy_of(f"[params]\nk = 1.25\n[rules]\n{rules}")
+
+
+def declared(adapter, data, strategy, execution, **more):
+    needed = capabilities.features(strategy, execution, isinstance(data, Portfolio), **more)
+    return capabilities.refusal(BUILTINS[adapter].cannot, needed)
+
+
+def settled(data, strategy):
+    return not any(
+        next(Oracle(Terms()).near_ties(bars, strategy), None) is not None for bars in assets_of(data)
+    )
+
+
+def engine_and_oracle(adapter, strategy, execution):
+    """With the strategy as the oracle must run it: under the engine's own rule for both levels."""
+    terms, rule = strategy.terms(Terms(Execution(execution))), BUILTINS[adapter].both_levels
+    engine = load(adapter)(terms)
+    engine.features = strategy.features
+    return engine, Oracle(terms), strategy.under(rule) if rule else strategy
+
+
+def check(adapter, data, strategy, execution="next_open"):
+    """Assert the oracle's fills, and return how many there are."""
+    engine, oracle, own = engine_and_oracle(adapter, strategy, execution)
+    expected = listed(oracle.backtest(data, own))
+    found = listed(engine.backtest(engine.convert(data), strategy))
+    assert found == expected, f"{execution}\n{strategy.defined.text}"
+    return len(expected["bar"])
