@@ -20,8 +20,9 @@ services:
     init: true
     cpuset: ${BENCH_CPUSET:-}
     cpus: ${BENCH_CPUS:-0}
-    mem_limit: ${BENCH_MEM_LIMIT:-8g}
-    memswap_limit: ${BENCH_MEM_LIMIT:-8g}  # memory and swap together, so no swap
+    # Not BENCH_MEM_LIMIT, which is for one sample: the harness must outlive a sample that passes it.
+    mem_limit: ${BENCH_CONTAINER_MEM:-0}
+    memswap_limit: ${BENCH_CONTAINER_MEM:-0}  # memory and swap together, so no swap
     environment:
       BENCH_CPUSET: ${BENCH_CPUSET:-}
       BENCH_CPUS: ${BENCH_CPUS:-}

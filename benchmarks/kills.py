@@ -1,62 +1,155 @@
-"""Kill a campaign at random moments, resume it each time, and check that it ends whole.
+"""Kill campaigns again and again, and check that each resume gets further and each campaign ends whole.
 
-Each kill is SIGKILL, of Snakemake alone or of its whole process group. Exits 1 on any fault.
+Most kills are aimed: they come as a file lands, or while it is being written. The rest come at random.
+Each is SIGKILL, of the command, of Snakemake, of the running job, or of all of them. The campaigns
+are tiny, so that every kind of moment comes often. Exits 1 on any fault.
 """
 
 import argparse
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import psutil
 
-FINAZSM = [sys.executable, "-m", "finazsm"]
-RUN = [*FINAZSM, "campaign", "--plan", "kills.json"]
+from finazsm.campaign.folder import BENCH, campaigns
+from finazsm.campaign.verify import problems
+
+RUN = [sys.executable, "-m", "finazsm", "campaign", "--plan", "kills.json"]
+PATIENCE_S = 120
+# A campaign's steps, by the file with which each ends.
+STEPS = {
+    "plan.json": "the plan",
+    ".npz": "an expected output",
+    ".parquet": "a case",
+    "samples.parquet": "the samples",
+    "report.html": "the report",
+    "campaign.json": "the results",
+}
 
 
-def survivors(folder: Path) -> list[psutil.Process]:
-    """What still runs in the campaign's folder after ten seconds' grace."""
-    found = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(folder)]
-    deadline = time.monotonic() + 10
-    while found and time.monotonic() < deadline:
-        time.sleep(0.05)
-        found = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(folder)]
-    return found
+def step_of(path: str) -> str | None:
+    name = path.rpartition("/")[2]
+    return STEPS.get(name) or STEPS.get(Path(name).suffix)
 
 
-def main(kills: int, cases: int, seed: int, folder: Path) -> None:
-    matrix = [{"subjects": ["VTA_PIPELINE"], "bars": list(range(1000, 1000 + cases))}]
-    (folder / "kills.json").write_text(json.dumps({"quiet": "warn", "rounds": 2, "matrix": matrix}))
-    chance, first_seen, landed = random.Random(seed), {}, 0
-    for _ in range(kills):
-        run = subprocess.Popen(RUN, cwd=folder, stderr=subprocess.DEVNULL, start_new_session=True)
-        time.sleep(chance.uniform(0.2, 6))
-        if run.poll() is None:
-            chance.choice([os.kill, os.killpg])(run.pid, signal.SIGKILL)
-            landed += 1
-        if run.wait() not in (0, -signal.SIGKILL):
-            sys.exit(f"a resumed run failed with status {run.returncode}")
-        if left := survivors(folder):
+def files() -> set[str]:
+    return {f"{folder}/{name}" for folder, _, names in os.walk(BENCH) for name in names}
+
+
+def landed(found: set[str]) -> set[str]:
+    return {path for path in found if "/." not in path and step_of(path)}
+
+
+def survivors() -> list[psutil.Process]:
+    """What still runs in this folder after ten seconds' grace."""
+    deadline, here = time.monotonic() + 10, (str(Path.cwd()), os.getpid())
+    while True:
+        found = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == here[0] and p.pid != here[1]]
+        if not found or time.monotonic() > deadline:
+            return found
+        time.sleep(0.02)
+
+
+class Trial:
+    def __init__(self, seed: int) -> None:
+        self.chance = random.Random(seed)
+        self.kills: Counter[str] = Counter()
+        self.reached: set[str] = set()
+        self.measured: dict[Path, bytes] = {}
+        self.stalled = False  # the last run got no further, so the next is left alone until it does
+        self.ended = 0
+
+    def moment(self, run: subprocess.Popen[bytes]) -> str | None:
+        """Wait for the moment to kill, and name it. None if the run ends first."""
+        aim = "landing" if self.stalled else self.chance.choice(["landing"] * 3 + ["writing", "random"])
+        if aim == "random":
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(self.chance.uniform(0.1, 3))
+            return "at random" if run.poll() is None else None
+        before, deadline = files(), time.monotonic() + PATIENCE_S
+        while run.poll() is None:
+            found = files()
+            if new := landed(found) - self.reached:
+                time.sleep(self.chance.choice([0, 0, 0.005, 0.02]))  # into Snakemake's own bookkeeping
+                return f"as {step_of(max(new))} landed"
+            if aim == "writing" and any(path.endswith(".partial") for path in found - before):
+                return "while a file was written"
+            if time.monotonic() > deadline:
+                run.kill()
+                sys.exit(f"a run got no further in {PATIENCE_S} s")
+            time.sleep(0.002)
+        return None
+
+    def kill(self, run: subprocess.Popen[bytes]) -> None:
+        depth = self.chance.choice([None, None, 0, 1, 2])
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if depth is None:
+                return os.killpg(run.pid, signal.SIGKILL)
+            victim = psutil.Process(run.pid)
+            for _ in range(depth):
+                victim = next(iter(victim.children()), victim)
+            victim.kill()
+        return None
+
+    def once(self, killing: bool) -> None:
+        with tempfile.TemporaryFile("w+") as said:
+            run = subprocess.Popen(RUN, stdout=said, stderr=said, start_new_session=True)
+            if moment := killing and self.moment(run):
+                self.kill(run)
+                self.kills[moment] += 1
+            status = run.wait(PATIENCE_S)
+            said.seek(0)
+            if "Traceback" in (text := said.read()) or (status and not moment):
+                sys.exit(f"a run failed by itself, with status {status}:\n{text}")
+        if left := survivors():
             sys.exit(f"left running: {left}")
-        for file in folder.glob("results/bench/*/cases/*.parquet"):
-            first_seen.setdefault(file, file.read_bytes())
-    subprocess.run(RUN, cwd=folder, capture_output=True, check=True)
-    (campaign,) = folder.glob("results/bench/[!.]*")
-    subprocess.run([*FINAZSM, "verify", campaign], check=True)
-    if changed := [file.name for file, content in first_seen.items() if file.read_bytes() != content]:
-        sys.exit(f"rewritten: {changed}")
-    print(f"{landed} kills; all {len(first_seen)} of {cases} case files written between them are unchanged")
+        self.check(status)
+
+    def check(self, status: int) -> None:
+        for file in BENCH.glob("*/cases/*.parquet"):
+            self.measured.setdefault(file, file.read_bytes())
+        for file, content in self.measured.items():
+            if not file.exists() or file.read_bytes() != content:
+                sys.exit(f"lost or rewritten: {file}")
+        now = landed(files())
+        self.stalled, self.reached = now <= self.reached, self.reached | now
+        if status == 0:
+            (campaign,) = campaigns()
+            if faults := problems(campaign):
+                sys.exit(f"a run exited 0, but: {faults}")
+            if any(path.endswith(".partial") for path in files()):
+                sys.exit("a half-written file was left")
+            shutil.rmtree(campaign.path)
+            self.reached, self.measured, self.ended = set(), {}, self.ended + 1
+
+
+def main(kills: int, cases: int, seed: int) -> None:
+    matrix = [{"subjects": ["ORACLE"], "reference": "ORACLE", "bars": list(range(100, 100 + cases))}]
+    Path("kills.json").write_text(json.dumps({"quiet": "warn", "rounds": 1, "matrix": matrix}))
+    trial = Trial(seed)
+    while trial.kills.total() < kills:
+        trial.once(killing=True)
+    if campaigns() or not trial.ended:
+        trial.once(killing=False)
+    print(f"{trial.kills.total()} kills; every resume got further; campaigns that ended whole: {trial.ended}")
+    for moment, count in trial.kills.most_common():
+        print(f"{count:>5} {moment}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for flag, default in (("--kills", 30), ("--cases", 40), ("--seed", 1729)):
+    for flag, default in (("--kills", 30), ("--cases", 2), ("--seed", 1729)):
         parser.add_argument(flag, type=int, default=default)
-    with tempfile.TemporaryDirectory() as scratch:
-        main(**vars(parser.parse_args()), folder=Path(scratch).resolve())
+    asked = vars(parser.parse_args())
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        main(**asked)

@@ -12,6 +12,8 @@ rule expected:
         ancient(f"{CAMPAIGN}/work/data/{{slice}}.arrow"),
     output:
         f"{CAMPAIGN}/work/expected/{{slice}}-{{work,[0-9a-f]+}}.npz",
+    params:
+        case=lambda wildcards, output: wiring.asker(str(output[0]), wildcards.campaign),
     localrule: True
     shell:
-        "{JOB} expected results/bench/{wildcards.campaign:q} {wildcards.slice:q}-{wildcards.work}"
+        "{JOB} expected results/bench/{wildcards.campaign:q} {params.case:q}"

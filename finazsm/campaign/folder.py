@@ -1,5 +1,6 @@
 """A campaign's folder, and finding one."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,8 @@ from finazsm.files import file_digest
 from finazsm.plan.model import Case, Plan
 
 BENCH = Path("results/bench")
-ID = re.compile(r"([\w-]+)-(\d{8}T\d{6})")
+NAME = r"[\w\x80-\U0010ffff-]+"  # Python's \w lacks the vowel signs of scripts like Devanagari
+ID = re.compile(rf"({NAME})-([0-9]{{8}}T[0-9]{{6}})")
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,30 @@ class Campaign:
     def expected_file(self, workload: str) -> Path:
         return self.path / "work" / "expected" / f"{workload}.npz"
 
-    @cached_property
-    def plan(self) -> Plan:
+    def _plan_text(self) -> str:
         if not self.plan_file.is_file():
             raise BadInput(f"{self.plan_file} is missing. Name a campaign's folder, like {BENCH}/<id>.")
-        if file_digest(self.plan_file) != self.log.events()[0].get("plan_digest"):
+        if file_digest(self.plan_file) != self.log.first().get("plan_digest"):
             raise BadInput(
                 f"{self.plan_file} was altered after it froze. Restore it, or start a new campaign."
             )
-        return Plan.from_json(self.plan_file.read_text(encoding="utf-8"))
+        return self.plan_file.read_text(encoding="utf-8")
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.from_json(self._plan_text())
+
+    def plan_of(self, case_id: str) -> Plan:
+        """The plan with only that case and its slice. Building thousands more would delay every job."""
+        raw = json.loads(self._plan_text())
+        raw["cases"] = [case for case in raw["cases"] if case["id"] == case_id]
+        raw["slices"] = {case["slice"]: raw["slices"][case["slice"]] for case in raw["cases"]}
+        return Plan.from_json(json.dumps(raw))
 
     @cached_property
     def id(self) -> str:
         """From the log, so that a copy under another name is still the same campaign."""
-        return str(self.log.events()[0]["id"])
+        return str(self.log.first()["id"])
 
     @cached_property
     def cases(self) -> dict[str, Case]:

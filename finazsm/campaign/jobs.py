@@ -1,11 +1,10 @@
 """What each Snakemake job does."""
 
-import ctypes
 import io
 import json
 import os
-import signal
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from zipfile import BadZipFile
@@ -15,23 +14,20 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.log import attempts
-from finazsm.campaign.status import seconds_left
-from finazsm.errors import BadInput, reported, say
+from finazsm.campaign.tether import end_with, exit_on_sigterm, relayed, to_the_user
+from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.outcome import judge
 from finazsm.judge.samples import SCHEMA, Row
+from finazsm.market.bars import Bars
 from finazsm.measure.expected import expected_output
 from finazsm.measure.outputs import Output
 from finazsm.measure.pair import checked_bars, machine, measure_case
-from finazsm.plan.model import Case
-from finazsm.words import duration
-
-PR_SET_PDEATHSIG = 1
+from finazsm.plan.model import Case, Plan
 
 
 def data(campaign: Campaign, slice_id: str) -> None:
-    """Freezing stores every slice, so this runs only after one was deleted."""
+    """Freezing stores every slice, so this runs only after one was deleted or damaged."""
     from finazsm.campaign.start import store
     from finazsm.plan.market import Market
 
@@ -44,39 +40,53 @@ def data(campaign: Campaign, slice_id: str) -> None:
     store(bars, campaign.data_file(slice_id))
 
 
-def expected(campaign: Campaign, workload: str) -> None:
-    plan = campaign.plan
-    work = next(case for case in plan.cases if workload.startswith(case.slice) and case.workload == workload)
-    bars = checked_bars(campaign.data_file(work.slice), plan.slices[work.slice].data_hash)
-    output = expected_output(plan, work, bars)
-    with atomic(campaign.expected_file(workload)) as aside, aside.open("wb") as file:
+def _bars(campaign: Campaign, plan: Plan) -> Bars:
+    """Those of the plan's one case, stored afresh if their file was damaged."""
+    (part,) = plan.slices.values()
+    try:
+        return checked_bars(campaign.data_file(part.id), part.data_hash)
+    except (BadInput, OSError):
+        data(campaign, part.id)
+        return checked_bars(campaign.data_file(part.id), part.data_hash)
+
+
+def expected(campaign: Campaign, case_id: str) -> None:
+    plan = campaign.plan_of(case_id)
+    (planned,) = plan.cases
+    output = expected_output(plan, planned, _bars(campaign, plan))
+    with atomic(campaign.expected_file(planned.workload)) as aside, aside.open("wb") as file:
         np.savez(file, allow_pickle=False, **output)
 
 
-def _read_expected(campaign: Campaign, case: Case) -> Output | None:
-    path = campaign.expected_file(case.workload)
+def _expected(campaign: Campaign, planned: Case) -> Output:
+    path = campaign.expected_file(planned.workload)
     try:
-        return dict(np.load(path)) if case.has_oracle else None
-    except (BadZipFile, EOFError, ValueError):
-        raise BadInput(f"{path} is damaged. Delete it and run again: it will be rebuilt.") from None
+        return dict(np.load(path))
+    except (BadZipFile, EOFError, OSError, ValueError):
+        expected(campaign, planned.id)
+        return dict(np.load(path))
 
 
 def case(campaign: Campaign, case_id: str) -> None:
-    plan, planned, file = campaign.plan, campaign.cases[case_id], campaign.case_file(case_id)
-    wanted = _read_expected(campaign, planned)
+    plan, file = campaign.plan_of(case_id), campaign.case_file(case_id)
+    (planned,) = plan.cases
     # A cluster's job can outlive the run that sent it, and meet the next run's job for the same case.
     with locked(campaign.path / "work" / f".{case_id}.lock"), machine():
         if file.exists():
             return
-        place = f"{len(campaign.finished()) + 1}/{len(plan.cases)}"
-        say(f"[{place}, about {duration(seconds_left(campaign))} left] {case_id}")
-        first = len(attempts(campaign.log.events()).get(case_id, ())) + 1
+        _bars(campaign, plan)
+        wanted = _expected(campaign, planned) if planned.has_oracle else None
+        first = campaign.log.starts(case_id) + 1
         # A sample killed from outside is not yet the engine's fault, so it gets one more attempt.
         for attempt in (first, first + 1):
             campaign.log.append("started", case=case_id, attempt=attempt)
             rows = measure_case(plan, planned, campaign.data_file(planned.slice), wanted, attempt)
             if not rows[-1].pop("killed", False):
                 break
+        if rows[-1]["error"]:
+            from finazsm.campaign.resume import check_loading
+
+            check_loading(campaign, [rows[-1]["adapter"]])
         speedup = judge(plan, planned, rows).speedup
         # Logged before it appears: a crash between the two costs a repeat, and never hides a result.
         with atomic(file) as aside:
@@ -107,7 +117,9 @@ def samples(campaign: Campaign) -> None:
 def report(campaign: Campaign) -> None:
     from finazsm.campaign.results import write_report
 
-    print(write_report(campaign))
+    written = write_report(campaign)
+    if not relayed():  # `finazsm campaign` has the last word itself
+        print(written)
 
 
 def derive(campaign: Campaign) -> None:
@@ -118,12 +130,11 @@ def derive(campaign: Campaign) -> None:
 
 def main(parent: str, job: str, folder: str, *names: str) -> None:
     """Run a job that ends with the Snakemake process `parent`: an orphan would disturb the next run."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
-    if os.getppid() != int(parent):
-        sys.exit(143)
+    exit_on_sigterm()
+    end_with(int(parent))
     jobs = {function.__name__: function for function in (data, expected, case, samples, report, derive)}
-    with reported():
+    # The other jobs may run side by side, but not beside another campaign's case.
+    with to_the_user(), nullcontext() if job == "case" else machine():
         jobs[job](Campaign(Path(folder)), *names)
     sys.stdout.flush()
-    os._exit(0)  # at once: Snakemake deletes the output of a job that Ctrl-C finds still running
+    os._exit(0)  # at once: unloading the libraries would lengthen every gap between cases

@@ -8,6 +8,7 @@ import json
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -42,23 +43,35 @@ class Log:
                 file.flush()
                 os.fsync(file.fileno())
 
+    def first(self) -> Event:
+        return next(self._checked())
+
     def events(self) -> list[Event]:
+        return list(self._checked())
+
+    def starts(self, case_id: str) -> int:
+        """How many attempts the case has had, without parsing the other cases' lines."""
+        wanted = case_id.encode()
+        lines = (line for line in self.path.read_bytes().split(b"\n")[:-1] if wanted in line)
+        return len(attempts([json.loads(line) for line in lines]).get(case_id, ()))
+
+    def _checked(self) -> Iterator[Event]:
         remedy = "Restore it from a copy, or start a new campaign."
         if not self.path.is_file():
             raise BadInput(f"{self.path} is missing. {remedy}")
-        events, before = [], b""
+        before = b""
         for number, line in enumerate(self.path.read_bytes().split(b"\n")[:-1], 1):
             try:
-                events.append(json.loads(line))
-                follows = events[-1]["after"] == _link(before)
+                event = json.loads(line)
+                follows = event["after"] == _link(before)
             except (ValueError, KeyError, TypeError):
                 follows = False
             if not follows:
                 raise BadInput(f"{self.path} was altered at or just before line {number}. {remedy}")
+            yield event
             before = line
-        if not events:
+        if not before:
             raise BadInput(f"{self.path} is empty. {remedy}")
-        return events
 
 
 def attempts(events: list[Event]) -> dict[str, list[Attempt]]:

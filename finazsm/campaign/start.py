@@ -1,10 +1,11 @@
 """Choosing a campaign: freezing a new plan, or checking that a frozen one can go on."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from finazsm.files import atomic, file_digest, locked, write_text
 from finazsm.home import is_plan_file
 from finazsm.market.bars import Bars, save
 from finazsm.measure.process import usable_cpus
-from finazsm.plan.market import Market, data_folder
-from finazsm.plan.model import Plan, Slice
+from finazsm.plan.market import Market
+from finazsm.plan.model import Plan, Slice, digest
 from finazsm.plan.settings import requested, settings
 from finazsm.words import duration
 
+Keep = Callable[[Slice, Bars], None]
+STAMP = "%Y%m%dT%H%M%S"
 NEW = "Start a new campaign for that (campaign=new, or --new)."
 OPTIONS = {
     "quiet": "quiet",
@@ -44,14 +47,10 @@ class Request:
         return requested(self.quiet, self.time_limit)
 
 
-def draft(request: Request, into: Campaign | None = None) -> Plan:
-    """The plan that the request would freeze. Its slices are stored `into` a folder, if one is given."""
+def draft(request: Request, keep: Keep | None = None) -> Plan:
+    """The plan that the request would freeze. `keep` is handed each of its slices."""
     from finazsm.plan.build import build  # the catalog is read only to freeze, never to resume
     from finazsm.plan.catalog import find_plan
-
-    def keep(part: Slice, bars: Bars) -> None:
-        if into:
-            store(bars, into.data_file(part.id))
 
     spec = find_plan(request.plan or "smoke")
     return build(spec, Market.open(request.data), settings(spec.quiet, request.asked), keep)
@@ -67,6 +66,18 @@ def summary(plan: Plan) -> str:
     return (
         f"Plan {plan.name}: {cases:,} cases, about {duration(plan.estimate_s)}; declarations: {declarations}."
     )
+
+
+def _file_says(plan: str | None) -> str | None:
+    """A digest of what a plan file asks for, whatever its layout, and of the strategy files that it names."""
+    if not (plan and is_plan_file(plan)):
+        return None
+    from finazsm.plan.catalog import find_plan
+
+    spec = find_plan(plan)
+    named = sorted({getattr(one, "id", one) for entry in spec.matrix for one in entry.strategies})
+    files = [file_digest(Path(name)) for name in named if name.endswith(".toml") and Path(name).is_file()]
+    return digest([spec.model_dump(mode="json", exclude_defaults=True), files])
 
 
 def existing(request: Request) -> Campaign | None:
@@ -91,27 +102,51 @@ def existing(request: Request) -> Campaign | None:
 
 
 def choose(request: Request) -> Campaign:
-    BENCH.mkdir(parents=True, exist_ok=True)
-    with locked(BENCH / ".lock"):
-        campaign = existing(request) or _freeze(request)
+    with _choosing():
+        says = _file_says(request.plan)
+        campaign = existing(request) or _freeze(partial(draft, request), says)
     _check_request(campaign, request)
+    if says and (froze := campaign.log.first().get("request_digest")) and froze != says:
+        say(
+            f"note: {request.plan} is not as it was when {campaign.id} froze, and that campaign keeps its "
+            "frozen plan. To run the file as it is now, start a new campaign (campaign=new, or --new)."
+        )
     return campaign
 
 
-def _freeze(request: Request) -> Campaign:
+def freeze(drafted: Callable[[Keep], Plan]) -> Campaign:
+    """A new campaign of the plan that `drafted` builds. It is given the way to keep each slice."""
+    with _choosing():
+        return _freeze(drafted, None)
+
+
+def _choosing() -> AbstractContextManager[None]:
+    BENCH.mkdir(parents=True, exist_ok=True)
+    return locked(BENCH / ".lock")
+
+
+def _stamp() -> str:
+    """The time, or just after the newest campaign's if that is later: a new one must be the newest."""
+    now = datetime.now(UTC)
+    for newest in campaigns()[-1:]:
+        with suppress(ValueError, OverflowError):  # a folder that only looks dated
+            then = datetime.strptime(newest.path.name[-15:], STAMP).replace(tzinfo=UTC)
+            now = max(now, then + timedelta(seconds=1))
+    return now.strftime(STAMP)
+
+
+def _freeze(drafted: Callable[[Keep], Plan], request_digest: str | None) -> Campaign:
     """Build the folder under a hidden name, so that a campaign exists whole or not at all."""
     staged = Campaign(BENCH / ".freezing")
     shutil.rmtree(staged.path, ignore_errors=True)
     try:
-        plan = draft(request, staged)
+        plan = drafted(lambda part, bars: store(bars, staged.data_file(part.id)))
         usable_cpus(plan.settings)
         write_text(staged.plan_file, plan.to_json())
         (staged.path / "cases").mkdir()
-        now, taken = datetime.now(UTC), {campaign.path.name[-15:] for campaign in campaigns()}
-        while (stamp := f"{now:%Y%m%dT%H%M%S}") in taken:
-            now += timedelta(seconds=1)
-        name = f"{plan.name}-{stamp}"
-        staged.log.append("frozen", id=name, plan_digest=file_digest(staged.plan_file))
+        name = f"{plan.name}-{_stamp()}"
+        digests = {"plan_digest": file_digest(staged.plan_file), "request_digest": request_digest}
+        staged.log.append("frozen", id=name, **digests)
         staged.path.rename(BENCH / name)
     finally:
         shutil.rmtree(staged.path, ignore_errors=True)
@@ -132,44 +167,3 @@ def _check_request(campaign: Campaign, request: Request) -> None:
         raise BadInput(
             f"{campaign.id} froze on {plan.data or 'synthetic bars'}, not on {request.data}. {NEW}"
         )
-
-
-def _check_data(campaign: Campaign) -> None:
-    """Equal bytes settle it at once. Other bytes may still be the same bars."""
-    data, sources = campaign.plan.data, campaign.plan.sources
-    if data is None or not (Path(data).exists() or campaign.unfinished()):
-        return
-    files = {data_folder(data) / name: digest for source in sources for name, digest in source.files.items()}
-    if all(file.is_file() and file_digest(file) == digest for file, digest in files.items()):
-        return
-    series = Market.open(data).series if Path(data).exists() else {}
-    for source in sources:
-        if source.symbol not in series or series[source.symbol].bars.data_hash() != source.data_hash:
-            raise BadInput(
-                f"{source.symbol} in {data} has changed or gone since {campaign.id} froze. "
-                "Put the old bars back, or start a new campaign (campaign=new, or --new)."
-            )
-
-
-@contextmanager
-def running(campaign: Campaign) -> Iterator[None]:
-    """Be the one run of a campaign, with whatever an earlier run left behind put right."""
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(campaign.path / ".lock", wait=False))
-        except BlockingIOError:
-            raise BadInput(
-                f"{campaign.id} is already running. Wait for that run, or stop it first."
-            ) from None
-        _check_data(campaign)
-        (campaign.path / "cases").mkdir(exist_ok=True)
-        for leftover in campaign.path.rglob(".*.partial"):
-            leftover.unlink(missing_ok=True)
-        for file in campaign.damaged():
-            aside = campaign.path / "damaged" / f"{file.stem}.{file_digest(file)[:8]}.parquet"
-            aside.parent.mkdir(exist_ok=True)
-            file.rename(aside)
-            say(f"{file} was damaged. It is now in {aside.parent}, and its case will be measured again.")
-        if campaign.unfinished():
-            campaign.log.append("run")
-        yield

@@ -3,26 +3,57 @@
 from pathlib import Path
 
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.log import attempts
+from finazsm.campaign.log import Event
+from finazsm.plan.model import Case
 from finazsm.words import duration
 
 PRIOR_S = 60  # the estimate is trusted as much as this long a run
 
 
-def seconds_left(campaign: Campaign) -> float:
-    """The plan's estimate for the rest, scaled by how its estimates have fared on this machine."""
-    tries = attempts(campaign.log.events())
-    done = {case: all_[-1].duration_ns / 1e9 for case, all_ in tries.items() if all_[-1].digest}
-    pace = (PRIOR_S + sum(done.values())) / (PRIOR_S + sum(campaign.cases[case].estimate_s for case in done))
-    return pace * sum(case.estimate_s for case in campaign.unfinished())
+class Tally:
+    """The cases done and the time left, kept up event by event."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign, self.total = campaign, len(campaign.cases)
+        self.started_ns: dict[str, int] = {}
+        self.took_s: dict[str, float] = {}
+        self.left: set[str] = set()
+        for event in campaign.log.events():
+            self.note(event)
+        self.recount()
+
+    def recount(self) -> None:
+        self.left = self.campaign.cases.keys() - self.campaign.finished()
+
+    def note(self, event: Event) -> None:
+        if event["event"] == "started":
+            self.started_ns[event["case"]] = event["at_ns"]
+            self.left.add(event["case"])
+        elif event["event"] == "finished":
+            self.took_s[event["case"]] = max(0, event["at_ns"] - self.started_ns[event["case"]]) / 1e9
+            self.left.discard(event["case"])
+
+    @property
+    def done(self) -> int:
+        return self.total - len(self.left)
+
+    @property
+    def seconds_left(self) -> float:
+        """The plan's estimate for the rest, scaled by how its estimates have fared on this machine."""
+        cases = self.campaign.cases
+        expected_s = sum(cases[case].estimate_s for case in self.took_s)
+        pace = (PRIOR_S + sum(self.took_s.values())) / (PRIOR_S + expected_s)
+        return pace * sum(cases[case].estimate_s for case in self.left)
+
+
+def described(case: Case) -> str:
+    return f"{case.subject} against {case.reference}: {case.strategy or case.indicator} on {case.bars:,} bars"
 
 
 def progress(campaign: Campaign) -> str:
-    done, total = len(campaign.finished()), len(campaign.cases)
-    rest = (
-        f"about {duration(seconds_left(campaign))} left" if done < total else f"see {campaign.path}/report.md"
-    )
-    return f"{campaign.id}: {done:,} of {total:,} cases measured; {rest}"
+    tally = Tally(campaign)
+    rest = f"about {duration(tally.seconds_left)} left" if tally.left else f"see {campaign.path}/report.md"
+    return f"{campaign.id}: {tally.done:,} of {tally.total:,} cases measured; {rest}"
 
 
 def preparation(campaign: Campaign) -> str | None:

@@ -1,16 +1,19 @@
 """What the Snakemake rules ask of a campaign. It imports no Snakemake, and starts no job."""
 
 import os
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from finazsm.campaign import start
+from finazsm.campaign import resume, start
 from finazsm.campaign.folder import BENCH, Campaign, find
 from finazsm.campaign.status import preparation, progress
-from finazsm.errors import BadInput, reported, say
+from finazsm.campaign.tether import relayed, to_the_user
+from finazsm.campaign.watch import watching
+from finazsm.errors import BadInput, say
 from finazsm.plan.model import Case
 
 P = ParamSpec("P")
@@ -25,7 +28,7 @@ def plainly(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            with reported():
+            with to_the_user():
                 return function(*args, **kwargs)
         except SystemExit as stop:
             os._exit(int(stop.code or 0))
@@ -33,15 +36,31 @@ def plainly(function: Callable[P, T]) -> Callable[P, T]:
     return wrapper
 
 
+def _unquoted(text: str) -> str:
+    return text[1:-1] if text[:1] == text[-1:] and text.startswith(("'", '"')) else text
+
+
 class Wiring:
-    def __init__(self, config: Mapping[str, Any], in_charge: Callable[[], bool]) -> None:
-        """`in_charge` says whether this is the main process of a real run: only that one freezes or locks."""
-        self.config = {key: str(value) for key, value in config.items()}
+    def __init__(
+        self, config: Mapping[str, Any], typed: Sequence[str], in_charge: Callable[[], bool]
+    ) -> None:
+        """`typed` is --config as it was typed, before Snakemake read 2024_01 as the number 202401.
+
+        `in_charge` says whether this is the main process of a real run: only that one freezes or locks.
+        """
+        texts = dict(entry.split("=", 1) for entry in typed)
+        self.config = {
+            key: None if value is None else _unquoted(texts.get(key, str(value)))
+            for key, value in config.items()
+        }
         self.in_charge = in_charge
         self.held = ExitStack()  # until the process ends
         self.targets: dict[str | None, list[str]] = {}
         self.opened: dict[str, Campaign] = {}
         self.places: dict[str, dict[str, int]] = {}
+        self.cores: dict[str, int] = {}
+        self.askers: dict[str, str] = {}  # for each expected output, a case that needs it
+        self.wanted: list[Campaign] = []
 
     def _request(self, plan: str | None) -> start.Request:
         if unknown := self.config.keys() - set(KEYS):
@@ -57,8 +76,9 @@ class Wiring:
         if name not in self.opened:
             campaign = self.opened[name] = find(name)
             self.places[name] = {case: place for place, case in enumerate(campaign.cases)}
+            self.cores[name] = max(case.cores for case in campaign.plan.cases)
             if self.in_charge():
-                self.held.enter_context(start.running(campaign))
+                self.held.enter_context(resume.running(campaign))
         return self.opened[name]
 
     @plainly
@@ -72,6 +92,7 @@ class Wiring:
                 self.targets[plan] = []
             else:
                 name = chosen.path.name
+                self.wanted.append(self._open(name))
                 say(progress(self._open(name)))
                 if notice := preparation(self._open(name)):
                     say(notice)
@@ -93,8 +114,26 @@ class Wiring:
 
     def case_inputs(self, wildcards: Any) -> list[str]:
         case, campaign = self.case(wildcards), self._open(wildcards.campaign)
-        expected = [campaign.expected_file(case.workload)] * case.has_oracle
-        return [str(file) for file in (campaign.data_file(case.slice), *expected)]
+        files = [campaign.data_file(case.slice)]
+        if case.has_oracle:
+            files.append(campaign.expected_file(case.workload))
+            self.askers[str(files[-1])] = case.id
+        return [str(file) for file in files]
+
+    @plainly
+    def asker(self, expected: str, name: str) -> str:
+        """A case whose expected output that file is."""
+        if expected not in self.askers:
+            campaign = self._open(name)
+            self.askers |= {str(campaign.expected_file(c.workload)): c.id for c in campaign.plan.cases}
+        return self.askers[expected]
+
+    def cpus(self, wildcards: Any) -> int:
+        """Enough for any case, and the same for all, so that one node is still one host."""
+        plan = self._open(wildcards.campaign).plan
+        return max(
+            plan.settings.cpus or 1, max(plan.settings.cpuset or [0]) + 1, self.cores[wildcards.campaign]
+        )
 
     def mem_mb(self, wildcards: Any) -> int:
         """Room for a sample at its limit and the harness's outputs, so that Slurm never ends a case first."""
@@ -110,6 +149,18 @@ class Wiring:
     def priority(self, wildcards: Any) -> int:
         """Higher runs earlier: the plan's order, and all below the preparing jobs' 0."""
         return -1 - self.places[wildcards.campaign][wildcards.case]
+
+    def started(self) -> None:
+        for campaign in self.wanted if self.in_charge() and not relayed() else ():
+            self.held.enter_context(watching(campaign))
+
+    @plainly
+    def ended(self) -> None:
+        """Snakemake is content once its own jobs are done, even if a case's file has gone meanwhile."""
+        for campaign in self.wanted if self.in_charge() else ():
+            if campaign.unfinished():
+                say(f"finazsm: {progress(campaign)}. Run it again to finish it.")
+                sys.exit(1)
 
     @plainly
     def reported_campaign(self) -> str:

@@ -1,8 +1,7 @@
 """The commands about campaigns."""
 
 import json
-import os
-import sys
+import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +12,6 @@ from typer import Argument, Option
 
 from finazsm.cli.flags import Json, Quiet, TimeLimit
 from finazsm.errors import BadInput, say
-from finazsm.home import WORKFLOW
 from finazsm.words import duration
 
 PLAN_HELP = "smoke, standard, full, wp08b, or a .json plan file."
@@ -32,25 +30,29 @@ def campaign(
     time_limit: TimeLimit = None,
     cluster: Annotated[bool, Option("--slurm", help="Run each case on a Slurm node of its own.")] = False,
     passed: Annotated[
-        list[str] | None, Argument(metavar="[-- SNAKEMAKE OPTIONS]", show_default=False)
+        list[str] | None,
+        Argument(
+            metavar="[-- SNAKEMAKE OPTIONS]",
+            show_default=False,
+            help="For Snakemake, like --dry-run. It then prints for itself, with no progress bar.",
+        ),
     ] = None,
 ) -> None:
-    """Run a plan: resume its newest campaign, or start the first."""
+    """Run a plan: resume its newest campaign, or start the first.
+
+    Stop it at any time: measured cases are kept, and the same command without --new goes on.
+    """
+    from finazsm.campaign.run import hand_over, run
     from finazsm.campaign.start import Request, choose
 
     if (plan is None and which is None) or (new and which):
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
     chosen = choose(Request(plan, "new" if new else which, data, quiet, time_limit))
-    profile = WORKFLOW / "profiles" / ("slurm" if cluster else "default")
-    options = [
-        "--snakefile",
-        str(WORKFLOW / "Snakefile"),
-        "--workflow-profile",
-        str(profile),
-        "--config",
-        f"campaign={chosen.path.name}",
-    ]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", "campaign", *options, *(passed or [])])
+    if passed:
+        hand_over(chosen, cluster, passed)
+    run(chosen, cluster)
+    say(f"All {len(chosen.cases):,} cases are measured. The report, also as report.html:")
+    print(chosen.path / "report.md")
 
 
 def plan(
@@ -79,7 +81,7 @@ def plan(
 def status(
     which: Which = None,
     contaminated: Annotated[
-        bool, Option("--contaminated", help="Only the contaminated cases' files.")
+        bool, Option("--contaminated", help="List only the files of cases that other work disturbed.")
     ] = False,
 ) -> None:
     """Show a campaign's progress and the time left."""
@@ -93,9 +95,9 @@ def status(
         return
     print(status.progress(found))
     if disturbed:
-        print(
-            f"{len(disturbed)} contaminated. To repeat them: rm $(finazsm status --contaminated), and rerun."
-        )
+        listing = shlex.join(["finazsm", "status", "--contaminated", "--campaign", which or found.path.name])
+        print(f"Disturbed by other work: {len(disturbed):,}. To measure those again, delete them and rerun:")
+        print(f"  {listing} | xargs -r -d '\\n' rm")
 
 
 def report(which: Which = None) -> None:

@@ -9,7 +9,8 @@ slurm-init-seconds-before-status-checks: 10
 # As in profiles/default.
 scheduler: greedy
 nolock: true
-rerun-incomplete: true
+ignore-incomplete: true
+keep-incomplete: true
 rerun-triggers: [mtime]
 drop-metadata: true
 quiet: [rules, host]

@@ -1,0 +1,81 @@
+"""Running a campaign to its end, with Snakemake behind a progress bar."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from finazsm.campaign.folder import Campaign
+from finazsm.campaign.tether import RELAYED, end_with, exit_on_sigterm
+from finazsm.campaign.watch import watching
+from finazsm.errors import say
+from finazsm.home import WORKFLOW
+
+STATE = Path(".snakemake")
+
+
+def _command(campaign: Campaign, cluster: bool) -> list[str]:
+    profile = WORKFLOW / "profiles" / ("slurm" if cluster else "default")
+    options = ["--snakefile", str(WORKFLOW / "Snakefile"), "--workflow-profile", str(profile)]
+    config = ["--config", f"campaign={campaign.path.name}"]
+    return [sys.executable, "-P", "-m", "snakemake", "campaign", *options, *config]
+
+
+def _variables() -> dict[str, str]:
+    """Snakemake cannot start without a cache to write to, and not every user has a home."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "snakemake")
+    try:
+        (cache := cache.expanduser()).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache).close()
+    except (OSError, RuntimeError):
+        return os.environ | dict.fromkeys(["XDG_CACHE_HOME", "MPLCONFIGDIR"], str(STATE.absolute() / "cache"))
+    return dict(os.environ)
+
+
+def hand_over(campaign: Campaign, cluster: bool, options: Sequence[str]) -> NoReturn:
+    """Become Snakemake. With options like --dry-run or --dag, what it prints is the answer."""
+    os.execve(sys.executable, [*_command(campaign, cluster), *options], _variables())
+
+
+def run(campaign: Campaign, cluster: bool = False) -> None:
+    """Return once every case is measured and the report is written. Otherwise say why not, and exit."""
+    exit_on_sigterm()
+    log = STATE / "log" / f"{campaign.path.name}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as chatter:
+        snakemake = subprocess.Popen(
+            _command(campaign, cluster),
+            env=_variables() | {RELAYED: "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=chatter,
+            errors="replace",
+            preexec_fn=partial(end_with, os.getpid()),
+        )
+    refused = False
+    try:
+        with snakemake, watching(campaign, bar=True) as show:
+            try:
+                for line in snakemake.stdout or ():
+                    refused |= line.startswith("finazsm: ")
+                    show(line.rstrip("\n"))
+                snakemake.wait()
+            finally:
+                snakemake.terminate()
+    except (KeyboardInterrupt, SystemExit):
+        snakemake.wait()
+        say(f"Stopped. {_resuming(campaign, cluster)}")
+        raise
+    if snakemake.returncode or campaign.unfinished():
+        if not refused:
+            say(f"finazsm: The run broke off; {log} has the details. {_resuming(campaign, cluster)}")
+        sys.exit(max(snakemake.returncode, 1))
+
+
+def _resuming(campaign: Campaign, cluster: bool) -> str:
+    again = f"finazsm campaign --campaign={campaign.path.name}{' --slurm' * cluster}"
+    return f"{len(campaign.finished()):,} of {len(campaign.cases):,} cases are measured. To go on: {again}"

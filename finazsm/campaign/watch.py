@@ -1,0 +1,74 @@
+"""Showing a running campaign's progress. It follows the log, so it sees a cluster's cases too."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from finazsm.campaign.folder import Campaign
+from finazsm.campaign.status import Tally, described
+from finazsm.errors import say
+from finazsm.words import duration
+
+LOOK_S = 0.25
+Show = Callable[[str], None]
+Step = Callable[[Tally, str], None]
+
+
+def _line(tally: Tally, case: str) -> None:
+    say(f"[{tally.done + 1}/{tally.total}, about {duration(tally.seconds_left)} left] {case}")
+
+
+@contextmanager
+def _bar() -> Iterator[tuple[Step, Show]]:
+    """It is drawn only when a case starts: an animation would be the samples' noisy neighbour."""
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        yield _line, say
+        return
+
+    def step(tally: Tally, case: str) -> None:
+        row = Table.grid(padding=(0, 1))
+        count = f"{tally.done:,} of {tally.total:,} cases measured, about {duration(tally.seconds_left)} left"
+        row.add_row(ProgressBar(tally.total, tally.done, width=24), count)
+        live.update(Group(row, Text(case)), refresh=True)
+
+    with Live(Text(), console=console, auto_refresh=False, transient=True) as live:
+        yield step, lambda message: console.print(Text(message), soft_wrap=True)
+
+
+def _follow(campaign: Campaign, tally: Tally, read: int, step: Step, ended: threading.Event) -> None:
+    last = False
+    while not last:
+        last = ended.wait(LOOK_S)
+        # What is wrong with the log is for the run to say.
+        with suppress(OSError, ValueError), campaign.log.path.open("rb") as log:
+            log.seek(read)
+            for line in log.read().split(b"\n")[:-1]:
+                read += len(line) + 1
+                tally.note(event := json.loads(line))
+                if event["event"] == "started":
+                    step(tally, described(campaign.cases[event["case"]]))
+                elif event["event"] == "run":  # which may have set damaged cases aside
+                    tally.recount()
+
+
+@contextmanager
+def watching(campaign: Campaign, bar: bool = False) -> Iterator[Show]:
+    """Show each case as it starts, in a `bar` if there is a terminal. Yields the way to print meanwhile."""
+    read = campaign.log.path.read_bytes().rfind(b"\n") + 1
+    tally, ended = Tally(campaign), threading.Event()
+    with ExitStack() as stack:
+        step, show = stack.enter_context(_bar()) if bar and sys.stderr.isatty() else (_line, say)
+        follower = threading.Thread(target=_follow, args=(campaign, tally, read, step, ended), daemon=True)
+        follower.start()
+        stack.callback(follower.join)
+        stack.callback(ended.set)
+        yield show
