@@ -15,7 +15,7 @@ _HOMES = {
     "BadInput": "finazsm.errors",
     "Workload": "finazsm.adapters.function",
     "engine": "finazsm.adapters.frames",
-    "run": "finazsm.adapters.registry",
+    "run": "finazsm.adapters.call",
 }
 
 

@@ -114,17 +114,16 @@ def settled(data, strategy):
     )
 
 
-def engine_and_oracle(adapter, strategy, execution):
+def engine_and_oracle(adapter, strategy, execution, data=None):
     """With the strategy as the oracle must run it: under the engine's own rule for both levels."""
     terms, rule = strategy.terms(Terms(Execution(execution))), BUILTINS[adapter].both_levels
-    engine = load(adapter)(terms)
-    engine.features = strategy.features
+    engine = load(adapter)(terms).expecting(strategy, getattr(data, "symbols", ()))
     return engine, Oracle(terms), strategy.under(rule) if rule else strategy
 
 
 def check(adapter, data, strategy, execution="next_open"):
     """Assert the oracle's fills, and return how many there are."""
-    engine, oracle, own = engine_and_oracle(adapter, strategy, execution)
+    engine, oracle, own = engine_and_oracle(adapter, strategy, execution, data)
     expected = listed(oracle.backtest(data, own))
     found = listed(engine.backtest(engine.convert(data), strategy))
     assert found == expected, f"{execution}\n{strategy.defined.text}"

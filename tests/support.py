@@ -20,6 +20,7 @@ from finazsm.trading.contract import Terms
 ROOT = Path(__file__).resolve().parents[1]
 TERMS = Terms()
 PARITY_SERIES = ("us/NVDA", "us/KO", "awkward/AAPL_2014_split", "awkward/NVDA_2025_float_noise")
+CLASSICS = ("P01", "P02", "P04", "P06", "P11")
 #: Short periods, so that short series trade.
 QUICK = (
     Strategy.of("P01", fast=2, slow=5),
@@ -67,7 +68,8 @@ def awkward_bars(draw, min_size=1, max_size=80):
 
 
 def listed(fills):
-    return {name: column.tolist() for name, column in as_fills(fills).items()}
+    places = {"symbol": np.asarray(fills["symbol"])} if "symbol" in fills else {}
+    return {name: column.tolist() for name, column in (as_fills(fills) | places).items()}
 
 
 def fills_of(adapter, bars, strategy, terms=TERMS):

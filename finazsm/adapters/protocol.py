@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from time import perf_counter_ns
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,14 +51,21 @@ class Adapter:
     capabilities: Collection[str] = ()
     #: The terms that it really applied, by the keys of `applied.TERMS`. One left out is as it was sent.
     applied: Mapping[str, Any] = {}
-    #: Set by the harness: the kinds of order to come, which is all that `convert` may know of the strategy.
+    #: The kinds of order to come, which is all that `convert` may know of the strategy.
     features: frozenset[str] = frozenset()
+    #: A portfolio's symbols, by which fills may name their asset.
+    symbols: Sequence[str] = ()
     _lapped: int
 
     def __init__(self, terms: Terms, cores: int = 1) -> None:
         self.terms = terms
         self.cores = cores
         self.reset_laps()
+
+    def expecting(self, strategy: Strategy | None, symbols: Sequence[str] = ()) -> Self:
+        """Called by the harness, before anything else."""
+        self.features, self.symbols = strategy.features if strategy else frozenset(), symbols
+        return self
 
     @classmethod
     def check(cls) -> None:
@@ -108,7 +115,8 @@ class Adapter:
     def sweep(self, data: Any, candidates: Sequence[Strategy], last_close: Any) -> Any:
         """One row of (fill count, fees, final equity) for each candidate, all of one strategy."""
         return [
-            ledger.summarise(as_fills(self.backtest(data, candidate)), last_close) for candidate in candidates
+            ledger.summarise(as_fills(self.backtest(data, candidate), self.symbols), last_close)
+            for candidate in candidates
         ]
 
     def checkpoint(self, data: Any, strategy: Strategy) -> Any:
@@ -153,16 +161,29 @@ def whole_numbers(column: Any, name: str) -> np.ndarray:
     raise WrongShape(f"{name} must hold whole numbers; prices and fees are in ticks")
 
 
-def as_fills(result: Mapping[str, Any]) -> ledger.Fills:
-    """Check an adapter's answer, and return it as int64 columns. A `symbol` of places is kept."""
-    wanted = f"return a dict or DataFrame with the columns {', '.join(FILL_COLUMNS)}"
-    if not hasattr(result, "keys"):
+def _places(column: Any, symbols: Sequence[str]) -> np.ndarray:
+    given, places = np.asarray(column), {symbol: place for place, symbol in enumerate(symbols)}
+    found = given if given.dtype.kind in "iu" else np.array([places.get(name, -1) for name in given.tolist()])
+    if ((found < 0) | (found >= len(symbols))).any():
+        raise WrongShape(f"the column symbol must hold the portfolio's symbols, like {symbols[0]!r}")
+    return found.astype(np.int64, copy=False)
+
+
+def as_fills(result: Any, symbols: Sequence[str] = ()) -> ledger.Fills:
+    """Check an adapter's answer, and return it as int64 columns. A symbol becomes its place in `symbols`."""
+    names = (*FILL_COLUMNS, "symbol") if symbols else FILL_COLUMNS
+    wanted = f"return a dict or a table with the columns {', '.join(names)}"
+    # A mapping or pandas; Arrow; Polars.
+    has = (
+        result.keys() if hasattr(result, "keys") else getattr(getattr(result, "schema", None), "names", None)
+    )
+    if has is None:
         raise WrongShape(f"the adapter returned {type(result).__name__}; {wanted}")
-    if missing := [name for name in FILL_COLUMNS if name not in result]:
+    if missing := [name for name in names if name not in (has() if callable(has) else has)]:
         raise WrongShape(f"the fills lack {', '.join(missing)}; {wanted}")
     fills = {name: whole_numbers(result[name], f"the column {name}") for name in FILL_COLUMNS}
-    if "symbol" in result and np.asarray(result["symbol"]).dtype.kind == "i":
-        fills["symbol"] = whole_numbers(result["symbol"], "the column symbol")
+    if symbols:
+        fills["symbol"] = _places(result["symbol"], symbols)
     shapes = {name: column.shape for name, column in fills.items()}
     if len(set(shapes.values())) > 1 or fills["bar"].ndim != 1:
         raise WrongShape(f"each column needs one value per fill, but their shapes are {shapes}")

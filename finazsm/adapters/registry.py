@@ -1,5 +1,6 @@
 """From an adapter's name to its class: built in, `file.py:function`, or an entry point."""
 
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -8,14 +9,10 @@ from typing import Any
 
 from finazsm.adapters import capabilities
 from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.entry import Kind, Limit
-from finazsm.adapters.function import Workload, from_function
-from finazsm.adapters.protocol import Adapter, as_fills
-from finazsm.errors import BadInput
-from finazsm.market.bars import COLUMNS, Bars
-from finazsm.strategy.model import Strategy
-from finazsm.trading.contract import RULES, Execution, Terms
-from finazsm.trading.ledger import Fills
+from finazsm.adapters.entry import Limit
+from finazsm.adapters.function import from_function
+from finazsm.adapters.protocol import Adapter
+from finazsm.errors import BadInput, suggestion
 
 ENTRY_POINTS = "finazsm.adapters"
 
@@ -34,6 +31,25 @@ def user_file(name: str) -> Path | None:
     """The file in `file.py:function`, if that is the name's form."""
     path = name.rpartition(":")[0]
     return Path(path) if path.endswith(".py") else None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name.lower())
+
+
+def canonical(typed: str) -> str:
+    """A built-in adapter's own name, from a plain one in any letter case. An @ENV stays as it is."""
+    name, at, environment = typed.partition("@")
+    if name in BUILTINS or ":" in typed or name in plugins():
+        return typed
+    known = {_plain(one): code for code, row in BUILTINS.items() for one in (code, *row.aliases)}
+    return known.get(_plain(name), name) + at + environment
+
+
+def title(adapter: str) -> str:
+    """The engine's real name."""
+    name, _, environment = adapter.partition("@")
+    return BUILTINS[name].title + (environment and f" ({environment})") if name in BUILTINS else adapter
 
 
 def check_installed(name: str) -> None:
@@ -65,9 +81,9 @@ def load(name: str) -> type[Adapter]:
     elif name in plugins():
         found = plugins()[name].load()
     else:
-        raise BadInput(
-            f"Unknown adapter {name!r}. `finazsm adapters` lists them; name your own as file.py:function."
-        )
+        known = [one for code, row in BUILTINS.items() for one in (code.lower(), *row.aliases)]
+        hint = f"{suggestion(name, [*known, *plugins()])} `finazsm adapters` lists them".lstrip()
+        raise BadInput(f"Unknown adapter {name!r}. {hint}; name your own as file.py:function.")
     return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
 
 
@@ -77,16 +93,3 @@ def limits(name: str, adapter: type[Adapter]) -> tuple[Limit, ...]:
         if name in BUILTINS
         else tuple(capabilities.unlisted(name, adapter.capabilities))
     )
-
-
-def run(adapter: str, workload: Workload) -> Fills:
-    """Run one backtest in this process, and return its fills as a dict of five int64 arrays."""
-    if adapter in BUILTINS and Kind.BACKTEST not in BUILTINS[adapter].kinds:
-        raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
-    if adapter in BUILTINS and workload.strategy not in RULES:
-        raise BadInput(f"{adapter} has no strategy {workload.strategy!r}. Use {', '.join(RULES)}.")
-    if workload.execution not in tuple(Execution):
-        raise BadInput(f"Unknown execution {workload.execution!r}. Use {' or '.join(Execution)}.")
-    engine = load(adapter)(Terms(Execution(workload.execution), workload.quantity, workload.fee_bps))
-    bars = Bars(**{name: getattr(workload, name) for name in COLUMNS}, decimals=workload.decimals)
-    return as_fills(engine.backtest(engine.convert(bars), Strategy.of(workload.strategy, **workload.params)))

@@ -60,7 +60,7 @@ def test_a_portfolio_gives_the_oracles_fills(name):
 def test_a_sweep_with_orders_gives_the_oracles_summaries(name):
     cases = with_orders((2, 5, 20, 39)) + with_orders((10, 48), rough_portfolio)
     for data, strategy, execution in runnable(name, cases, sweep=True):
-        engine, oracle, own = engine_and_oracle(name, strategy, execution)
+        engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
         found = engine.sweep(engine.convert(data), [strategy] * 2, last_close(data))
         assert np.array_equal(found, oracle.sweep(data, [own] * 2, last_close(data)))
 
@@ -71,7 +71,7 @@ def test_a_cut_and_continued_run_equals_an_uncut_one_with_open_stops(name):
     cases = with_orders(range(0, 56, 3)) + with_orders((2, 20, 39), rough_portfolio)
     cases += [(rough_bars(seed), random_rules(seed), "next_open") for seed in range(4)]
     for cut, (data, strategy, execution) in enumerate(runnable(name, cases, mode="APPEND_CONTINUE"), 5):
-        engine, oracle, own = engine_and_oracle(name, strategy, execution)
+        engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
         whole = oracle.backtest(data, own)
         later = engine.resume(engine.checkpoint(engine.convert(data[:cut]), strategy), data[cut:])
         assert listed(later) == listed({key: column[whole["bar"] >= cut] for key, column in whole.items()})

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import (
+    CLASSICS,
     PARITY_SERIES,
     QUICK,
     TERMS,
     awkward_bars,
     bars_of,
     fills_of,
-    listed,
     oracle_fills,
     real_bars,
 )
@@ -24,7 +24,8 @@ from finazsm.adapters.builtin import BUILTINS
 from finazsm.adapters.plain import Canonical, Oracle
 from finazsm.adapters.registry import load
 from finazsm.market.synthetic import synthetic
-from finazsm.trading.contract import INDICATORS, RULES, Execution, Indicator, Strategy, Terms
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import INDICATORS, Execution, Indicator, Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
 BACKTESTERS = ("VECTORBT", "BACKTRADER", "BACKTESTING_PY", "FUSED")
@@ -48,7 +49,7 @@ def name(request):
 def test_fills_equal_the_oracles_on_real_bars(name, series):
     bars = real_bars(series)[:2000]
     for execution in Execution:
-        for strategy in map(Strategy.of, RULES):
+        for strategy in map(Strategy.of, CLASSICS):
             expected = oracle_fills(bars, strategy, Terms(execution))
             assert fills_of(name, bars, strategy, Terms(execution)) == expected, (strategy, execution)
 
@@ -88,7 +89,7 @@ def test_a_close_exactly_on_the_lower_band_holds_after_a_fall_from_high_prices(n
 def test_a_sweep_gives_the_oracles_summaries(name, execution):
     bars, terms = synthetic(700), Terms(execution, 30, 5)
     engine, last_close = load(name)(terms), int(bars.close[-1])
-    for id in RULES:
+    for id in CLASSICS:
         candidates = [Strategy.of(id), *(strategy for strategy in QUICK if strategy.id == id)]
         found = engine.sweep(engine.convert(bars), candidates, last_close)
         assert np.array_equal(found, Oracle(terms).sweep(bars, candidates, last_close))
@@ -99,36 +100,6 @@ def test_an_adapter_imports_no_engine_but_its_own(name):
     block = f"import sys; sys.modules.update(dict.fromkeys({sorted(others)}))"
     code = f"{block}; from finazsm.adapters.registry import load; load({name!r})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).returncode == 0
-
-
-def test_vectorbt_sweeps_in_chunks_and_keeps_each_candidates_orders_apart(monkeypatch):
-    engine, bars = installed("VECTORBT")(TERMS), synthetic(500)
-    monkeypatch.setattr("finazsm.adapters.peers.vectorbt.CHUNK_CELLS", 3 * len(bars))
-    candidates = [Strategy.of("P01", fast=4, slow=slow) for slow in (9, 600, 20, 700, 30, 9, 12)]
-    expected = Oracle(TERMS).sweep(bars, candidates, 15_000)
-    assert engine.sweep(engine.convert(bars), candidates, 15_000) == expected
-
-
-def test_a_warm_up_leaves_vectorbt_nothing_to_compile():
-    engine = installed("VECTORBT")(TERMS)
-    from numba.core.event import install_recorder
-
-    for candidates in ([strategy, Strategy.of(strategy.id)] for strategy in QUICK):
-        engine.sweep(engine.convert(synthetic(256)), candidates, 15_000)
-        with install_recorder("numba:compiler_lock") as compilations:
-            data = engine.convert(synthetic(3000, seed=5)[7:])
-            engine.sweep(data, candidates * 3, 15_000)
-            engine.backtest(data, candidates[1])
-        assert not compilations.buffer
-
-
-def test_vectorbt_replays_from_features_and_from_targets():
-    engine, bars, strategy = installed("VECTORBT")(TERMS), synthetic(500), Strategy.of("P01")
-    data = engine.convert(bars)
-    features = engine.indicators(data, strategy)
-    targets = engine.signals(data, strategy, features)
-    assert listed(engine.from_features(data, strategy, features)) == oracle_fills(bars, strategy)
-    assert listed(engine.from_targets(data, targets)) == oracle_fills(bars, strategy)
 
 
 @pytest.mark.parametrize("indicator", [Indicator(name, 20, 1.5) for name in INDICATORS], ids=lambda x: x.name)

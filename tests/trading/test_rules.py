@@ -1,4 +1,5 @@
 from decimal import ROUND_HALF_EVEN, Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 from support import bars_of, oracle_fills
 
 from finazsm.errors import BadInput
+from finazsm.strategy.model import Strategy
 from finazsm.trading import ledger, oracle
-from finazsm.trading.contract import Execution, Strategy, Terms
+from finazsm.trading.contract import Execution, Terms
 
 # With ema 2 and 3, the target is +1 from bar 2, -1 from bar 4, and +1 again on the last bar.
 BARS = bars_of([100, 200, 350, 400, 50, 40, 900], opens=[90, 110, 210, 250, 390, 75, 45])
@@ -28,7 +30,7 @@ def test_same_close_fills_in_the_bar_that_set_the_target():
 def test_final_equity_is_cash_less_fees_plus_the_marked_position():
     fills = oracle_fills(BARS, CROSS)
     by_hand = 2, 4, -100 * 250 + 200 * 75 - 4 - 100 * 900
-    assert oracle.summary(zip(*fills.values(), strict=True), 900) == by_hand
+    assert oracle.summary(zip(*fills.values(), (0, 0), strict=True), [900]) == by_hand
     assert ledger.summarise({name: np.array(column) for name, column in fills.items()}, 900) == by_hand
 
 
@@ -37,13 +39,13 @@ def test_a_channel_breaks_only_against_the_bars_before():
     assert oracle_fills(bars, Strategy.of("P11", entry=2, exit=3))["bar"] == [4, 7]
 
 
-@given(st.integers(0, 200 * 10**9), st.integers(0, 50))
+@given(st.integers(0, 200 * 10**9), st.integers(0, 50) | st.decimals(0, 50, places=9))
 @example(5_000, 1)
 @example(15_000, 1)
 @example(25_001, 1)
 def test_fees_round_half_even(notional, bps):
     exact = (Decimal(notional * bps) / 10_000).to_integral_value(ROUND_HALF_EVEN)
-    assert ledger.fees(np.array([notional]), bps)[0] == exact
+    assert ledger.fees(np.array([notional]), Fraction(bps))[0] == exact
 
 
 @pytest.mark.parametrize(
