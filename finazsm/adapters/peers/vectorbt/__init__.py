@@ -1,19 +1,26 @@
-"""vectorbt."""
+"""vectorbt, tuned and as its own docs use it. See docs/vectorbt.md."""
 
-from finazsm.adapters.entry import SINGLE as SINGLE
+from dataclasses import replace
+
 from finazsm.adapters.entry import STAGED, Builtin
-from finazsm.adapters.entry import Kind as Kind
 from finazsm.trading.contract import BothLevels
 
+_TUNED = Builtin(
+    "peers.vectorbt.adapter:Vectorbt",
+    "vectorbt, tuned",
+    "its kernels, called directly",
+    STAGED,
+    needs="vectorbt",
+    package="vectorbt vectorbt-rust",
+    both_levels=BothLevels.STOP_FIRST,
+    races=True,
+)
 ADAPTERS: dict[str, Builtin] = {
-    "VECTORBT": Builtin(
-        "peers.vectorbt.adapter:Vectorbt",
-        "vectorbt, tuned",
-        "its kernels, called directly",
-        STAGED,
-        needs="vectorbt",
-        package="vectorbt vectorbt-rust",
-        both_levels=BothLevels.STOP_FIRST,
-        races=True,
-    )
+    "VECTORBT": _TUNED,
+    "VECTORBT_USUAL": replace(
+        _TUNED,
+        target="peers.vectorbt.usual:Usual",
+        title="vectorbt, as its docs use it",
+        about="pandas and Portfolio.from_signals",
+    ),
 }
