@@ -1,11 +1,29 @@
 """Nautilus Trader: its two engines, and its indicators."""
 
 from functools import partial
+from importlib.metadata import version
 
 from finazsm.adapters.entry import COLD, ONLINE, SINGLE, STAGED, Builtin, Kind, Limit
 from finazsm.trading.contract import BothLevels
 
-_row = partial(Builtin, needs="nautilus_trader", package="nautilus_trader", both_levels=BothLevels.HIGH_FIRST)
+
+def before_1_231() -> bool:
+    return tuple(map(int, version("nautilus_trader").split(".")[:2])) < (1, 231)
+
+
+GAPS = Limit(
+    "stop|target|trail",
+    "This version of Nautilus fills a stop or target at its level even when the bar opens past it. "
+    "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
+    before_1_231,
+)
+_row = partial(
+    Builtin,
+    needs="nautilus_trader",
+    package="nautilus_trader",
+    cannot=(GAPS,),
+    both_levels=BothLevels.HIGH_FIRST,
+)
 
 ADAPTERS = {
     "NT_FEATURES": _row(

@@ -1,14 +1,16 @@
 """The adapters on Nautilus's backtest engine. They differ in what decides, and in how bars are fed."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from finazsm.adapters.nautilus import deciders, online, venue
 from finazsm.adapters.nautilus.engine import CythonSimulation
-from finazsm.adapters.nautilus.simulation import Loaded, OnEngine
-from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.trading.contract import FILL_COLUMNS, Strategy
+from finazsm.adapters.nautilus.simulation import Deciding, Loaded, OnEngine, OnOwnIndicators
+from finazsm.market.bars import Floats
+from finazsm.market.portfolio import Data, assets_of
+from finazsm.strategy.model import Strategy
+from finazsm.strategy.tree import Node
 from finazsm.trading.ledger import Fills
 
 SETTINGS = (
@@ -16,23 +18,28 @@ SETTINGS = (
     "The OMS is HEDGING, each order naming the open position: NETTING copies every closed one.",
 )
 NO_ANALYSIS = "run_analysis is off."
-PATCH = "Patch: the analyzer's record_trade, whose cost grows with every closed position, does nothing."
+PATCH = (
+    "Patch: the analyzer's record_trade, whose cost grows with every closed position, does nothing. "
+    "That cost is reported upstream as nautilus_trader#4434."
+)
 FED = "VectorTA computes the indicators beforehand, and the strategy reads one row at each bar."
 CHUNK_BARS = 50_000
 CHUNKED = f"Bars are converted and streamed {CHUNK_BARS:,} at a time, and closed orders and positions purged."
+
+Lines = list[dict[Node, Floats]]  # for each asset
+
+
+class Replay(NamedTuple):
+    strategy: Strategy
+    signals: list[list[deciders.Signal | None]]  # for each asset, at every close
 
 
 class OnCython(OnEngine):
     analysis = False
     patched = True
 
-    def _simulation(self) -> CythonSimulation:
-        return CythonSimulation(self.terms, analysis=self.analysis, patched=self.patched)
-
-    def convert(self, bars: Bars) -> Loaded:
-        simulation = self._simulation()
-        simulation.load(bars)
-        return Loaded(bars, simulation)
+    def _simulation(self, bars: Data) -> CythonSimulation:
+        return CythonSimulation(self.terms, bars, self.features, analysis=self.analysis, patched=self.patched)
 
 
 class Features(OnCython):
@@ -46,35 +53,34 @@ class Features(OnCython):
         self._precomputed = precomputed
         super().__init__(*args, **kwargs)
 
-    def indicators(self, data: Loaded, strategy: Strategy) -> dict[str, Floats]:
-        return self._precomputed(data.bars, strategy)
+    def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
+        nodes = deciders.lines(strategy.program(data.bars.decimals))
+        return [self._precomputed(bars, nodes) for bars in assets_of(data.bars)]
 
-    def signals(self, data: Loaded, strategy: Strategy, features: dict[str, Floats]) -> Ints:
-        return deciders.targets(strategy, features, data.bars.close)
+    def signals(self, data: Loaded, strategy: Strategy, features: Lines) -> Replay:
+        program, rows = strategy.program(data.bars.decimals), range(len(data.bars))
+        return Replay(strategy, [list(map(deciders.fed(program, lines), rows)) for lines in features])
 
-    def from_features(self, data: Loaded, strategy: Strategy, features: dict[str, Floats]) -> Fills:
-        return self._run(data, deciders.fed(strategy, features))
+    def from_features(self, data: Loaded, strategy: Strategy, features: Lines) -> Fills:
+        return self._run(data, strategy, lambda program, place: deciders.fed(program, features[place]))
 
-    def from_targets(self, data: Loaded, targets: Ints) -> Fills:
-        return self._run(data, deciders.replaying(targets))
+    def from_targets(self, data: Loaded, targets: Replay) -> Fills:
+        return self._run(data, targets.strategy, lambda _, place: deciders.replaying(targets.signals[place]))
 
 
-class Online(OnCython):
+class Online(OnOwnIndicators, OnCython):
     settings: tuple[str, ...] = (*online.SETTINGS, *SETTINGS, NO_ANALYSIS, PATCH)
 
-    def backtest(self, data: Loaded, strategy: Strategy) -> Fills:
-        return self._run(data, online.decider(strategy))
-
     def checkpoint(self, data: Loaded, strategy: Strategy) -> CythonSimulation:
-        """The state is the engine itself, still live, with any pending order on its way."""
+        """The state is the engine itself, still live, with its resting orders and any that is pending."""
         simulation = data.simulation
-        simulation.start(online.decider(strategy))
+        simulation.start(strategy, simulation.online)
         simulation.run(last=False)
         simulation.take_fills()
         simulation.engine.clear_data()  # or `resume` would be timed freeing the past
         return simulation
 
-    def resume(self, state: CythonSimulation, bars: Bars) -> Fills:
+    def resume(self, state: CythonSimulation, bars: Data) -> Fills:
         state.load(bars, state.bars_loaded)
         self.lap("convert")
         state.run(last=False)
@@ -97,12 +103,12 @@ class Chunked(OnCython):
 
     chunk = CHUNK_BARS
 
-    def convert(self, bars: Bars) -> Loaded:
-        return Loaded(bars, self._simulation())
+    def convert(self, bars: Data) -> Loaded:
+        return Loaded(bars, self._simulation(bars))
 
-    def _run(self, data: Loaded, decide: deciders.Decider) -> Fills:
+    def _run(self, data: Loaded, strategy: Strategy, deciding: Deciding) -> Fills:
         bars, simulation = data
-        simulation.start(decide)
+        simulation.start(strategy, deciding)
         parts = []
         for first in range(0, len(bars), self.chunk):
             simulation.load(bars[first : first + self.chunk], first)
@@ -110,7 +116,7 @@ class Chunked(OnCython):
             simulation.run(last=first + self.chunk >= len(bars))
             simulation.forget_the_closed()
             parts.append(self._fills(simulation))
-        return {name: np.concatenate([part[name] for part in parts]) for name in FILL_COLUMNS}
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class FeaturesChunked(Chunked, Features):

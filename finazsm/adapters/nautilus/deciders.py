@@ -1,71 +1,137 @@
-"""What a strategy does with each bar: three ways to arrive at its target."""
+"""A strategy's rules, worked out one bar at a time. The callers say where the values come from."""
 
-from collections.abc import Callable, Mapping
+import operator
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
-import numpy as np
+from finazsm.market.bars import Floats
+from finazsm.strategy.model import Program
+from finazsm.strategy.tree import Node, first_bar, walk
+from finazsm.trading.contract import TIE
 
-from finazsm.market.bars import Floats, Ints
-from finazsm.trading.contract import RULES, TIE, Strategy
+#: The side to hold next, indexed by the side held (0, 1 or -1); then the stop's and the target's distance.
+Signal = tuple[tuple[int, ...], float | None, float | None]
+#: From an engine's bar to the signal at its close, or None where no rule holds.
+Decider = Callable[[Any], Signal | None]
+#: A node's next value, from those of its arguments or, if it has none, from the engine's bar.
+Step = Callable[..., Any]
 
-#: From an engine's bar to the target at its close, or None to hold the last one.
-Decider = Callable[[Any], int | None]
-#: From an engine's bar and its close to the strategy's two `LINES`, NaN while undefined.
-Reader = Callable[[Any, float], tuple[float, float]]
-
-LINES = {
-    "P01": ("fast", "slow"),
-    "P02": ("fast", "slow"),
-    "P04": ("rsi", "rsi"),
-    "P06": ("lower", "middle"),
-    "P11": ("upper", "lower"),
+POINTWISE: dict[str, Step] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: a / b if abs(b) > TIE else 0.0,
+    "min": min,
+    "max": max,
+    "neg": operator.neg,
+    "abs": abs,
+    ">": lambda a, b: a - b > TIE,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.not_,
 }
 
 
-def whole(amount: Any) -> int:
-    """A price, quantity or sum of money. Its float can be a last bit off, which `int` would truncate."""
-    return round(amount.as_double())
+def _signal(long: bool, short: bool, exit_long: bool, exit_short: bool) -> Signal | None:
+    if long and not short and not exit_long:
+        return (1, 1, 1), None, None
+    if short and not long and not exit_short:
+        return (-1, -1, -1), None, None
+    return ((0, 1 - exit_long, exit_short - 1), None, None) if exit_long or exit_short else None
 
 
-def _margins(strategy: Strategy) -> Callable[[Any, Any, Any], tuple[Any, Any]]:
-    """By how much the rule's conditions to enter and to leave hold, for numbers or for arrays."""
-    match strategy.id:
-        case "P01" | "P02":
-            return lambda close, fast, slow: (fast - slow, slow - fast)
-        case "P04":
-            lower, upper = strategy.params["lower"], strategy.params["upper"]
-            return lambda close, rsi, _: (lower - rsi, rsi - upper)
-        case "P06":
-            return lambda close, lower, middle: (lower - close, close - middle)
-    return lambda close, upper, lower: (close - upper, lower - close)
+SIGNALS = {rules: _signal(*rules) for rules in product((False, True), repeat=4)}
 
 
-def reading(strategy: Strategy, read: Reader) -> Decider:
-    margins, leave_target = _margins(strategy), RULES[strategy.id].leave_target
+def _shift(bars: int) -> Step:
+    past: deque[float] = deque(maxlen=bars + 1)
 
-    def decide(bar: Any) -> int | None:
-        close = whole(bar.close)
-        first, second = read(bar, close)
-        enter, leave = margins(close, first, second)
-        return 1 if enter > TIE else leave_target if leave > TIE else None
+    def step(value: float) -> float:
+        past.append(value)
+        return past[0]
+
+    return step
+
+
+def _crossed() -> Step:
+    held = True
+
+    def step(holds: bool) -> bool:
+        nonlocal held
+        before, held = held, holds
+        return holds and not before
+
+    return step
+
+
+def _step(node: Node) -> Step:
+    return POINTWISE.get(node.op) or (_shift(node.value) if node.op == "shift" else _crossed())
+
+
+def _decider(
+    program: Program, nodes: Sequence[Node], steps: Mapping[Node, Step], read: Sequence[Node]
+) -> Decider:
+    """Each of `nodes` has a slot for its latest value, and slot 0 holds the bar, which `read` come from."""
+    slots = {node: slot for slot, node in enumerate(nodes, 3)}
+    values: list[Any] = [None, False, None, *(node.value for node in nodes)]  # 1 and 2: rules left out
+    long, short, exit_long, exit_short = (slots[rule] if rule else 1 for rule in program.rules[:4])
+    stop, target = (slots[rule] if rule else 2 for rule in program.rules[4:])
+    has_distances = bool(program.rules.stop or program.rules.target)
+    # A step begins once its arguments are defined. Those that begin later never feed those running.
+    begins: dict[int, list[tuple[int, Step, int, int]]] = {}
+    for node in nodes:
+        if node.op != "number":
+            arguments = () if node in read else node.args
+            a, b, *_ = *(slots[argument] for argument in arguments), 0, 0
+            step = slots[node], steps.get(node) or _step(node), a, b
+            begins.setdefault(max(map(first_bar, arguments), default=0), []).append(step)
+    running: list[tuple[int, Step, int, int]] = []
+    seen, start = 0, program.start
+
+    def decide(bar: Any) -> Signal | None:
+        nonlocal seen
+        if seen <= start:
+            running.extend(begins.get(seen, ()))
+        seen += 1
+        values[0] = bar
+        for slot, step, a, b in running:
+            values[slot] = step(values[a], values[b]) if b else step(values[a])
+        if seen <= start:
+            return None
+        signal = SIGNALS[values[long], values[short], values[exit_long], values[exit_short]]
+        return (signal[0], values[stop], values[target]) if has_distances and signal else signal
 
     return decide
 
 
-def fed(strategy: Strategy, features: Mapping[str, Floats]) -> Decider:
-    """Decide from precomputed lines, one row for each bar that arrives."""
-    rows = zip(*(features[name].data for name in LINES[strategy.id]), strict=True)
-    return reading(strategy, lambda bar, close: next(rows))
+def computing(program: Program, steps: Mapping[Node, Step]) -> Decider:
+    """Decide from the bars, given a step for each series and indicator."""
+    return _decider(program, walk(program.rules), steps, ())
 
 
-def targets(strategy: Strategy, features: Mapping[str, Floats], close: Ints) -> Ints:
-    """The target at every close."""
-    enter, leave = _margins(strategy)(close, *(features[name] for name in LINES[strategy.id]))
-    chosen = np.where(enter > TIE, 1, np.where(leave > TIE, RULES[strategy.id].leave_target, 0))
-    latest = np.where((enter > TIE) | (leave > TIE), np.arange(len(close)), 0)
-    return chosen[np.maximum.accumulate(latest)]
+def _conditions(program: Program) -> list[Node]:
+    return [node for node in walk(program.rules) if node.op in (">", "and", "or", "not", "crossed")]
 
 
-def replaying(targets: Ints) -> Decider:
-    rows = iter(targets.data)
-    return lambda bar: next(rows)
+def lines(program: Program) -> list[Node]:
+    """The values that `fed` needs: what the rules compare, and the distances."""
+    return [node for node in _operands(program) if node.op != "number"]
+
+
+def _operands(program: Program) -> list[Node]:
+    compared = [side for node in _conditions(program) if node.op == ">" for side in node.args]
+    return list(dict.fromkeys([*compared, *filter(None, program.rules[4:])]))
+
+
+def fed(program: Program, features: Mapping[Node, Floats]) -> Decider:
+    """Decide from precomputed `lines`, one row for each bar that arrives."""
+    # A step is given the bar, which `next` takes for a default that it never needs.
+    steps = {node: partial(next, iter(features[node].data)) for node in lines(program)}
+    return _decider(program, [*_operands(program), *_conditions(program)], steps, list(steps))
+
+
+def replaying(signals: Sequence[Signal | None]) -> Decider:
+    return partial(next, iter(signals))

@@ -1,25 +1,42 @@
-"""Each strategy's lines from Nautilus's own indicators, seeded and fed to follow the contract."""
+"""A strategy's lines from Nautilus's own indicators, seeded and fed to follow the contract."""
 
+from collections.abc import Callable, Iterator
 from math import nan
 from typing import Any
 
-from nautilus_trader import __version__, indicators
+from nautilus_trader import indicators
 from nautilus_trader.core import nautilus_pyo3
 
-from finazsm.adapters.nautilus.deciders import Decider, Reader, reading, whole
-from finazsm.trading.contract import Strategy
+from finazsm.adapters.nautilus import before_1_231, deciders
+from finazsm.adapters.nautilus.deciders import Decider, Step
+from finazsm.strategy.model import Program, Strategy
+from finazsm.strategy.tree import INDICATORS, Node, walk
 
-UNDEFINED = (nan, nan)
 RUST_MAX_PERIOD = 1024  # above it, a Rust window aborts the process
-# Version 1.221's Rust channel looks back 1,024 bars, whatever its period.
-RUST_CHANNEL_WORKS = tuple(map(int, __version__.split(".")[:2])) >= (1, 231)
+RUST_CHANNEL_WORKS = not before_1_231()  # that of 1.221 looks back 1,024 bars, whatever its period
 RECENTRE_TICKS = 2.0**22
+BAND_WIDTH = 2.0**20  # in deviations; so wide that taking the mean off again loses no digits
 
-SETTINGS = (
-    "Nautilus's own indicators are updated at each bar, its Rust windows up to a period of 1,024.",
-    "Its EMA and Wilder averages are seeded with a mean, and RSI is made of two Wilder averages.",
-    "Its Bollinger bands are fed the close alone.",
-)
+SETTINGS = ("Nautilus's own indicators are updated at each bar, its Rust windows up to a period of 1,024.",)
+REMARKS = {
+    "ema": "Nautilus's EMA starts from its first input, so it is first given a period's mean.",
+    "rma": "Nautilus's Wilder average starts from its first input, so it is first given a period's mean.",
+    "rsi": "Nautilus's RSI cannot be seeded with a mean, so rsi is made of two of its Wilder averages.",
+    "atr": "Nautilus's ATR cannot be seeded with a mean, so atr is its Wilder average of the true range.",
+    "stddev": "Nautilus has no standard deviation, so stddev is read from the width of its Bollinger bands.",
+    "volume": "The strategy reads the real volume from an array, as the bars' own must fill any order.",
+}
+#: As doubles, prices can be a last bit off.
+PRICES: dict[str, Step] = {
+    "open": lambda bar: round(bar.open.as_double()),
+    "high": lambda bar: round(bar.high.as_double()),
+    "low": lambda bar: round(bar.low.as_double()),
+    "close": lambda bar: round(bar.close.as_double()),
+}
+
+
+def remarks(strategy: Strategy) -> Iterator[str]:
+    return (remark for op, remark in REMARKS.items() if op in strategy.defined.ops)
 
 
 def native(name: str, period: int, *arguments: float) -> Any:
@@ -28,112 +45,110 @@ def native(name: str, period: int, *arguments: float) -> Any:
     return getattr(nautilus_pyo3 if rust else indicators, name)(period, *arguments)
 
 
-class Seeded:
-    """An exponential average starts from its first input, so it is first given the contract's seed."""
+def _is_whole(node: Node) -> bool:
+    exact = ("+", "-", "neg", "abs", "min", "max", "highest", "lowest", "shift", *PRICES)
+    return all(one.op in exact or (one.op == "number" and not one.value % 1) for one in walk([node]))
 
-    def __init__(self, average: Any) -> None:
-        self.average, self.missing, self.total = average, average.period, 0.0
 
-    def update(self, value: float) -> float:
-        if self.missing:
-            self.missing -= 1
-            self.total += value
-            if self.missing:
+def _window(name: str, node: Node, *arguments: float) -> Any:
+    """Rust's mean is a running sum, which drifts unless its terms are whole. Cython's sums afresh."""
+    if _is_whole(node.args[0]):
+        return native(name, node.value, *arguments)
+    return getattr(indicators, name)(node.value, *arguments)
+
+
+def _seeded(average: Any, recentre: bool = True) -> Step:
+    """An exponential average starts from its first input, so it is first given the contract's seed.
+
+    It counts from a recent input: near 10^9 ticks, its rounding errors would add up past the tie.
+    """
+    update, missing, total, origin = average.update_raw, average.period, 0.0, 0.0
+
+    def step(value: float) -> float:
+        nonlocal missing, total, origin
+        if missing:
+            missing, total = missing - 1, total + value
+            if missing:
                 return nan
-            value = self.total / self.average.period
-        self.average.update_raw(value)
-        return self.average.value
+            value = total / average.period
+            origin = value if recentre else 0.0
+        elif recentre and abs(value - origin) > RECENTRE_TICKS:
+            level, origin = origin - value + average.value, value
+            average.reset()
+            update(level)
+        update(value - origin)
+        return origin + average.value
 
-    def shift(self, by: float) -> None:
-        """Go on as if `by` had been added to every input so far."""
-        if self.missing:
-            self.total += by * (self.average.period - self.missing)
-        else:
-            level = self.average.value + by
-            self.average.reset()
-            self.average.update_raw(level)
+    return step
 
 
-def _ema_cross(fast: int, slow: int) -> Reader:
-    """Counted from a recent close: near 10^9 ticks, an average's rounding errors add up past the tie."""
-    quick, steady = (Seeded(indicators.ExponentialMovingAverage(period)) for period in (fast, slow))
-    origin = 0.0
-
-    def read(bar: Any, close: float) -> tuple[float, float]:
-        nonlocal origin
-        if abs(close - origin) > RECENTRE_TICKS:
-            quick.shift(origin - close)
-            steady.shift(origin - close)
-            origin = close
-        return quick.update(close - origin), steady.update(close - origin)
-
-    return read
-
-
-def _sma_cross(fast: int, slow: int) -> Reader:
-    quick, steady = (native("SimpleMovingAverage", period) for period in (fast, slow))
-
-    def read(bar: Any, close: float) -> tuple[float, float]:
-        quick.update_raw(close)
-        steady.update_raw(close)
-        return (quick.value, steady.value) if steady.initialized else UNDEFINED
-
-    return read
-
-
-def _rsi(period: int) -> Reader:
-    """From two Wilder averages, because those inside Nautilus's RSI cannot be seeded."""
-    gains, losses = (Seeded(indicators.WilderMovingAverage(period)) for _ in range(2))
+def _rsi(period: int) -> Step:
+    gains, losses = (_seeded(indicators.WilderMovingAverage(period), recentre=False) for _ in range(2))
     previous: float | None = None
     rsi = nan
 
-    def read(bar: Any, close: float) -> tuple[float, float]:
+    def step(value: float) -> float:
         nonlocal previous, rsi
         if previous is not None:
-            change, seeding = close - previous, gains.missing
-            up, down = gains.update(max(change, 0.0)), losses.update(max(-change, 0.0))
-            if change or seeding:  # a flat bar keeps the ratio, though a long run of them underflows both
+            change = value - previous
+            up, down = (gains(change), losses(0.0)) if change > 0 else (gains(0.0), losses(-change))
+            if change or rsi != rsi:  # a flat bar keeps the ratio, though a long run of them underflows both
                 rsi = 100 * up / (up + down) if up + down else 50.0
-        previous = close
-        return rsi, rsi
+        previous = value
+        return rsi
 
-    return read
-
-
-def _bands(period: int, k: float) -> Reader:
-    bands = native("BollingerBands", period, k)
-
-    def read(bar: Any, close: float) -> tuple[float, float]:
-        bands.update_raw(close, close, close)  # so that its typical price is the close
-        return (bands.lower, bands.middle) if bands.initialized else UNDEFINED
-
-    return read
+    return step
 
 
-def _channels(entry: int, exit: int) -> Reader:
-    wide, narrow = (native("DonchianChannel", period) for period in (entry, exit))
+def _atr(period: int) -> Step:
+    average = _seeded(indicators.WilderMovingAverage(period))
+    read_high, read_low, read_close = PRICES["high"], PRICES["low"], PRICES["close"]
+    previous = None
 
-    def read(bar: Any, close: float) -> tuple[float, float]:
-        before = (wide.upper, narrow.lower) if wide.initialized and narrow.initialized else UNDEFINED
-        high, low = whole(bar.high), whole(bar.low)
-        wide.update_raw(high, low)
-        narrow.update_raw(high, low)
-        return before
+    def step(bar: Any) -> float:
+        nonlocal previous
+        high, low = read_high(bar), read_low(bar)
+        if previous is not None:
+            high, low = max(high, previous), min(low, previous)
+        previous = read_close(bar)
+        return average(high - low)
 
-    return read
+    return step
 
 
-def decider(strategy: Strategy) -> Decider:
-    p = strategy.params
-    match strategy.id:
-        case "P01":
-            read = _ema_cross(p["fast"], p["slow"])
-        case "P02":
-            read = _sma_cross(p["fast"], p["slow"])
-        case "P04":
-            read = _rsi(p["period"])
-        case "P06":
-            read = _bands(p["period"], p["k"])
-        case _:
-            read = _channels(p["entry"], p["exit"])
-    return reading(strategy, read)
+def _sma(node: Node) -> Step:
+    average = _window("SimpleMovingAverage", node)
+    update = average.update_raw
+    return lambda value: update(value) or average.value
+
+
+def _stddev(node: Node) -> Step:
+    bands = _window("BollingerBands", node, BAND_WIDTH)
+    update = bands.update_raw
+    return lambda value: update(value, value, value) or (bands.upper - bands.middle) / BAND_WIDTH
+
+
+def _extreme(node: Node) -> Step:
+    channel = native("DonchianChannel", node.value)
+    update = channel.update_raw
+    if node.op == "highest":
+        return lambda value: update(value, value) or channel.upper
+    return lambda value: update(value, value) or channel.lower
+
+
+MAKERS: dict[str, Callable[[Node], Step]] = {
+    "sma": _sma,
+    "ema": lambda node: _seeded(indicators.ExponentialMovingAverage(node.value)),
+    "rma": lambda node: _seeded(indicators.WilderMovingAverage(node.value)),
+    "rsi": lambda node: _rsi(node.value),
+    "atr": lambda node: _atr(node.value),
+    "stddev": _stddev,
+    "highest": _extreme,
+    "lowest": _extreme,
+}
+
+
+def decider(program: Program, volume: Step) -> Decider:
+    steps = {node: MAKERS[node.op](node) for node in walk(program.rules) if node.op in INDICATORS}
+    series = {Node(name): read for name, read in {**PRICES, "volume": volume}.items()}
+    return deciders.computing(program, steps | series)

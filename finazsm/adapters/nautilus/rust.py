@@ -1,17 +1,17 @@
 """NT_RUST: Nautilus's Rust engine, running the strategy of NT_ONLINE."""
 
+from fractions import Fraction
 from typing import Any, ClassVar
 
 from nautilus_trader import __version__
 from nautilus_trader.core import nautilus_pyo3 as nt
 
 from finazsm.adapters.nautilus import online, venue
-from finazsm.adapters.nautilus.deciders import Decider
-from finazsm.adapters.nautilus.simulation import Following, Loaded, OnEngine, Simulation
+from finazsm.adapters.nautilus.follower import Book, Following
+from finazsm.adapters.nautilus.simulation import OnOwnIndicators, Simulation
 from finazsm.adapters.registry import Unavailable
 from finazsm.market.bars import Bars
-from finazsm.trading.contract import Execution, Strategy, Terms
-from finazsm.trading.ledger import Fills
+from finazsm.market.portfolio import Data
 
 if not hasattr(nt, "BacktestEngine"):
     raise Unavailable(
@@ -19,51 +19,65 @@ if not hasattr(nt, "BacktestEngine"):
         "Under Python 3.12 or later, run: pip install 'nautilus_trader==1.231.*'"
     )
 
-INSTRUMENT = nt.InstrumentId.from_str(venue.INSTRUMENT)
-BAR_TYPE = nt.BarType.from_str(venue.BAR_TYPE)
 TICK = nt.Currency(venue.CURRENCY, 0, 0, "tick", nt.CurrencyType.CRYPTO)
 nt.Currency.register(TICK)
 
 
 class WholeTickFees(nt.FeeModel):
-    fee_bps: int
+    fee_bps: int | Fraction
 
     def get_commission(self, order: Any, quantity: Any, price: Any, instrument: Any) -> Any:
         return nt.Money(venue.fee(quantity, price, self.fee_bps), TICK)
 
 
+def _side_and_size(units: int) -> tuple[Any, Any]:
+    return nt.OrderSide.BUY if units > 0 else nt.OrderSide.SELL, nt.Quantity.from_int(abs(units))
+
+
 class Follower(Following, nt.Strategy):
-    quantity: int
+    bar_types: list[Any]
+    on_quote = Following.on_open
 
     def on_start(self) -> None:
-        self.subscribe_bars(BAR_TYPE)
+        for bar_type in self.bar_types:
+            self.subscribe_bars(bar_type)
+        if self.needs_quotes:
+            self.subscribe_quotes(self.instruments[-1])
 
     def on_stop(self) -> None:
-        self.unsubscribe_bars(BAR_TYPE)
+        for bar_type in self.bar_types:
+            self.unsubscribe_bars(bar_type)
+        if self.needs_quotes:
+            self.unsubscribe_quotes(self.instruments[-1])
 
-    def trade(self, change: int) -> None:
-        side = nt.OrderSide.BUY if change > 0 else nt.OrderSide.SELL
-        size = nt.Quantity.from_int(abs(change) * self.quantity)
-        self.submit_order(self.order_factory.market(INSTRUMENT, side, size))
+    def send_market(self, book: Book, units: int) -> None:
+        self.submit_order(self.order_factory.market(book.instrument, *_side_and_size(units)))
+
+    def send_exit(self, make: Any, book: Book, level: int) -> Any:
+        order = make(book.instrument, *_side_and_size(-book.units), nt.Price(level, 0), reduce_only=True)
+        self.submit_order(order)
+        return order
+
+    def move(self, order: Any, level: int) -> None:
+        self.modify_order(order.client_order_id, trigger_price=nt.Price(level, 0))
+
+    def withdraw(self, order: Any) -> None:
+        self.cancel_order(order.client_order_id)
+
+    def quoted(self, book: Book) -> Any:
+        return self.cache.quote(book.instrument)
 
 
 class RustSimulation(Simulation):
     """Rust engines in one thread share a message bus, so only the newest can run."""
 
     newest: ClassVar[Any] = None
+    strategy: Follower
 
-    def __init__(self, terms: Terms, bars: Bars) -> None:
-        self.terms, self.bars_loaded = terms, len(bars)
-        self.loaded = self._events(bars)
-        self._build()
-
-    def start(self, decide: Decider) -> None:
-        if self.engine is not RustSimulation.newest:
-            self._build()
-        super().start(decide)
+    def _can_run(self) -> bool:
+        return self.engine is RustSimulation.newest
 
     def _build(self) -> None:
-        terms = self.terms
         if RustSimulation.newest is not None:
             RustSimulation.newest.dispose()
         RustSimulation.newest = self.engine = engine = nt.BacktestEngine(
@@ -75,39 +89,39 @@ class RustSimulation(Simulation):
                 portfolio=nt.PortfolioConfig(bar_updates=False, equity_curve=False),
             )
         )
-        fees = WholeTickFees()
-        fees.fee_bps = terms.fee_bps
-        next_open = terms.execution is Execution.NEXT_OPEN
+        self.fees = WholeTickFees()
+        self.fees.fee_bps = self.terms.fee_bps
         engine.add_venue(
-            INSTRUMENT.venue,
+            nt.Venue(venue.NAME),
             nt.OmsType.NETTING,
             nt.AccountType.MARGIN,
             [nt.Money(venue.BALANCE, TICK)],
             base_currency=TICK,
-            fee_model=fees,
-            latency_model=nt.StaticLatencyModel(venue.LATENCY_NS) if next_open else None,
-            **venue.venue_options(terms),
+            fee_model=self.fees,
+            latency_model=nt.StaticLatencyModel(venue.LATENCY_NS) if self.setup.latency else None,
+            **self.setup.options(),
         )
-        engine.add_instrument(nt.Equity(INSTRUMENT, INSTRUMENT.symbol, TICK, 0, nt.Price.from_int(1), 0, 0))
-        self.strategy = Follower(nt.StrategyConfig(log_events=False, log_commands=False))
-        self.strategy.quantity = terms.quantity
-        engine.add_strategy(self.strategy)
-        engine.add_data(self.loaded)
+        self.strategy = follower = Follower(nt.StrategyConfig(log_events=False, log_commands=False))
+        places = range(self.assets)
+        follower.instruments = [nt.InstrumentId.from_str(venue.instrument_id(place)) for place in places]
+        follower.bar_types = [nt.BarType.from_str(venue.bar_type(place)) for place in places]
+        for id in follower.instruments:
+            engine.add_instrument(nt.Equity(id, id.symbol, TICK, 0, nt.Price.from_int(1), 0, 0))
+        engine.add_strategy(follower)
 
-    def _events(self, bars: Bars) -> list[Any]:
-        venue.check_size(bars, self.terms)
-        size = nt.Quantity.from_int(venue.depth(self.terms))
+    def _events(self, place: int, bars: Bars) -> tuple[list[Any], list[Any]]:
+        id, bar_type = self.strategy.instruments[place], self.strategy.bar_types[place]
+        size = nt.Quantity.from_int(venue.VOLUME)
         prices = [list(map(nt.Price.from_int, x.data)) for x in (bars.open, bars.high, bars.low, bars.close)]
-        rows = zip(*prices, venue.closing_times(bars).data, strict=True)
-        closes = [nt.Bar(BAR_TYPE, *ohlc, size, time, time) for *ohlc, time in rows]
-        if self.terms.execution is Execution.SAME_CLOSE:
-            return closes
-        quotes = zip(prices[0], venue.opening_times(bars).data, strict=True)
-        opens = [nt.QuoteTick(INSTRUMENT, price, price, size, size, time, time) for price, time in quotes]
-        return venue.interleaved(opens, closes)
+        rows = zip(*prices, venue.closing_times(bars, self.first).data, strict=True)
+        closes = [nt.Bar(bar_type, *ohlc, size, time, time) for *ohlc, time in rows]
+        if not self.setup.quotes:
+            return [], closes
+        quotes = zip(prices[0], venue.opening_times(bars, self.first).data, strict=True)
+        return [nt.QuoteTick(id, price, price, size, size, time, time) for price, time in quotes], closes
 
 
-class Rust(OnEngine):
+class Rust(OnOwnIndicators):
     settings = (
         *online.SETTINGS,
         *venue.SETTINGS,
@@ -115,8 +129,5 @@ class Rust(OnEngine):
         "run_analysis and the equity curve are off, and nothing is patched.",
     )
 
-    def convert(self, bars: Bars) -> Loaded:
-        return Loaded(bars, RustSimulation(self.terms, bars))
-
-    def backtest(self, data: Loaded, strategy: Strategy) -> Fills:
-        return self._run(data, online.decider(strategy))
+    def _simulation(self, bars: Data) -> RustSimulation:
+        return RustSimulation(self.terms, bars, self.features)

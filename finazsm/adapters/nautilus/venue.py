@@ -4,26 +4,27 @@ One unit of the currency is one tick, so that prices and money are whole numbers
 decimals. Bar i lasts from minute i to minute i + 1 after 1970, where Nautilus's clock begins.
 """
 
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from finazsm.adapters.nautilus.deciders import whole
-from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
-from finazsm.trading.contract import Execution, Terms
+from finazsm.trading.contract import Execution
 
 MINUTE_NS = 60_000_000_000
 LATENCY_NS = 1
-INSTRUMENT = "ASSET.SIM"
-BAR_TYPE = f"{INSTRUMENT}-1-MINUTE-LAST-EXTERNAL"
+NAME = "SIM"
 CURRENCY = "TICK"
 BALANCE = 10**12
-MAX_POSITION = 10**13  # in ticks; Nautilus's Money ends at 1.7 × 10^13
+MAX_TICKS = 10**13  # Nautilus's Money and Price end at 1.7 × 10^13
+VOLUME = 32 * 10**12  # of every bar and quote; its Quantity ends at 3.4 × 10^13
+MAX_UNITS = VOLUME // 8  # each of a bar's four prices offers a quarter, and a flip is two positions
+EXITS = frozenset({"stop", "target", "trail"})
 
 SETTINGS = (
     "Prices are whole ticks, bars are stamped a minute apart, and volume is enough for any order.",
-    "For next_open, each open is a quote, orders take 1 ns, and bar_execution is off.",
     "The account is a frozen margin account, and risk checks are bypassed: no order is refused.",
     "Logging, contingent orders, GTD orders and the portfolio's bar_updates are off.",
     "A FeeModel in integers rounds each fee half-even to a tick.",
@@ -31,27 +32,69 @@ SETTINGS = (
 )
 
 
-def check_size(bars: Bars, terms: Terms) -> None:
-    """A gain or loss beyond its Money would abort the Rust engine's process."""
-    highest = int(bars.high.max())
-    if terms.quantity * highest > MAX_POSITION:
-        raise BadInput(
-            f"{terms.quantity:,} units at {highest:,} ticks are more money than Nautilus can count. "
-            f"Use a quantity of at most {MAX_POSITION // highest:,}, or fewer decimals."
+class Setup(NamedTuple):
+    """The least machinery that can run some kinds of order."""
+
+    next_open: bool
+    quotes: bool  # each bar's open comes first, as a quote
+    latency: bool  # it alone holds an order back until that quote; otherwise the strategy waits for it
+    bar_execution: bool
+
+    @classmethod
+    def of(cls, execution: Execution, features: Collection[str], assets: int) -> "Setup":
+        next_open, exits = execution is Execution.NEXT_OPEN, not EXITS.isdisjoint(features)
+        # Orders in flight all arrive with the first asset's quote, and have their size by then.
+        latency = next_open and assets == 1 and not exits and "cash_share" not in features
+        return cls(next_open, next_open or "trail" in features, latency, exits or not next_open)
+
+    def options(self) -> dict[str, bool]:
+        return {
+            "frozen_account": True,
+            "support_contingent_orders": False,
+            "support_gtd_orders": False,
+            "reject_stop_orders": False,
+            "bar_execution": self.bar_execution,
+        }
+
+
+def remarks(execution: Execution, features: Collection[str]) -> Iterator[str]:
+    if execution is Execution.NEXT_OPEN:
+        yield (
+            "Nautilus cannot fill at the next open from bars alone, so finazsm adds a quote at each bar's "
+            "open. Handling those quotes is part of Nautilus's time."
         )
+    elif "trail" in features:
+        yield (
+            "A trailing stop that the close has passed must wait for the next open, so finazsm adds a quote "
+            "at each bar's open. Handling those quotes is part of Nautilus's time."
+        )
+    if not EXITS.isdisjoint(features):
+        yield (
+            "A stop is a reduce-only STOP_MARKET order and a target a reduce-only MARKET_IF_TOUCHED order. "
+            "bar_execution is on, and reject_stop_orders off."
+        )
+    elif execution is Execution.NEXT_OPEN:
+        yield "bar_execution is off, since every order meets a quote."
+    if "trail" in features:
+        yield "The strategy moves the stop at each close: Nautilus's own trailing stop moves within a bar."
+    if "cash_share" in features or "equity_share" in features:
+        yield "Nautilus has no order for a share of cash or equity, so the strategy works out the size."
 
 
-def depth(terms: Terms) -> int:
-    """Every bar's volume and every quote's size. A quarter of it must fill the largest order, a flip."""
-    return 8 * terms.quantity
+def instrument_id(asset: int) -> str:
+    return f"ASSET{asset}.{NAME}"
 
 
-def closing_times(bars: Bars, first: int = 0) -> Any:
+def bar_type(asset: int) -> str:
+    return f"{instrument_id(asset)}-1-MINUTE-LAST-EXTERNAL"
+
+
+def closing_times(bars: Bars, first: int) -> Any:
     """For bars numbered from `first`."""
     return np.arange(first + 1, first + len(bars) + 1, dtype=np.uint64) * np.uint64(MINUTE_NS)
 
 
-def opening_times(bars: Bars, first: int = 0) -> Any:
+def opening_times(bars: Bars, first: int) -> Any:
     """The moments at which the orders sent at the closes before reach the venue."""
     return closing_times(bars, first) - np.uint64(MINUTE_NS - LATENCY_NS)
 
@@ -60,21 +103,19 @@ def bar_at(time: int) -> int:
     return (time - 1) // MINUTE_NS
 
 
-def interleaved(opens: list[Any], closes: list[Any]) -> list[Any]:
-    events = opens + closes
-    events[::2], events[1::2] = opens, closes
+def interleaved(streams: Sequence[list[Any]]) -> list[Any]:
+    """One event of each stream in turn."""
+    events = streams[0] * len(streams)
+    for place, stream in enumerate(streams):
+        events[place :: len(streams)] = stream
     return events
 
 
-def venue_options(terms: Terms) -> dict[str, bool]:
-    return {
-        "frozen_account": True,
-        "support_contingent_orders": False,
-        "support_gtd_orders": False,
-        "bar_execution": terms.execution is Execution.SAME_CLOSE,
-    }
+def whole(amount: Any) -> int:
+    """A price, quantity or sum of money. Its float can be a last bit off, which `int` would truncate."""
+    return round(amount.as_double())
 
 
-def fee(quantity: Any, price: Any, fee_bps: int) -> int:
+def fee(quantity: Any, price: Any, fee_bps: int | Fraction) -> int:
     """The built-in models work in floats, and round differently from one version to the next."""
-    return round(whole(quantity) * whole(price) * fee_bps, -4) // 10_000  # an int rounds half-even
+    return round(whole(quantity) * whole(price) * fee_bps, -4) // 10_000  # exact numbers round half-even
