@@ -1,7 +1,8 @@
 """`@finazsm.engine`: a function from a DataFrame of prices to its engine's own result, as an adapter."""
 
 import inspect
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,10 +14,12 @@ from finazsm.diff.results import book_from
 from finazsm.diff.tables import Given
 from finazsm.diff.ticks import to_ticks
 from finazsm.errors import BadInput
+from finazsm.strategy.model import Strategy
 from finazsm.trading import ledger
-from finazsm.trading.contract import Strategy, Terms
+from finazsm.trading.contract import Terms
 
 PRICES = ("open", "high", "low", "close")
+ATTRIBUTES = ("capabilities", "applied", "distributions", "settings", "formula_version")
 
 
 class Data(NamedTuple):
@@ -40,6 +43,7 @@ class Frames(Adapter):
     """What the decorator makes. Called with anything but terms, it is still the user's function."""
 
     function: Callable[..., Any]
+    asks: Mapping[str, inspect.Parameter]  # its parameters after the frame
     settings = (
         "Its own result is read into fills inside the clock.",
         "Its fees are rounded half-even to a tick. If its table states none, they are charged by the rule.",
@@ -54,25 +58,29 @@ class Frames(Adapter):
         market = market_of(bars)
         return Data(frame_of(market), market)
 
+    @classmethod
+    def takes(cls, name: str) -> bool:
+        return name in cls.asks or any(ask.kind is ask.VAR_KEYWORD for ask in cls.asks.values())
+
     def arguments(self, strategy: Strategy) -> dict[str, Any]:
         """The strategy's parameters and the terms, as far as the function asks for them by name."""
-        asks = list(inspect.signature(self.function).parameters.values())[1:]
-        terms = {
+        terms: dict[str, Any] = {
             "strategy": strategy.id,
             "execution": self.terms.execution.value,
             "quantity": self.terms.quantity,
-            "fee_bps": self.terms.fee_bps,
+            "fee_bps": float(self.terms.fee_bps),
         }
-        names, takes_all = {ask.name for ask in asks}, any(ask.kind is ask.VAR_KEYWORD for ask in asks)
-        given = {name: value for name, value in terms.items() if name in names}
-        given |= {name: value for name, value in strategy.params.items() if takes_all or name in names}
-        for ask in asks:
+        if "tables" in self.asks:
+            terms["tables"] = tomllib.loads(strategy.definition.text if strategy.definition else "")
+        given = {name: value for name, value in terms.items() if name in self.asks}
+        given |= {name: value for name, value in strategy.params.items() if self.takes(name)}
+        for name, ask in self.asks.items():
             if (
-                ask.default is ask.empty
-                and ask.name not in given
+                name not in given
+                and ask.default is ask.empty
                 and ask.kind not in (ask.VAR_KEYWORD, ask.VAR_POSITIONAL)
             ):
-                raise BadInput(f"{type(self).__name__} needs {ask.name}. Pass --param {ask.name}=VALUE.")
+                raise BadInput(f"{type(self).__name__} needs {name}. Pass --param {name}=VALUE.")
         return given
 
     def result(self, data: Data, strategy: Strategy) -> Any:
@@ -101,13 +109,13 @@ def engine(function: Callable[..., Any] | None = None, /, **attributes: Any) -> 
     """Enter an engine as it is. The function takes a DataFrame of Open, High, Low, Close and Volume with a
     time index, then any parameters by name, and returns its engine's result or a table of trades.
 
-    `attributes` are those of `Adapter`, as in `@engine(distributions=["vectorbt"])`.
+    `attributes` are those of `Adapter`, as in `@engine(capabilities=["exits"])`.
     """
     if function is None:
         return partial(engine, **attributes)
-    known = [name for name in Adapter.__annotations__ if not name.startswith("_")]
-    if unknown := [name for name in attributes if name not in known]:
-        raise BadInput(f"finazsm.engine takes no {unknown[0]!r}. Use {', '.join(known)}.")
+    if unknown := [name for name in attributes if name not in ATTRIBUTES]:
+        raise BadInput(f"finazsm.engine takes no {unknown[0]!r}. Use {', '.join(ATTRIBUTES)}.")
     own = {name: getattr(function, name) for name in ("__module__", "__qualname__", "__doc__")}
     attributes["settings"] = (*attributes.get("settings", ()), *Frames.settings)
+    own["asks"] = dict(list(inspect.signature(function).parameters.items())[1:])
     return type(function.__name__, (Frames,), own | attributes | {"function": staticmethod(function)})

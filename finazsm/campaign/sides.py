@@ -3,25 +3,29 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from finazsm.adapters import registry
-from finazsm.adapters.builtin import BUILTINS, Kind
+from finazsm.adapters import capabilities, registry
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.entry import Kind
 from finazsm.adapters.frames import Frames
-from finazsm.adapters.protocol import WrongShape, as_fills
-from finazsm.diff.book import Book, Market, from_ticks, known_as, market_of
+from finazsm.adapters.protocol import Adapter, WrongShape, as_fills
+from finazsm.diff.book import Book, Market, faults, from_ticks, known_as, market_of
 from finazsm.diff.tables import Given, read_book
 from finazsm.errors import BadInput, say
+from finazsm.market.portfolio import Data, Portfolio, aligned
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
-from finazsm.reading.read import read_all
-from finazsm.trading.contract import Execution, Strategy, Terms
+from finazsm.reading.read import read_all, read_assets
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Execution, Terms
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).parents[1]
@@ -39,7 +43,8 @@ class Asked:
 
 
 def books(names: Sequence[str], asked: Asked) -> tuple[list[Book], Market]:
-    engines = [name for name in names if _is_engine(name)]
+    names = [name if Path(name).exists() else registry.canonical(name) for name in names]
+    engines = list(dict.fromkeys(name for name in names if _is_engine(name)))
     if engines and not asked.data:
         raise BadInput(f"{engines[0]} is an engine, and needs bars to run on. Pass --data FILE.")
     if not engines and (asked.strategy or asked.params):
@@ -47,8 +52,9 @@ def books(names: Sequence[str], asked: Asked) -> tuple[list[Book], Market]:
     found = {name: _table(Path(name), asked) for name in names if name not in engines}
     bars, market = _bars(asked, bool(engines), list(found.values())) if asked.data else (None, {})
     if engines:
-        strategy = _strategy(asked, engines)
-        found |= {name: _run(name, bars, strategy, asked) for name in dict.fromkeys(engines)}
+        adapters = {name: _load(name) for name in engines}
+        strategy = _strategy(asked, adapters.values())
+        found |= {name: _run(name, adapter, bars, strategy, asked) for name, adapter in adapters.items()}
     return [_of_symbol(found[name], asked.options.symbol) for name in names], market
 
 
@@ -59,6 +65,10 @@ def _is_engine(name: str) -> bool:
         raise BadInput(f"{name} is Python. Name the function to run, as {name}:function.")
     if Path(name).exists():
         return False
+    if "@" in name and (name.partition("@")[0] in BUILTINS or registry.user_file(name.partition("@")[0])):
+        raise BadInput(
+            f"diff runs engines in its own environment. Write the fills of {name} with `finazsm backtest`."
+        )
     if name in BUILTINS or registry.user_file(name) or name in registry.plugins():
         return True
     raise BadInput(
@@ -90,10 +100,14 @@ def _bars(asked: Asked, to_run: bool, tables: Sequence[Book]) -> tuple[Any, Mark
     """What an engine runs on, and the bars by symbol."""
     data = asked.data
     assert data is not None
-    series = _where_they_fit(lambda options: read_all(data, options), asked.options)
+    series = _where_they_fit(partial(read_assets if asked.portfolio else read_all, data), asked.options)
     for note in dict.fromkeys(note for one in series for note in one.notes if not isinstance(note, Routine)):
         say(f"note: {note}")
-    if len(series) == 1 and not asked.portfolio:
+    if asked.portfolio:
+        if not len(portfolio := aligned({one.symbol: one.bars for one in series})):
+            raise BadInput(f"The symbols of {data} share no times. Leave out those of other periods.")
+        return portfolio, market_of(portfolio)
+    if len(series) == 1:
         several = any(len(book.traded) > 1 for book in tables) and not asked.options.symbol
         return series[0].bars, {series[0].symbol if several else "": series[0].bars}
     if not to_run:
@@ -112,8 +126,15 @@ def _of_symbol(book: Book, symbol: str | None) -> Book:
     return book.take(np.isin(book.symbol, kept))
 
 
-def _strategy(asked: Asked, engines: Sequence[str]) -> Strategy:
-    return Strategy.of(asked.strategy or "P01", **asked.params)
+def _strategy(asked: Asked, engines: Collection[type[Adapter]]) -> Strategy:
+    """Decorated functions are their own strategy, unless one is named."""
+    own = [engine for engine in engines if issubclass(engine, Frames)]
+    if asked.strategy or len(own) < len(engines):
+        return Strategy.of(asked.strategy or "P01", **asked.params)
+    for name in asked.params:
+        if not any(engine.takes(name) for engine in own):
+            raise BadInput(f"--param {name}: no function has an argument of that name. Check its spelling.")
+    return Strategy("own", asked.params)
 
 
 @contextmanager
@@ -142,11 +163,32 @@ def _running(name: str) -> Iterator[None]:
         os.close(saved)
 
 
-def _run(name: str, bars: Any, strategy: Strategy, asked: Asked) -> Book:
+def _load(name: str) -> type[Adapter]:
     if name in BUILTINS and Kind.BACKTEST not in BUILTINS[name].kinds:
         raise BadInput(f"{name} runs no backtests. `finazsm adapters` lists those that do.")
     with _running(name):
-        engine = registry.load(name)(Terms(asked.execution))
+        adapter = registry.load(name)
+        adapter.check()
+    return adapter
+
+
+def _run(name: str, adapter: type[Adapter], bars: Data, strategy: Strategy, asked: Asked) -> Book:
+    symbols = bars.symbols if isinstance(bars, Portfolio) else ()
+    strategy.check_bars(bars)
+    if name in BUILTINS:
+        strategy.program(bars.decimals)  # refuses a strategy that only its name stands for
+    needed = capabilities.features(strategy, asked.execution, bool(symbols))
+    if not issubclass(adapter, Frames) and (
+        why := capabilities.refusal(registry.limits(name, adapter), needed)
+    ):
+        raise BadInput(why)
+    with _running(name):
+        engine = adapter(strategy.terms(Terms(asked.execution))).expecting(strategy, symbols)
         if isinstance(engine, Frames):
             return engine.book(engine.convert(bars), strategy, name, asked.columns)
-        return from_ticks(name, as_fills(engine.backtest(engine.convert(bars), strategy)), market_of(bars))
+        fills = as_fills(engine.backtest(engine.convert(bars), strategy), symbols)
+    market = market_of(bars)
+    for rule, wrong in faults(fills, market).items():
+        if wrong.any():
+            raise BadInput(f"{name}: fill {wrong.argmax()} breaks the rule that {rule}. Mend the adapter.")
+    return from_ticks(name, fills, market)

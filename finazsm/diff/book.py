@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.market.portfolio import Data
 
 Market = Mapping[str, Bars]
 
@@ -49,9 +49,20 @@ class Book:
         return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
 
 
-def market_of(bars: Any) -> Market:
+def market_of(bars: Data) -> Market:
     """One asset's bars, under no name, or a portfolio's by symbol."""
     return {"": bars} if isinstance(bars, Bars) else dict(zip(bars.symbols, bars.assets, strict=True))
+
+
+def faults(fills: Mapping[str, np.ndarray], market: Market) -> dict[str, np.ndarray]:
+    """The rows of an adapter's fills that break each rule of a fill's form."""
+    bar, symbol, count = fills["bar"], fills.get("symbol", fills["bar"] * 0), len(next(iter(market.values())))
+    return {
+        f"bars are numbered from 0 to {count - 1}": (bar < 0) | (bar >= count),
+        f"symbols are numbered from 0 to {len(market) - 1}": (symbol < 0) | (symbol >= len(market)),
+        "a side is 1 or -1": np.abs(fills["side"]) != 1,
+        "a quantity is above 0, and the side has the sign": fills["quantity"] <= 0,
+    }
 
 
 def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market) -> Book:
@@ -70,10 +81,11 @@ def spans(symbol: Ints) -> list[tuple[int, slice]]:
 
 
 def known_as(symbol: str, known: Sequence[str]) -> str:
-    """Engines add a venue, as in AAPL.XNAS or NASDAQ:AAPL, and differ in case."""
+    """Engines differ in case, and add a venue or parameters: KO.XNYS, NYSE:KO or (10, 20, 'KO')."""
     if symbol in known:
         return symbol
-    forms = {form.casefold() for form in (symbol, symbol.rpartition(".")[0], symbol.rpartition(":")[2])}
+    parts = symbol, symbol.rpartition(".")[0], symbol.rpartition(":")[2], *symbol.split("'")[-2:-1]
+    forms = {part.casefold() for part in parts}
     found = [name for name in known if name and name.casefold() in forms]
     return found[0] if len(found) == 1 else symbol
 

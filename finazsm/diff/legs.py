@@ -106,11 +106,13 @@ def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Floats) -> tup
     places = max(unit_places + max(d.most for d in (*prices, mark)), *(d.most for d in fees)) + SPARE_PLACES
     dearest = max(1.0, *(np.abs(x).max(initial=0) for x in (marks, *(book.price for book in books))))
     most = sum((1 + np.abs(book.units).sum()) * dearest + np.abs(book.fee).sum() for book in books)
-    wide = bool(most * 10.0**places > 2**59)
+    wide = bool(most * 10.0**places > 2**59)  # money needs Python's integers, and perhaps units do too
+    held_most = max(np.abs(_running(book.units, book.symbol)).max(initial=0) for book in books)
+    many = bool(held_most * 10.0**unit_places > 2**59)
 
     def one(side: int, stretch: Ints) -> Legs:
         book = books[side]
-        held = _positions(units[side].at(unit_places, wide), book.symbol)
+        held = _positions(units[side].at(unit_places, many), book.symbol)
         opens = np.diff(book.symbol, prepend=-1) != 0
         before = np.where(opens, 0, np.roll(held, 1))
         flips = (np.sign(before) * np.sign(held) < 0) & (stretch == 0)

@@ -90,6 +90,8 @@ def _columns(table: Any, name: str) -> dict[str, pa.ChunkedArray]:
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:
+    if column.dtype == object and len(column) and isinstance(column.iloc[0], tuple):  # vectorbt's levels
+        column = column.map(str)
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # an engine's own objects, or several kinds

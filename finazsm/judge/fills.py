@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
 from finazsm.diff import wording
-from finazsm.diff.book import Market, from_ticks, market_of
+from finazsm.diff.book import Market, faults, from_ticks, market_of
 from finazsm.diff.causes import Tolerance
 from finazsm.diff.explain import Cause, explain
+from finazsm.market.portfolio import Data
 from finazsm.trading.contract import FILL_COLUMNS
 
 Fills = Mapping[str, np.ndarray]
@@ -31,8 +31,8 @@ LISTING = (
 )
 
 
-def explain_fills(got: Fills, wanted: Fills, bars: Any, source: str) -> str:
-    """The first line stands alone. `bars` are one asset's, or a portfolio."""
+def explain_fills(got: Fills, wanted: Fills, bars: Data, source: str) -> str:
+    """The first line stands alone."""
     market = market_of(bars)
     columns = (*FILL_COLUMNS, "symbol")
     ours, theirs = (
@@ -48,17 +48,17 @@ def explain_fills(got: Fills, wanted: Fills, bars: Any, source: str) -> str:
     )
     names = "the adapter", source
     sound = [dict(zip(columns, side.T, strict=True)) for side in (ours, theirs)]
-    faults = [_faults(side, market) for side in sound]
+    flaws = [faults(side, market) for side in sound]
     books = [
         from_ticks(
             name,
             {column: values[~np.any(list(wrong.values()), 0)] for column, values in side.items()},
             market,
         )
-        for name, side, wrong in zip(names, sound, faults, strict=True)
+        for name, side, wrong in zip(names, sound, flaws, strict=True)
     ]
     found = explain(books[1], books[0], market, Tolerance(dust=0))
-    broken = [rule for side in faults for rule, wrong in side.items() if wrong[at : at + 1].any()]
+    broken = [rule for side in flaws for rule, wrong in side.items() if wrong[at : at + 1].any()]
     only_fee = bool(mine and other and mine | {"fee": 0} == other | {"fee": 0})
     likely = broken[0] if broken else _likely(found.causes, only_fee, names[::-1])
     lines = [f"fill {at}: {_told(mine, market)}; {source} has {_told(other, market)}"]
@@ -73,17 +73,6 @@ def explain_fills(got: Fills, wanted: Fills, bars: Any, source: str) -> str:
     if left_out := sum(map(len, (ours, theirs))) - sum(map(len, books)):
         lines += [f"That leaves out {wording.counted(left_out, 'fill')} that no bar could have."]
     return "\n".join(lines)
-
-
-def _faults(fills: Fills, market: Market) -> dict[str, np.ndarray]:
-    """The rows that break each rule of a fill's form."""
-    bar, symbol, count = fills["bar"], fills["symbol"], len(next(iter(market.values())))
-    return {
-        f"bars are numbered from 0 to {count - 1}": (bar < 0) | (bar >= count),
-        f"symbols are numbered from 0 to {len(market) - 1}": (symbol < 0) | (symbol >= len(market)),
-        "a side is 1 or -1": np.abs(fills["side"]) != 1,
-        "a quantity is above 0, and the side has the sign": fills["quantity"] <= 0,
-    }
 
 
 def _told(fill: Fill | None, market: Market) -> str:

@@ -12,9 +12,11 @@ from support import ROOT, TERMS, listed, oracle_fills
 
 from finazsm.adapters.frames import engine
 from finazsm.adapters.protocol import WrongShape
+from finazsm.adapters.registry import load
 from finazsm.diff.reasons import WORDING
+from finazsm.market.portfolio import aligned
 from finazsm.market.synthetic import synthetic
-from finazsm.trading.contract import Strategy
+from finazsm.strategy.model import Strategy
 
 GUIDE = (ROOT / "docs" / "explain-a-disagreement.md").read_text()
 BARS = synthetic(600)
@@ -92,7 +94,7 @@ def test_a_function_that_fails_is_told_from_its_own_code(command, body, message)
 
 
 def test_a_decorated_function_gets_a_published_ratio(user):
-    user.write("mine.py", CROSS)
+    user.write("mine.py", CROSS.replace('print("running")', ""))
     assert user.compare("mine.py:run", "ORACLE", "--strategy", "P02", rounds=1)["published"]
 
 
@@ -125,6 +127,49 @@ def test_an_engines_own_result_gives_the_oracles_fills(name):
 
     adapter = run(TERMS)
     assert listed(adapter.backtest(adapter.convert(BARS), strategy)) == wanted
+
+
+BASKET = """
+import finazsm, vectorbt as vbt
+
+@finazsm.engine(capabilities=["portfolio"])
+def run(prices, fast, slow):
+    fast, slow = vbt.MA.run(prices.Close, fast), vbt.MA.run(prices.Close, slow)
+    entries, exits = (x.shift(fill_value=False) for x in (fast.ma_above(slow), fast.ma_below(slow)))
+    terms = dict(price=prices.Open, size=100, fees=1e-4, init_cash=1e9)
+    return vbt.Portfolio.from_signals(prices.Close, entries, exits, **terms)
+"""
+
+
+@pytest.mark.engine
+@pytest.mark.filterwarnings("ignore")
+def test_a_function_runs_a_portfolio(command):
+    pytest.importorskip("vectorbt")
+    Path("mine.py").write_text(BASKET)
+    assets = {"KO": synthetic(300, 1), "PG": synthetic(300, 2)}
+    for symbol, bars in assets.items():
+        write_bars(Path("bars", f"{symbol}.csv"), bars)
+    flags = "--data", "bars", "--strategy", "P02", "--tolerance", "0.005"
+    assert command.answer("mine.py:run", "oracle", *flags, "--portfolio")["same"]
+    assert "pass --portfolio" in command.refusal("mine.py:run", "oracle", *flags)
+    portfolio, strategy = aligned(assets), Strategy.of("P02")
+    got, wanted = (
+        load(name)(TERMS).expecting(strategy, portfolio.symbols) for name in ("mine.py:run", "ORACLE")
+    )
+    got, wanted = (one.backtest(one.convert(portfolio), strategy) for one in (got, wanted))
+    assert set(got["symbol"]) == {0, 1}
+    assert {name: list(column) for name, column in got.items()} == {name: list(wanted[name]) for name in got}
+
+
+def test_parameters_go_straight_to_functions_that_have_no_strategy(command):
+    Path("mine.py").write_text(
+        CROSS + "\nslower = finazsm.engine(lambda prices, lag=30: run(prices, slow=lag))"
+    )
+    write_bars(Path("bars.csv"), BARS)
+    sides = "mine.py:run", "mine.py:slower", "--data", "bars.csv"
+    assert command.answer(*sides)["same"]
+    assert not command.answer(*sides, "--param", "lag=50")["same"]
+    assert "no function has an argument" in command.refusal(*sides, "--param", "lga=50")
 
 
 @engine(distributions=["pandas"])
