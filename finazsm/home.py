@@ -5,6 +5,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
 STRATEGIES = WORKFLOW / "catalog" / "strategies"
+DRILLS = WORKFLOW / "catalog" / "drills.toml"
 CATALOG = WORKFLOW / "catalog" / "benchmark_plan.json"
 
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from finazsm.adapters import capabilities, registry
 from finazsm.adapters.builtin import BUILTINS
@@ -21,7 +22,7 @@ from finazsm.errors import BadInput
 
 BOOT = Path(__file__).parents[1] / "boot.py"
 AVX2 = "avx2"
-IMPORT_TIMEOUT_S = 120
+ASK_TIMEOUT_S = 120
 
 
 @dataclass(frozen=True)
@@ -59,32 +60,37 @@ def command(adapter: str, module: str, *arguments: str) -> list[str]:
     return [interpreter(adapter), "-P", str(BOOT), module, *arguments]
 
 
-def abilities(adapter: str) -> Abilities:
-    """What an adapter can do. Foreign code is asked in a process of its own, where it may fail."""
-    if adapter in BUILTINS:
-        registry.check_installed(adapter)
-        if not (row := BUILTINS[adapter]).depends_on_build:
-            return Abilities(row.modes, frozenset(row.kinds), row.cannot)
+def ask(adapter: str, module: str, task: str) -> dict[str, Any]:
+    """The JSON that `module.main(name)` prints last, in a process of the adapter's own, where it may fail."""
     try:
         asked = subprocess.run(
-            command(adapter, __name__, split(adapter)[0]),
+            command(adapter, module, split(adapter)[0]),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=IMPORT_TIMEOUT_S,
+            timeout=ASK_TIMEOUT_S,
             check=False,
         )
     except subprocess.TimeoutExpired:
         raise BadInput(
-            f"{adapter} was still importing after {IMPORT_TIMEOUT_S} s. Mend its imports."
+            f"{adapter} could not {task} in {ASK_TIMEOUT_S} s. Mend whatever it waits for."
         ) from None
     if asked.returncode or not asked.stdout.endswith("}\n"):
         cause = (asked.stderr.strip() or f"exit status {asked.returncode}").splitlines()[-1]
         raise BadInput(
-            f"{adapter} could not be imported: {cause}. Mend that; its environment needs NumPy and pyarrow."
+            f"{adapter} could not {task}: {cause}. Mend that; its environment needs NumPy and pyarrow."
         )
-    answer = json.loads(asked.stdout.splitlines()[-1])
+    return json.loads(asked.stdout.splitlines()[-1])
+
+
+def abilities(adapter: str) -> Abilities:
+    """What an adapter can do."""
+    if adapter in BUILTINS:
+        registry.check_installed(adapter)
+        if not (row := BUILTINS[adapter]).depends_on_build:
+            return Abilities(row.modes, frozenset(row.kinds), row.cannot)
+    answer = ask(adapter, __name__, "be imported")
     if answer.get("unavailable") and split(adapter)[1] == AVX2:
         raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
     if "refusal" in answer:

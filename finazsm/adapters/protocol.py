@@ -55,6 +55,8 @@ class Adapter:
     features: frozenset[str] = frozenset()
     #: A portfolio's symbols, by which fills may name their asset.
     symbols: Sequence[str] = ()
+    #: Whether this is the process's only run, so that first-call costs count.
+    cold: bool = False
     _lapped: int
 
     def __init__(self, terms: Terms, cores: int = 1) -> None:

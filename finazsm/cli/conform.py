@@ -1,0 +1,50 @@
+"""`finazsm conform`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from finazsm.cli.flags import Json
+
+BOTH_LEVELS = {
+    "stop_first": "Where one bar reaches both levels, it takes the stop (stop_first).",
+    "high_first": "Where one bar reaches both levels, it takes the high to come first (high_first).",
+}
+
+
+def conform(
+    adapter: Annotated[str, typer.Argument(help="A name from `finazsm adapters`, or file.py:function.")],
+    as_json: Json = False,
+) -> None:
+    """Say which rule an engine follows for stops, targets, gaps and sizes, from a few bars for each."""
+    from finazsm.adapters import conformance, registry
+
+    adapter = registry.canonical(adapter)
+    findings = conformance.conform(adapter)
+    rules, ran = conformance.followed(findings), [finding for finding in findings if finding.ran]
+    if as_json:
+        drills = [asdict(finding) for finding in findings]
+        print(
+            json.dumps(
+                {"adapter": adapter, "conforms": bool(rules), "both_levels": rules, "drills": drills},
+                indent=1,
+            )
+        )
+        raise typer.Exit(int(not rules))
+    for finding in ran:
+        differs = "" if finding.agrees_under else f"\n  DIFFERS from the trading rules: {finding.contract}."
+        print(f"{finding.question}.\n  {finding.rule}.{differs}")
+    for reason in dict.fromkeys(finding.rule for finding in findings if not finding.ran):
+        print(f"Not run ({sum(finding.rule == reason for finding in findings)} of {len(findings)}): {reason}")
+    title, wrong = registry.title(adapter), sum(not finding.agrees_under for finding in ran)
+    if rules:
+        both = f" {BOTH_LEVELS[rules[0]]}" if len(rules) == 1 else ""
+        count = f"{len(ran)} of {len(findings)}"
+        print(f"\n{title} follows the trading rules in every drill that it ran, {count}.{both}")
+    elif wrong:
+        print(f"\n{title} differs from the trading rules in {wrong} of the {len(ran)} drills that it ran.")
+    elif ran:
+        print(f"\n{title} follows neither stop_first nor high_first in all the bars that reach both levels.")
+    raise typer.Exit(int(not rules))
