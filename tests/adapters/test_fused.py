@@ -1,19 +1,65 @@
-"""What is particular to FUSED's blocks and arithmetic. test_peers.py runs it with the other engines."""
+"""What is particular to FUSED: blocks, arithmetic and the cache. test_every_engine.py has the rules."""
 
+import os
 import subprocess
 import sys
+from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import QUICK, TERMS, bars_of, fills_of, oracle_fills
+from generated import check, random_orders, rough_bars, rough_portfolio
+from support import (
+    CLASSICS,
+    QUICK,
+    TERMS,
+    bars_of,
+    example,
+    fills_of,
+    listed,
+    oracle_fills,
+    real_bars,
+    real_portfolio,
+    strategy_of,
+)
 
+from finazsm.adapters.fused import adapter, native, shape
+from finazsm.adapters.fused.adapter import Fused
+from finazsm.adapters.fused.binding import BLOCK
 from finazsm.adapters.plain import Oracle
-from finazsm.market.synthetic import synthetic
-from finazsm.trading.contract import Execution, Strategy, Terms
+from finazsm.errors import BadInput
+from finazsm.market.portfolio import Portfolio, last_close
+from finazsm.market.synthetic import gapped, synthetic
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Execution, Terms
 
 pytestmark = pytest.mark.engine
-fused = pytest.importorskip("finazsm.adapters.fused")
-BLOCK = fused.kernel.BLOCK
+PRICES = ("open", "high", "low", "close")
+TRADING = QUICK[:3] + QUICK[4:]  # no close is two deviations below the mean of five
+NESTED = """
+[params]
+p = 5
+n = 1
+[lines]
+mean = "ema(close, 4)"
+[rules]
+long = "mean > shift(highest(mean, p), 1) or close > sma(mean, p) + stddev(mean, p)"
+short = "close < shift(shift(lowest(low, p), n), 1) or rsi(mean, p) < 45"
+"""
+BRACKET = """
+[params]
+period = 5
+risk = 2
+part = 0.3
+[rules]
+long = "close > sma(close, period)"
+[exits]
+stop = "risk * atr(3)"
+target = "3 * atr(period)"
+[size]
+cash = 20_000
+cash_share = "part"
+"""
 
 
 def with_period(period):
@@ -24,7 +70,12 @@ def with_period(period):
         Strategy.of("P06", period=period, k=0.5),
         Strategy.of("P11", entry=period, exit=5),
         Strategy.of("P11", entry=5, exit=period),
+        strategy_of(NESTED, p=period, n=period // 3),
     ]
+
+
+def scaled(bars, factor, offset=0):
+    return replace(bars, **{name: getattr(bars, name) * factor + offset for name in PRICES})
 
 
 @pytest.mark.parametrize("period", [63, BLOCK - 1, BLOCK, BLOCK + 1, BLOCK + 2, 2 * BLOCK + 77])
@@ -34,13 +85,19 @@ def test_a_window_may_start_anywhere_in_a_block_or_span_several(period):
         assert fills_of("FUSED", bars, strategy) == oracle_fills(bars, strategy), strategy
 
 
-@pytest.mark.parametrize("count", [BLOCK - 1, BLOCK, BLOCK + 1, BLOCK + 2])
+@pytest.mark.parametrize("count", [BLOCK - 1, BLOCK, BLOCK + 1, BLOCK + 2, 5 * BLOCK])
 @pytest.mark.parametrize("execution", Execution)
 def test_a_fill_at_every_bar_fits_wherever_the_series_ends(count, execution):
     bars, strategy = bars_of(np.resize([1000, 2000], count)), Strategy.of("P01", fast=2, slow=3)
     expected = oracle_fills(bars, strategy, Terms(execution))
     assert len(expected["bar"]) > count - 10
     assert fills_of("FUSED", bars, strategy, Terms(execution)) == expected
+
+
+@pytest.mark.parametrize("seed", [2, 3, 5, 6, 32, 38, 39])
+def test_orders_and_levels_carry_from_block_to_block_on_more_assets_than_a_vector_holds(seed):
+    many = Portfolio(tuple("ABCDEFGHIJKLMNOPQR"), tuple(rough_bars(n, BLOCK + 70, 3000) for n in range(18)))
+    assert check("FUSED", many, random_orders(seed), list(Execution)[seed // 28]) > 100
 
 
 @pytest.mark.parametrize("first_move", [1, -1])
@@ -60,24 +117,120 @@ def test_a_tie_with_the_band_holds_when_the_variance_needs_more_than_64_bits():
     assert oracle_fills(bars, narrower)["bar"]
 
 
+@pytest.mark.parametrize(("factor", "offset"), [(10**6, 0), (2**31 + 1, 0), (1, 10**14 - 10**4)])
+def test_the_largest_prices_and_moves_that_are_read_give_the_oracles_fills(factor, offset):
+    bars = scaled(rough_bars(1, BLOCK + 99), factor, offset)
+    for strategy in (*TRADING, strategy_of(NESTED)):
+        assert check("FUSED", bars, strategy) > 1
+
+
+def test_coca_cola_at_eight_decimals_gives_the_oracles_fills():
+    bars = real_bars("us/KO")[:3000]
+    bars = replace(scaled(bars, 10 ** (8 - bars.decimals)), decimals=8)
+    for strategy in map(Strategy.of, CLASSICS):
+        assert check("FUSED", bars, strategy) > 5
+
+
+@pytest.mark.parametrize("rule", ["close > 1.01 * open", "close / 1.01 > open", "close > open + open / 100"])
+def test_a_tie_with_a_multiple_of_a_large_price_holds(rule):
+    opens = 100 * (10**11 + 7919 * np.arange(200))
+    closes = opens // 100 * 101 + (np.arange(200) == 150)
+    fills = fills_of("FUSED", bars_of(closes, opens), strategy_of(f'[rules]\nlong = "{rule}"'))
+    assert fills["bar"] == [151]
+
+
+def test_fees_and_shares_are_exact_where_their_products_pass_64_bits():
+    size = "[size]\ncash = 3e13\nequity_share = 0.333333333333333\n[costs]\nfee_bps = 1.23456789012"
+    strategy = strategy_of(f'[rules]\nlong = "close > open"\nshort = "close < open"\n{size}')
+    assert check("FUSED", rough_bars(3, 200), strategy) > 50
+    halves = Terms(quantity=10**9 + 1, fee_bps=Fraction(5_000))
+    bars = scaled(rough_bars(4, 200), 10**4 + 1)
+    assert fills_of("FUSED", bars, QUICK[1], halves) == oracle_fills(bars, QUICK[1], halves)
+
+
+def test_money_past_64_bits_is_refused_by_name():
+    bars = scaled(rough_bars(1), 10**10)
+    with pytest.raises(BadInput, match="FUSED counts money in 64 bits"):
+        Fused(Terms(quantity=10**9)).backtest(bars, QUICK[0])
+    with pytest.raises(BadInput, match="FUSED counts money in 64 bits"):
+        Fused(TERMS).backtest(replace(bars, decimals=16), strategy_of(BRACKET))
+
+
 @pytest.mark.parametrize("cores", [1, 2, 16])
 def test_a_sweep_keeps_its_order_on_any_number_of_cores(cores):
     bars = synthetic(3 * BLOCK)
     candidates = [Strategy.of("P06", period=period, k=k) for period in (30, 5, 12) for k in (2, 0.5, 1)]
-    found = fused.Fused(TERMS, cores).sweep(bars, candidates, 14_000)
+    found = Fused(TERMS, cores).sweep(bars, candidates, 14_000)
     assert np.array_equal(found, Oracle(TERMS).sweep(bars, candidates, 14_000))
 
 
-def test_nothing_is_compiled_at_import_and_one_short_run_warms_every_path():
+@pytest.mark.parametrize("most_bytes", [adapter.PASS_BYTES, 1])
+def test_a_sweep_varies_periods_shifts_levels_and_shares_in_one_pass_or_many(most_bytes, monkeypatch):
+    monkeypatch.setattr(adapter, "PASS_BYTES", most_bytes)
+    data = rough_portfolio(5, BLOCK + 40)
+    for candidates in (
+        [strategy_of(BRACKET, period=p, risk=r, part=s) for p in (9, 3) for r, s in ((1, 0.3), (2.5, 0.9))],
+        [strategy_of(NESTED, p=p, n=n) for p in (30, 4) for n in (70, 0)],
+    ):
+        expected = Oracle(TERMS).sweep(data, candidates, last_close(data))
+        assert np.array_equal(Fused(TERMS).sweep(data, candidates, last_close(data)), expected)
+
+
+@pytest.mark.parametrize("cut", [1, 7, 64, BLOCK - 1, BLOCK, BLOCK + 3])
+def test_a_checkpoint_anywhere_in_a_block_can_be_resumed_more_than_once(cut):
+    bars, engine = gapped(2 * BLOCK + 9), Fused(TERMS)
+    for strategy in (*TRADING, strategy_of(NESTED, p=40, n=30), strategy_of(BRACKET)):
+        whole, state = engine.backtest(bars, strategy), engine.checkpoint(bars[:cut], strategy)
+        later = listed({name: column[whole["bar"] >= cut] for name, column in whole.items()})
+        assert later["bar"]
+        assert listed(engine.resume(state, bars[cut:])) == listed(engine.resume(state, bars[cut:])) == later
+
+
+def test_the_dip_on_ten_real_stocks_makes_its_known_number_of_fills():
+    strategy = example("dip")
+    assert len(Fused(strategy.terms(TERMS)).backtest(real_portfolio(), strategy)["bar"]) == 2_382
+
+
+def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(monkeypatch):
+    for strategy in (Strategy.of("P06"), strategy_of(BRACKET)):
+        Fused(TERMS).backtest(synthetic(9), strategy)
+    shape.shape_of.cache_clear()
+    monkeypatch.setattr(native, "_stored", lambda name: pytest.fail(f"{name} was not loaded"))
+    others = (
+        Strategy.of("P06", period=700, k=1.5),
+        strategy_of(BRACKET.replace("risk", "x"), period=50, x=0.5),
+    )
+    for data in (replace(scaled(synthetic(2000), 10**5), decimals=7), rough_portfolio(1)):
+        for strategy in others:
+            Fused(TERMS).backtest(data, strategy)
+            Fused(TERMS).sweep(data, [strategy] * 3, last_close(data))
+
+
+def started(cache):
+    """A process that prints its number of fills, and whether it compiled anything."""
     code = """
-from finazsm.adapters.fused import Fused, kernel
+import sys
+from finazsm.adapters.fused.adapter import Fused, Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.trading.contract import RULES, Execution, Strategy, Terms
-print(len(kernel.run.signatures))
-for terms in map(Terms, Execution):
-    for strategy in map(Strategy.of, RULES):
-        Fused(terms).backtest(synthetic(256), strategy)
-        Fused(terms).sweep(synthetic(999)[5:], [strategy] * 3, 1)
-print(len(kernel.run.signatures))
+from finazsm.trading.contract import Terms
+fills = Fused(Terms()).backtest(synthetic(999), Strategy.of("P01"))
+print(len(fills["bar"]), "finazsm.adapters.fused.emit" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["0", "1"]
+    variables = os.environ | {"XDG_CACHE_HOME": str(cache)}
+    return subprocess.Popen([sys.executable, "-c", code], env=variables, stdout=subprocess.PIPE, text=True)
+
+
+def test_the_cache_is_shared_by_processes_mended_when_damaged_and_done_without(tmp_path):
+    count = str(len(oracle_fills(synthetic(999), Strategy.of("P01"))["bar"]))
+
+    def printed(process):
+        return process.communicate()[0].split()
+
+    assert [printed(each)[0] for each in [started(tmp_path) for _ in range(2)]] == [count] * 2
+    assert printed(started(tmp_path)) == [count, "False"]
+    stored = {path: path.read_bytes() for path in tmp_path.glob("finazsm/kernels/*")}
+    damaged = min(stored)
+    damaged.write_bytes(stored[damaged][:-9])
+    assert printed(started(tmp_path)) == [count, "True"]
+    assert {path: path.read_bytes() for path in tmp_path.glob("finazsm/kernels/*")} == stored
+    assert printed(started(damaged / "not a folder")) == [count, "True"]

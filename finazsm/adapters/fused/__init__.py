@@ -1,18 +1,15 @@
-"""FUSED: indicators, signals and broker in one compiled pass."""
+"""FUSED: indicators, signals and broker in one compiled pass. docs/fused.md says how it is put together."""
 
-from finazsm.adapters.entry import SINGLE as SINGLE
-from finazsm.adapters.entry import STAGED as STAGED
-from finazsm.adapters.entry import Builtin
-from finazsm.adapters.entry import Kind as Kind
-from finazsm.trading.contract import BothLevels as BothLevels
+from finazsm.adapters.entry import ONLINE, Builtin
 
 ADAPTERS: dict[str, Builtin] = {
     "FUSED": Builtin(
         "fused.adapter:Fused",
         "FUSED",
         "one compiled pass from bars to fills",
-        needs="numba",
-        package="numba",
+        modes=ONLINE,
+        needs="llvmlite",
+        package="llvmlite",
         races=True,
         own=True,
     )

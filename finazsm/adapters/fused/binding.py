@@ -1,0 +1,173 @@
+"""A shape with its candidates' numbers: the steps, where each row lies, and the books.
+
+Everything is worked out a column at a time, a value for each candidate, and candidates that give a
+stage the same operands share one step.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from itertools import chain, repeat
+from operator import add, itemgetter
+from typing import Any
+
+import numpy as np
+
+from finazsm.adapters.fused.layout import BEHIND, BEYOND, BOOK, MOST, SCRATCH, SIGNALS, WORD
+from finazsm.adapters.fused.shape import Row, Shape
+from finazsm.adapters.fused.tape import Number
+from finazsm.errors import BadInput
+from finazsm.strategy.model import Strategy
+from finazsm.strategy.tree import Node, constant, first_bar, walk
+
+#: A value for each candidate, or one for them all.
+Column = list[Any]
+BLOCK = 512
+FACTS: dict[str, Callable[[Any], float]] = {
+    "float": float,
+    "error": lambda exact: float(exact - Fraction(float(exact))),
+    "whole": lambda exact: float(round(exact)),
+    "rest": lambda exact: float(exact - round(exact)),
+}
+
+
+def _abreast(*columns: Column) -> list[Iterable[Any]]:
+    count = max(map(len, columns))
+    return [column if len(column) == count else repeat(column[0], count) for column in columns]
+
+
+def _each(function: Callable[..., Any], *columns: Column) -> Column:
+    return list(map(function, *_abreast(*columns)))
+
+
+def _each_distinct(function: Callable[[Any], Any], column: Column) -> Column:
+    found = {value: function(value) for value in set(column)}
+    return list(map(found.__getitem__, column))
+
+
+def _rounded_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def ratio(what: str, value: int | Fraction) -> tuple[int, int]:
+    if max(value.numerator, value.denominator) >= MOST // 4:
+        raise BadInput(
+            f"FUSED keeps {what} in 64 bits, and {float(value)!r} has too many decimals. Round it."
+        )
+    return value.numerator, value.denominator
+
+
+class Numbers:
+    def __init__(self, candidates: Sequence[Strategy], decimals: int) -> None:
+        self.params, self.decimals = [candidate.params for candidate in candidates], decimals
+        self._exact: dict[Node, Column] = {}
+        self._first: dict[Node, Column] = {}
+
+    def exact(self, tree: Node) -> Column:
+        if tree not in self._exact:
+            if names := [node.value for node in walk([tree]) if node.op == "param"]:
+                keys = list(map(itemgetter(*names), self.params))
+                found = {
+                    key: constant(tree, params)
+                    for key, params in dict(zip(keys, self.params, strict=True)).items()
+                }
+                self._exact[tree] = list(map(found.__getitem__, keys if len(found) > 1 else keys[:1]))
+            else:
+                self._exact[tree] = [constant(tree, {})]
+        return self._exact[tree]
+
+    def period(self, node: Node) -> Column:
+        return list(map(int, self.exact(node.value)))
+
+    def first(self, node: Node) -> Column:
+        if node not in self._first:
+            if node.op in ("number", "money") or node.value is None:
+                own = [first_bar(Node(node.op))]
+            else:
+                own = _each_distinct(lambda bars: first_bar(Node(node.op, (), bars)), self.period(node))
+            inputs = [column for column in map(self.first, node.args) if column != [0]]
+            if inputs:
+                latest = inputs[0] if len(inputs) == 1 else _each(max, *inputs)
+                own = latest if own == [0] else _each(add, own, latest)
+            self._first[node] = own
+        return self._first[node]
+
+    def __getitem__(self, number: Number) -> Column:
+        fact, node, plus = number
+        if fact == "period":
+            return self.period(node)
+        if fact == "first":
+            return _each(add, self.first(node), [plus]) if plus else self.first(node)
+        scale = 10**self.decimals if node.op == "money" else 1
+        return _each_distinct(lambda exact: FACTS[fact](exact * scale), self.exact(node.value))
+
+    def shift(self, row: Row) -> Column:
+        return _each(lambda *bars: sum(bars), *map(self.period, row.shifts)) if row.shifts else [0]
+
+
+class Binding:
+    def __init__(self, shape: Shape, candidates: Sequence[Strategy], decimals: int, assets: int) -> None:
+        self.shape, self.numbers = shape, Numbers(candidates, decimals)
+        kept, widest = [BEHIND] * len(shape.stages), 0
+        for stage in shape.stages:
+            window = max(self.numbers.period(stage.window)) if stage.window else 0
+            widest = max(widest, window)
+            for row in stage.reads:
+                if window or row.shifts:
+                    behind = _rounded_up(max(self.numbers.shift(row)) + window + BEHIND, BEHIND)
+                    kept[row.stage] = max(kept[row.stage], behind)
+        # A block pays for moving and rereading what is kept, so it is never much shorter than that.
+        self.block = max(BLOCK, _rounded_up(max(kept) // 2, WORD))
+        self.arena_size = SCRATCH + 8 * _rounded_up(max(2 * (self.block + widest + BEYOND), assets), WORD)
+        self._offsets: list[Column] = []
+        self._strides: list[int] = []
+        self._steps: list[float] = []
+        self._slides: list[int] = []
+        for number, behind in enumerate(kept):
+            self._place(number, behind)
+        self.steps, self.slides = np.array(self._steps, np.float64), np.array(self._slides, np.int64)
+        self.books = self._books(candidates, decimals)
+
+    def offsets(self, row: Row | None) -> Column:
+        if row is None:
+            return [0]
+        if not (row.part or row.shifts):
+            return self._offsets[row.stage]
+        part = row.part * self._strides[row.stage]
+        return _each(lambda at, bars: at + part - 8 * bars, self._offsets[row.stage], self.numbers.shift(row))
+
+    def _place(self, number: int, behind: int) -> None:
+        """Give each distinct step of a stage its rows, at the end of the arena."""
+        stage = self.shape.stages[number]
+        columns = [*map(self.offsets, stage.reads), *map(self.numbers.__getitem__, stage.numbers)]
+        operands = list(zip(*_abreast(*columns), strict=True)) if columns else [()]
+        distinct = sorted(set(operands))  # neighbours then read the same rows, which stay in the cache
+        if stage.parts:
+            first, stride = self.arena_size + 8 * behind, 8 * (behind + self.block + BEYOND)
+        else:
+            first, stride = self.arena_size, _rounded_up(self.block // 8 * len(SIGNALS), WORD)
+        parts, count = stage.parts or 1, len(distinct)
+        rows = range(first, first + count * parts * stride, stride)
+        head = repeat(stage.function, count), repeat(parts + len(columns), count)
+        written = (rows[part::parts] for part in range(parts))
+        self._steps += chain.from_iterable(zip(*head, *written, *zip(*distinct, strict=True), strict=True))
+        if stage.parts:
+            self._slides += chain.from_iterable(zip(rows, repeat(behind)))
+        offsets = dict(zip(distinct, rows[::parts], strict=True))
+        self._offsets.append(list(map(offsets.__getitem__, operands if count > 1 else distinct)))
+        self._strides.append(stride)
+        self.arena_size += len(rows) * stride
+
+    def _books(self, candidates: Sequence[Strategy], decimals: int) -> np.ndarray:
+        shape, definition = self.shape, candidates[0].defined
+        columns = {name: self.offsets(getattr(shape, name)) for name in ("signals", "stops", "targets")}
+        columns["start"] = self.numbers.first(shape.everything)
+        for name in ("trail", "share"):
+            if tree := getattr(definition, name):
+                ratios = _each_distinct(lambda value: ratio(f"a {name}", value), self.numbers.exact(tree))  # noqa: B023
+                columns[f"{name}_top"], columns[f"{name}_bottom"] = map(list, zip(*ratios, strict=True))
+        if definition.share:
+            columns["cash"] = [min(int(definition.cash * 10**decimals), MOST)]
+        books = np.zeros((len(candidates), len(BOOK)), np.int64)
+        for name, column in columns.items():
+            books[:, BOOK.index(name)] = column
+        return books

@@ -1,0 +1,117 @@
+"""Writes the loop over the blocks, and the steps that need no earlier output of their own.
+
+A step fills rows for one block of one asset. It is called with the address of its operands, the
+arena, the block's first bar and its number of bars. Operands are floats: first the rows to write,
+then the rows to read, then numbers.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+
+from llvmlite import ir
+
+from finazsm.adapters.fused.emit import FLOAT, INT, Array, Code, Record, Value
+from finazsm.adapters.fused.layout import BEHIND, FILL, RUN, SIGNALS, SOURCES, WORD
+from finazsm.adapters.fused.tape import Instruction
+
+WIDE = 16
+#: A whole number below 2^51, added to the bits of this float, is added to its value.
+SHIFTED, SHIFTED_BITS = 1.5 * 2**52, 0x4338 << 48
+OPERATORS: dict[str, Callable[..., Value]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "abs")},
+    **{name: getattr(operator, name) for name in ("gt", "lt", "and_", "or_", "invert")},
+    **{name: getattr(Value, name) for name in ("min", "max", "pick")},
+}
+
+
+class Step:
+    """Hands out a step's operands in their order."""
+
+    def __init__(self, code: Code) -> None:
+        operands, self.arena, self.start, self.count = code.arguments
+        self._operands, self._taken = Array(operands), 0
+
+    def number(self) -> Value:
+        self._taken += 1
+        return self._operands[self._taken - 1]
+
+    def rows(self, count: int) -> list[Array]:
+        return [Array(self.arena + self.number().whole()) for _ in range(count)]
+
+    def place(self, bar: Value) -> Value:
+        """A bar's place in this block, or the nearer end."""
+        return (bar - self.start).max(0).min(self.count)
+
+
+def blocks(code: Code) -> None:
+    """Take a run to its last bar, or until its fills might not fit."""
+    run = Record(code.arguments[0], RUN)
+    assets, arenas, size = run.assets, run.arenas, run.arena_size
+    room = 2 * (run.block + 1) * assets * 8 * len(FILL)
+    with code.repeat(
+        lambda: (run.bar < run.stop) & (run.fills.equals(0) | (run.fills + room <= run.fills_end))
+    ):
+        start = run.bar
+        count = (run.stop - start).min(run.block)
+        with code.each(arenas, arenas + assets * size, size) as arena:
+            step = code.variable(run.steps)
+            with code.repeat(lambda: step() < run.steps_end):
+                head = Array(step())  # the function, and how many operands follow
+                code.call(head[0].whole(), step() + 16, arena, start, count)
+                step.add(8 * head[1].whole() + 16)
+            with code.each(run.slides, run.slides_end, 16) as slide:
+                row, kept = Array(arena + Array(slide, INT)[0]), Array(slide, INT)[1]
+                with code.each(-kept, 0, BEHIND) as i:
+                    row[i] = row[i + count, BEHIND]
+        code.call(run.broker, code.arguments[0], arenas, start, count)
+        run.bar = start + count
+
+
+def source(code: Code, name: str) -> None:
+    """A column as floats. It is the only step that may not read past the last bar."""
+    step = Step(code)
+    (out,) = step.rows(1)
+    ticks = name != "volume"
+    column = Array(Array(step.arena, INT)[SOURCES.index(name)] + 8 * step.start, INT if ticks else FLOAT)
+    with code.each(0, step.count & -8, 8) as i:
+        code.prefetch(column, i + 256)
+        out[i] = (column[i, 8] + SHIFTED_BITS).cast("bitcast", FLOAT) - SHIFTED if ticks else column[i, 8]
+    with code.each(step.count & -8, step.count) as i:
+        out[i] = column[i].floated() if ticks else column[i]
+
+
+def pointwise(code: Code, tape: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
+    """The part that is a strategy's own: one row of values, or its four signals as bits."""
+    step = Step(code)
+    (out,) = step.rows(1)
+    operands = {place: step.rows(1)[0] for place, (op, *_) in enumerate(tape) if op == "row"}
+    numbers = {place: step.number() for place, (op, *_) in enumerate(tape) if op == "number"}
+    bits = Array(out.address, ir.IntType(WIDE))
+    with code.each(0, step.count, WIDE) as i:
+
+        @cache
+        def value(place: int, back: int) -> Value:
+            op, *of = tape[place]
+            match op:
+                case "row":
+                    return operands[place][i - back, WIDE]
+                case "number":
+                    return code.alike(numbers[place], lanes=WIDE)[0]
+                case "literal":
+                    return code.alike(of[0], lanes=WIDE)[0]
+                case "false":
+                    return code.alike(code.value(0).differs(0), lanes=WIDE)[0]
+                case "before":
+                    return value(of[0], back + 1)
+            given = [value(each, back) for each in of]
+            return OPERATORS[op](*given) if op in OPERATORS else code.intrinsic(op, *given)
+
+        found = [value(place, 0) for place in results]
+        if len(results) == 1:
+            out[i] = found[0]
+        else:
+            parts = WORD // WIDE
+            first = (i >> 6) * (len(SIGNALS) * parts) + (i // WIDE & parts - 1)
+            for signal, lanes in enumerate(found):
+                bits[first + signal * parts] = lanes.bits()
