@@ -71,7 +71,7 @@ class Oracle(Adapter):
     def values(self, data: Bars, indicator: Indicator) -> Sequence[Floats]:
         first, streams = lines.Lines(_columns(data), {}, 0).together(_trees(indicator))
         table = np.full((len(data), len(streams)), np.nan)
-        flat = (float(value) for row in zip(*streams, strict=True) for value in row)
+        flat = (float(value) for row in lines.with_digits(zip(*streams, strict=True)) for value in row)
         table[first:] = np.fromiter(flat, np.float64).reshape(-1, len(streams))
         return list(table.T)
 

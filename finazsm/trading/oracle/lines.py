@@ -3,7 +3,7 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
 from itertools import chain, islice, pairwise, repeat, tee
 from typing import Any
@@ -12,6 +12,7 @@ Tree = tuple[Any, ...]  # op, arguments, constant
 Columns = Mapping[str, Sequence[Any]]  # open, high, low, close and volume
 Stream = Iterator[Any]
 
+ZERO = Decimal(0)
 MARGIN = Decimal("0.000001")
 DIGITS = Context(prec=50, Emin=MIN_EMIN, Emax=MAX_EMAX)
 SUMS = Context(prec=300, Emin=MIN_EMIN, Emax=MAX_EMAX)  # wide enough that a window's sums lose nothing
@@ -30,12 +31,30 @@ def constant(tree: Tree, params: Mapping[str, float]) -> Fraction:
     ]
 
 
+POINTWISE: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: a / b if abs(b) > MARGIN else ZERO,
+    "neg": operator.neg,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.not_,
+}
+
+
 class Lines:
-    """One asset's streams. Build them all, then drop this object, which would keep every value alive."""
+    """One asset's streams. Build them all, then drop this object, which would keep every value alive.
+
+    Their arithmetic is done as they are read, so read them through `with_digits`.
+    """
 
     def __init__(
         self, columns: Columns, params: Mapping[str, float], decimals: int, digits: Context = DIGITS
-    ) -> None:
+    ):
         self.columns, self.params, self.decimals, self.digits = columns, params, decimals, digits
         self.built: dict[Tree, tuple[int, Stream]] = {}
 
@@ -53,59 +72,52 @@ class Lines:
         return first, [islice(values, first - own, None) for own, values in streams]
 
     def _build(self, op: str, arguments: tuple[Tree, ...], value: Tree | None) -> tuple[int, Stream]:
-        digits, count = self.digits, len(self.columns["close"])
+        count = len(self.columns["close"])
         if op in self.columns:
-            return 0, map(Decimal, self.columns[op]) if op == "volume" else iter(self.columns[op])
+            return 0, map(Decimal, self.columns[op])
         if op in ("number", "money") and value:
             number = constant(value, self.params) * (10**self.decimals if op == "money" else 1)
-            return 0, repeat(digits.divide(number.numerator, number.denominator), count)
+            return 0, repeat(self.digits.divide(number.numerator, number.denominator), count)
         first, inputs = self.together(arguments) if arguments else (0, [_true_ranges(self.columns)])
         if op == "crossed":
             return first + 1, (now and not before for before, now in pairwise(inputs[0]))
         if value is None:
-            return first, self._pointwise(op, inputs)
+            return first, self.above(*inputs) if op == ">" else map(POINTWISE[op], *inputs)
         period, x = int(constant(value, self.params)), inputs[0]
         match op:
             case "shift":
                 return first + period, islice(x, max(count - first - period, 0))
             case "rsi":
-                return first + period, _rsi(x, period, digits)
+                return first + period, _rsi(x, period)
             case "sma":
-                line: Stream = map(digits.divide, _sums(x, period), repeat(period))
+                line: Stream = (total / period for total in _sums(x, period))
             case "stddev":
-                line = _deviations(x, period, digits)
+                line = _deviations(x, period)
             case "highest" | "lowest":
                 line = _extremes(x, period, operator.ge if op == "highest" else operator.le)
             case "ema":
-                line = _smoothed(x, period, digits.divide(2, period + 1), digits)
+                line = _smoothed(x, period, 2, period + 1)
             case "rma" | "atr":
-                line = _smoothed(x, period, digits.divide(1, period), digits)
+                line = _smoothed(x, period, 1, period)
         return first + period - 1, line
 
     def above(self, a: Stream, b: Stream) -> Stream:
-        return map(MARGIN.__lt__, map(self.digits.subtract, a, b))
+        return map(operator.gt, map(operator.sub, a, b), repeat(MARGIN))
 
-    def _pointwise(self, op: str, inputs: list[Stream]) -> Stream:
-        digits = self.digits
-        functions: dict[str, Callable[..., Any]] = {
-            "+": digits.add,
-            "-": digits.subtract,
-            "*": digits.multiply,
-            "/": lambda a, b: digits.divide(a, b) if digits.abs(b) > MARGIN else 0,
-            "neg": digits.minus,
-            "abs": digits.abs,
-            "min": min,
-            "max": max,
-            "and": operator.and_,
-            "or": operator.or_,
-            "not": operator.not_,
-        }
-        return self.above(*inputs) if op == ">" else map(functions[op], *inputs)
+
+def with_digits(rows: Stream, digits: Context = DIGITS) -> Stream:
+    """Read `rows` with that precision, a batch at a time, so that it never reaches the caller's own code."""
+    while True:
+        with localcontext(digits):
+            batch = list(islice(rows, 256))
+        if not batch:
+            return
+        yield from batch
 
 
 def _sums(x: Stream, period: int) -> Stream:
     window: deque[Any] = deque()
-    total = Decimal(0)
+    total = ZERO
     for value in x:
         window.append(value)
         total = SUMS.add(total, value)
@@ -114,30 +126,32 @@ def _sums(x: Stream, period: int) -> Stream:
             total = SUMS.subtract(total, window.popleft())
 
 
-def _smoothed(x: Stream, period: int, alpha: Decimal, digits: Context) -> Stream:
-    """An exponential average, seeded with the mean of its first `period` values."""
-    add, subtract, multiply = digits.add, digits.subtract, digits.multiply
+def _smoothed(x: Stream, period: int, weight: int, whole: int) -> Stream:
+    """An exponential average with alpha = weight / whole, seeded with the mean of `period` values."""
     if (seed := next(_sums(x, period), None)) is not None:
-        yield (level := digits.divide(seed, period))
+        alpha, level = Decimal(weight) / whole, seed / period
+        yield level
         for value in x:
-            yield (level := add(level, multiply(alpha, subtract(value, level))))
+            level += alpha * (value - level)
+            yield level
 
 
-def _rsi(x: Stream, period: int, digits: Context) -> Stream:
-    alpha = digits.divide(1, period)
-    rises, falls = tee(digits.subtract(now, before) for before, now in pairwise(x))
-    ups = _smoothed(map(max, rises, repeat(0)), period, alpha, digits)
-    downs = _smoothed(map(max, map(digits.minus, falls), repeat(0)), period, alpha, digits)
-    for up, down in zip(ups, downs, strict=True):
-        yield digits.divide(digits.multiply(100, up), digits.add(up, down)) if up or down else 50
+def _rsi(x: Stream, period: int) -> Stream:
+    rises, falls = tee(now - before for before, now in pairwise(x))
+    ups = _smoothed((move if move > ZERO else ZERO for move in rises), period, 1, period)
+    downs = _smoothed((-move if move < ZERO else ZERO for move in falls), period, 1, period)
+    hundred = Decimal(100)
+    return (
+        hundred * up / (up + down) if up or down else hundred / 2 for up, down in zip(ups, downs, strict=True)
+    )
 
 
-def _deviations(x: Stream, period: int, digits: Context) -> Stream:
+def _deviations(x: Stream, period: int) -> Stream:
     values, again = tee(x)
     squared = (SUMS.multiply(value, value) for value in again)
     for total, squares in zip(_sums(values, period), _sums(squared, period), strict=True):
         spread = SUMS.subtract(SUMS.multiply(period, squares), SUMS.multiply(total, total))
-        yield digits.divide(digits.sqrt(max(spread, Decimal(0))), period)
+        yield max(spread, ZERO).sqrt() / period
 
 
 def _extremes(x: Stream, period: int, beats: Callable[[Any, Any], bool]) -> Stream:
@@ -155,7 +169,7 @@ def _extremes(x: Stream, period: int, beats: Callable[[Any, Any], bool]) -> Stre
 def _true_ranges(columns: Columns) -> Stream:
     earlier = chain(columns["low"][:1], columns["close"])  # so that the first is high - low
     for high, low, before in zip(columns["high"], columns["low"], earlier, strict=False):
-        yield max(high - low, abs(high - before), abs(low - before))
+        yield (high if high > before else before) - (low if low < before else before)
 
 
 def signals(lines: Lines, rules: Sequence[Tree | None]) -> Stream:
@@ -163,7 +177,7 @@ def signals(lines: Lines, rules: Sequence[Tree | None]) -> Stream:
     first, streams = lines.together(rule for rule in rules if rule)
     given = iter(streams)
     rows = zip(*(next(given) if rule else repeat(None) for rule in rules), strict=False)
-    return chain(repeat(None, min(first, len(lines.columns["close"]))), rows)
+    return chain(repeat(None, min(first, len(lines.columns["close"]))), with_digits(rows, lines.digits))
 
 
 def distance(ticks: Any) -> int:
