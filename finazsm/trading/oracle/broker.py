@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -28,13 +29,14 @@ class Task(NamedTuple):
     cash: Fraction  # in the data's currency
 
 
-@dataclass
+@dataclass(slots=True)
 class Book:
     """One asset's position and its levels."""
 
     asset: int
     columns: Columns
     units: int = 0
+    side: int = 0
     stop: int | None = None
     target: int | None = None
     best: int = 0  # for a trailing stop
@@ -71,7 +73,7 @@ class Backtest:
                     self._test_levels(book, bar)
             for book in books:
                 row = rows[book.asset]
-                if row and book.closed_in != bar and (side := _wanted(book.units, *row[:4])) is not None:
+                if row and book.closed_in != bar and (side := WANTED[row[:4]][book.side]) != book.side:
                     orders.append(Order(book, side, book.columns["close"][bar], self._equity(bar), *row[4:]))
             if orders and task.execution == "same_close":
                 self._execute(orders, bar, "close")
@@ -106,40 +108,49 @@ class Backtest:
 
     def _test_levels(self, book: Book, bar: int) -> None:
         """A short position mirrors a long one, so every price is multiplied by the side."""
-        side, columns = 1 if book.units > 0 else -1, book.columns
-        opening, high, low = side * columns["open"][bar], columns["high"][bar], columns["low"][bar]
+        side, columns = book.side, book.columns
+        high, low = columns["high"][bar], columns["low"][bar]
         worst, best = (low, high) if side > 0 else (-high, -low)
         stop = -math.inf if book.stop is None else side * book.stop
         target = math.inf if book.target is None else side * book.target
         stopped, reached = worst <= stop, best >= target
-        if stopped and reached:
-            self.both_levels_bars += 1
-            if self.task.both_levels == "high_first":
-                stopped = opening <= stop or (opening < target and side < 0)
         if stopped or reached:
+            opening = side * columns["open"][bar]
+            if stopped and reached:
+                self.both_levels_bars += 1
+                if self.task.both_levels == "high_first":
+                    stopped = opening <= stop or (opening < target and side < 0)
             price = min(opening, stop) if stopped else max(opening, target)
             self._trade(book, bar, -book.units, side * int(price))
             book.closed_in = bar
-        elif best > side * book.best:
+        elif self.task.trail and best > side * book.best:
             self._follow(book, side * best)
 
     def _trade(self, book: Book, bar: int, units: int, price: int) -> None:
         book.stop = book.target = None
         if units:
             book.units += units
+            book.side = (book.units > 0) - (book.units < 0)
             if self.share:
                 self.cash -= units * price
             fee = round(Fraction(abs(units) * price * self.task.fee_bps, 10_000))  # half-even
             self.done.append((bar, 1 if units > 0 else -1, abs(units), price, fee, book.asset))
 
 
-def _wanted(units: int, long: Any, short: Any, exit_long: Any, exit_short: Any) -> int | None:
-    """The side to change to, or None to stay."""
+def _wanted(side: int, long: Any, short: Any, exit_long: Any, exit_short: Any) -> int:
+    """The side to hold after this close."""
     if long and not short and not exit_long:
-        return None if units > 0 else 1
+        return 1
     if short and not long and not exit_short:
-        return None if units < 0 else -1
-    return 0 if (units > 0 and exit_long) or (units < 0 and exit_short) else None
+        return -1
+    return 0 if (side > 0 and exit_long) or (side < 0 and exit_short) else side
+
+
+#: `_wanted` for every state of the four conditions, and then by the side held.
+WANTED = {
+    conditions: {side: _wanted(side, *conditions) for side in (-1, 0, 1)}
+    for conditions in product((None, False, True), repeat=4)
+}
 
 
 def summary(trades: Iterable[Fill], last_closes: Sequence[int]) -> tuple[int, int, int]:
