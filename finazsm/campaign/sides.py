@@ -51,7 +51,7 @@ def books(names: Sequence[str], asked: Asked) -> tuple[list[Book], Market]:
         raise BadInput("--strategy and --param are for an engine, but both sides are tables. Leave them out.")
     found = {name: _table(Path(name), asked) for name in names if name not in engines}
     bars, market = _bars(asked, bool(engines), list(found.values())) if asked.data else (None, {})
-    if engines:
+    if engines and bars is not None:
         adapters = {name: _load(name) for name in engines}
         strategy = _strategy(asked, adapters.values())
         found |= {name: _run(name, adapter, bars, strategy, asked) for name, adapter in adapters.items()}
