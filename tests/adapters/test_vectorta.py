@@ -69,7 +69,7 @@ def test_a_run_cut_at_any_bar_and_continued_gives_the_uncut_fills(strategy, bars
 
 def test_a_checkpoint_keeps_one_window_of_the_past():
     state = pipeline.Pipeline(TERMS).checkpoint(synthetic(50_000), Strategy.of("P02"))
-    assert [len(tail) for tail in state.feed.tails.values()] == [30]
+    assert [len(tail) for tail in state[0].feed.carried.tails.values()] == [30]
 
 
 def changed_from(bars, start):

@@ -2,12 +2,23 @@
 
 from functools import partial
 
-from finazsm.adapters.entry import ALL, COLD, SINGLE, Builtin, Kind
+from finazsm.adapters.entry import ALL, COLD, SINGLE, Builtin, Kind, Limit
 
 _row = partial(Builtin, needs="vector_ta", package="vector-ta")
 _kernels = partial(_row, modes=SINGLE, kinds=(Kind.INDICATOR,))
 _pools = partial(_row, modes=SINGLE - COLD, kinds=(Kind.SWEEPS,))
-_pipeline = partial(_row, modes=ALL, own=True)
+_LIMITS = (
+    Limit(
+        "stop|target|trail",
+        "The VectorTA pipeline works on whole arrays, and a stop or target depends on the trade before it.",
+    ),
+    Limit(
+        "cash_share|equity_share",
+        "The VectorTA pipeline works on whole arrays, and a share of cash or equity depends on every "
+        "trade before it.",
+    ),
+)
+_pipeline = partial(_row, modes=ALL, own=True, cannot=_LIMITS)
 
 ADAPTERS = {
     "VTA_PIPELINE": _pipeline(

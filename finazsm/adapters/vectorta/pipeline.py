@@ -12,12 +12,19 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from finazsm.adapters.protocol import Adapter
-from finazsm.adapters.vectorta.features import CrossFeed, Feed, Lines
-from finazsm.adapters.vectorta.signals import Signal, joined, read_all
+from finazsm.adapters.vectorta.features import Feed, kept_lines, within_floats
+from finazsm.adapters.vectorta.indicators import Stddev
+from finazsm.adapters.vectorta.lines import Block
+from finazsm.adapters.vectorta.signals import NO_INTENTS, Rule, Signal, joined, read_all, rules_of
+from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Ints
+from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.strategy.model import Strategy
 from finazsm.trading import ledger
-from finazsm.trading.contract import Execution, Strategy
+from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills, Intents
+
+Targets = list[Intents]  # each asset's
 
 BLOCK = 32_768  # bars, for one backtest
 SWEEP_BLOCK = 16_384  # shorter, because every period's line has to stay in the cache
@@ -28,72 +35,82 @@ WORTH_A_PROCESS = 20_000_000  # candidate-bars, below which starting one costs m
 
 @dataclass
 class Checkpoint:
-    """All that the past leaves to the future. With unlimited cash, no fill depends on the balance."""
+    """All that one asset's past leaves to its future. With unlimited cash, no fill depends on a balance."""
 
     feed: Feed
     signal: Signal
     pending: Intents  # the order left by the last close, at bar -1
-    bars: int
 
 
-def _feed(strategy: Strategy) -> Feed:
-    """For a run that will not be continued."""
-    return (
-        CrossFeed(strategy) if strategy.id == "P01" and strategy.params["slow"] <= 500 else Feed([strategy])
-    )
-
-
-def _blocks(feed: Feed, bars: Bars, size: int) -> Iterator[int]:
-    size = max(size, feed.reach)
-    for start in range(0, len(bars), size):
-        feed.advance(bars, start, start + size)
-        yield start
+def _begun(data: Data, strategy: Strategy) -> list[tuple[Bars, Feed, Signal]]:
+    (rule,) = rules_of([strategy], data.decimals)
+    lines = kept_lines(rule.lines.values())
+    return [(bars, Feed(lines), Signal(rule)) for bars in assets_of(data)]
 
 
 class Pipeline(Adapter):
     distributions = ("vector-ta",)
     settings: tuple[str, ...] = ("Works in cache-sized blocks; a sweep computes each distinct period once.",)
 
-    def indicators(self, data: Bars, strategy: Strategy) -> list[tuple[Lines, int]]:
-        feed = _feed(strategy)
-        return [(feed.lines(strategy), start) for start in _blocks(feed, data, BLOCK)]
+    def remarks(self, strategy: Strategy) -> Iterator[str]:
+        (rule,) = rules_of([strategy], 0)
+        if any(isinstance(line, Stddev) for line in kept_lines(rule.lines.values())):
+            yield "A stddev that is not simply compared is worked out in NumPy: VectorTA's is too coarse."
 
-    def signals(self, data: Bars, strategy: Strategy, features: list[tuple[Lines, int]]) -> Intents:
-        signal = Signal(strategy)
-        return joined([signal.read(lines, start) for lines, start in features])
+    @within_floats()
+    def indicators(self, data: Data, strategy: Strategy) -> list[tuple[Rule, list[Block]]]:
+        return [
+            (signal.rule, list(feed.blocks(bars, BLOCK))) for bars, feed, signal in _begun(data, strategy)
+        ]
 
-    def simulate(self, data: Bars, targets: Intents) -> Fills:
-        return ledger.fill(targets, data, self.terms)
+    @within_floats()
+    def signals(self, data: Data, strategy: Strategy, features: list[tuple[Rule, list[Block]]]) -> Targets:
+        return [joined(list(map(Signal(rule).read, blocks))) for rule, blocks in features]
 
-    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
-        return self.from_targets(data, self._intents(data, _feed(strategy), Signal(strategy)))
+    def simulate(self, data: Data, targets: Targets) -> Fills:
+        terms = self.terms
+        self.applied = {"execution": terms.execution, "quantity": terms.quantity, "fee_bps": terms.fee_bps}
+        each = [ledger.fill(own, bars, terms) for own, bars in zip(targets, assets_of(data), strict=True)]
+        return ledger.merged(each) if isinstance(data, Portfolio) else each[0]
 
+    def backtest(self, data: Data, strategy: Strategy) -> Fills:
+        return self.from_targets(data, [self._intents(*run) for run in _begun(data, strategy)])
+
+    @within_floats()
     def _intents(self, bars: Bars, feed: Feed, signal: Signal) -> Intents:
-        parts = []
-        for start in _blocks(feed, bars, BLOCK):
-            lines = feed.lines(signal.strategy)
+        parts = [NO_INTENTS]
+        for block in feed.blocks(bars, BLOCK):
             self.lap("indicators")
-            parts.append(signal.read(lines, start))
+            parts.append(signal.read(block))
             self.lap("signals")
         return joined(parts)
 
-    def checkpoint(self, data: Bars, strategy: Strategy) -> Checkpoint:
-        feed, signal = Feed([strategy]), Signal(strategy)
-        bar, change = self._intents(data, feed, signal)
-        unfilled = (bar == len(data) - 1) & (self.terms.execution is Execution.NEXT_OPEN)
-        return Checkpoint(feed, signal, Intents(bar[unfilled] - len(data), change[unfilled]), len(data))
+    def checkpoint(self, data: Data, strategy: Strategy) -> list[Checkpoint]:
+        states = []
+        for bars, feed, signal in _begun(data, strategy):
+            bar, change = self._intents(bars, feed, signal)
+            unfilled = (bar == len(bars) - 1) & (self.terms.execution is Execution.NEXT_OPEN)
+            states.append(Checkpoint(feed, signal, Intents(bar[unfilled] - len(bars), change[unfilled])))
+        return states
 
-    def resume(self, state: Checkpoint, bars: Bars) -> Fills:
-        intents = joined([state.pending, self._intents(bars, state.feed, state.signal)])
-        fills = self.from_targets(bars, intents)
-        fills["bar"] += state.bars
+    def resume(self, state: list[Checkpoint], bars: Data) -> Fills:
+        earlier, targets = state[0].feed.bars, []
+        for own, asset in zip(state, assets_of(bars), strict=True):
+            bar, change = self._intents(asset, own.feed, own.signal)
+            targets.append(joined([own.pending, Intents(bar - earlier, change)]))
+        fills = self.from_targets(bars, targets)
+        fills["bar"] += earlier
         return fills
 
-    def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
-        shares = max(1, min(self.cores, len(candidates), len(candidates) * len(data) // WORTH_A_PROCESS))
+    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
+        cells = len(candidates) * len(data) * len(assets_of(data))
+        shares = max(1, min(self.cores, len(candidates), cells // WORTH_A_PROCESS))
 
         def send(share: int, pipe: Connection) -> None:
-            pipe.send(self._sweep(data, candidates[share::shares], last_close))
+            try:
+                pipe.send(self._sweep(data, candidates[share::shares], last_close))
+            except BadInput as error:
+                pipe.send(error)
 
         workers, context = [], get_context("fork")  # forked, they start at once and share the bars
         for share in range(1, shares):
@@ -105,27 +122,34 @@ class Pipeline(Adapter):
         totals = np.empty((len(candidates), 3), np.int64)
         totals[::shares] = self._sweep(data, candidates[::shares], last_close)
         for share, worker, receiver in workers:
-            totals[share::shares] = receiver.recv()
+            answer = receiver.recv()
             worker.join()
+            if isinstance(answer, BadInput):
+                raise answer
+            totals[share::shares] = answer
         return totals
 
-    def _sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
+    @within_floats()
+    def _sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
         # In this order, one candidate's first line is still in the cache for the next.
         order = sorted(range(len(candidates)), key=lambda i: tuple(candidates[i].params.values()))
-        # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
-        feed, signals = Feed(candidates, batch=self.cores == 1), [Signal(candidates[i]) for i in order]
+        rules = rules_of([candidates[i] for i in order], data.decimals, sweep=True)
+        lines = kept_lines([line for rule in rules for line in rule.lines.values()])
+        size = min(SWEEP_BLOCK, SWEEP_CELLS // max(len(lines), 1))
         totals = np.zeros((len(candidates), 3), np.int64)
-        for start in _blocks(feed, data, min(SWEEP_BLOCK, SWEEP_CELLS // len(feed.periods))):
-            for first in range(0, len(signals), GROUP):
-                group = signals[first : first + GROUP]
-                lines = [feed.lines(signal.strategy) for signal in group]
+        for bars, mark in zip(assets_of(data), np.atleast_1d(last_close), strict=True):
+            signals = [Signal(rule) for rule in rules]
+            # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
+            for block in Feed(lines, batch=self.cores == 1).blocks(bars, size):
                 self.lap("indicators")
-                intents, counts = read_all(group, lines, start)
-                self.lap("signals")
-                totals[order[first : first + GROUP]] += ledger.summarise_each(
-                    intents, counts, data, self.terms, last_close
-                )
-                self.lap("simulate")
+                for first in range(0, len(signals), GROUP):
+                    intents, counts = read_all(signals[first : first + GROUP], block)
+                    self.lap("signals")
+                    totals[order[first : first + GROUP]] += ledger.summarise_each(
+                        intents, counts, bars, self.terms, mark
+                    )
+                    self.lap("simulate")
+                block.known.clear()  # so that the next block's lines take the same memory
         return totals
 
 
@@ -134,5 +158,5 @@ class Serial(Pipeline):
 
     settings = (*Pipeline.settings, "Sweeps in one process, whatever BENCH_CPUS allows.")
 
-    def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int) -> Ints:
+    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
         return self._sweep(data, candidates, last_close)
