@@ -109,13 +109,12 @@ class Arrays:
     def indicators(self, program: Program, kept: Features | None = None) -> Features:
         """Every indicator in the rules. A sweep passes one dict as `kept`, so that each is computed once."""
         kept = {} if kept is None else kept
-        known: Features = {}
         features: Features = {}
         with np.errstate(all="ignore"):
             for node in walk(program.rules):
                 if node.op in INDICATORS or node.op == "shift":
-                    line = kept.pop(node, None) or self._line(node, known)
-                    features[node] = known[node] = kept[node] = line
+                    line = kept.pop(node, None) or self._line(node, features)
+                    features[node] = kept[node] = line
         while len(kept) * len(self.bars) > KEPT_CELLS:
             del kept[next(iter(kept))]
         return features
@@ -142,7 +141,8 @@ class Arrays:
         if node.op == ">":
             mirrored = Node("-", node.args[::-1])  # a crossover asks for the same difference twice
             if mirrored not in known and node.args[0].op != "number":
-                lead = self._line(Node("-", node.args), known)
+                difference = Node("-", node.args)
+                lead = known[difference] = self._line(difference, known)
                 return self._values(lead) > TIE - lead.offset
             lag = self._line(mirrored, known)
             return self._values(lag) < -TIE - lag.offset
@@ -157,12 +157,12 @@ class Arrays:
         return rising(p)
 
     def _distance(self, line: Line) -> Any:
-        return np.maximum(np.floor(self._values(line) + (line.offset + TIE)), 1)
+        ticks = self._values(line) + (line.offset + TIE)
+        return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
 
     def _line(self, node: Node, known: Features) -> Line:
-        if node not in known:
-            known[node] = self._compute(node, *[self._line(argument, known) for argument in node.args])
-        return known[node]
+        """Arithmetic is not kept: doing it again costs less than fresh memory for every step."""
+        return known.get(node) or self._compute(node, *[self._line(one, known) for one in node.args])
 
     def _compute(self, node: Node, *lines: Line) -> Line:
         match node.op, *lines:

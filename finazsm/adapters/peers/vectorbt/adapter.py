@@ -1,36 +1,34 @@
 """VECTORBT: the kernels behind `MA.run` and `Portfolio.from_signals`, without the pandas wrappers."""
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import vectorbt
 from vectorbt.generic import dispatch as generic
 from vectorbt.indicators.dispatch import true_range
-from vectorbt.portfolio import dispatch as portfolio
 from vectorbt.portfolio import nb
-from vectorbt.portfolio.enums import SizeType, StopEntryPrice
 
 from finazsm.adapters.peers import rules
 from finazsm.adapters.peers.arrays import Library
 from finazsm.adapters.peers.vectorbt.base import ENGINE, RUST, Base, Data
-from finazsm.adapters.peers.vectorbt.orders import SIGNALS, Arguments
+from finazsm.adapters.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
 
 #: From 1.2, Numba's rolling max and min take the same time for any period. Rust's scan each window.
 LINEAR_EXTREMES = tuple(map(int, vectorbt.__version__.split(".")[:2])) >= (1, 2)
-#: vectorbt's own defaults, but as tables, so that Numba compiles one signature for every strategy.
+#: The simulator's own defaults, but as tables, so that Numba compiles one signature for every strategy.
 DEFAULTS = {
-    name: np.array([[value]])
-    for name, value in {
-        **dict.fromkeys((*SIGNALS, "sl_trail"), False),
-        **dict.fromkeys(("open", "high", "low", "close", "sl_stop", "tp_stop", "size_granularity"), np.nan),
-        "val_price": np.inf,
-        "size_type": SizeType.Amount,
-        "stop_entry_price": StopEntryPrice.Close,
-    }.items()
+    name: parameter.default.reshape(1, 1)
+    for name, parameter in signature(nb.simulate_from_signals_nb.py_func).parameters.items()
+    if isinstance(parameter.default, np.ndarray)
 }
-if not RUST:
-    nb.simulate_from_signals_nb.enable_caching()
+# Not through `portfolio.dispatch`, whose checks of the arguments take longer than a short series does.
+if RUST:
+    from vectorbt_rust.portfolio import simulate_from_signals_rs as simulate
+else:
+    simulate = nb.simulate_from_signals_nb
+    simulate.enable_caching()
 
 
 class Kernels(Library):
@@ -50,7 +48,7 @@ class Vectorbt(Base):
     cold = False
     settings = (
         ENGINE,
-        "Its kernels are called on NumPy arrays, without the pandas wrappers or logs.",
+        "Its kernels are called on NumPy arrays, without the pandas wrappers, logs or checks of arguments.",
         *["Its rolling max and min are the faster Numba ones, except in a cold process."]
         * (RUST and LINEAR_EXTREMES),
         *["Patched: its simulator is cached on disk, as its other Numba functions are."] * (not RUST),
@@ -67,7 +65,7 @@ class Vectorbt(Base):
     def records(self, data: Data, arguments: Arguments, cash: list[float], stops: bool) -> Any:
         bars, assets = data.market.shape
         shape = bars, assets * len(cash)
-        return portfolio.simulate_from_signals(
+        return simulate(
             shape,
             np.full(len(cash), assets),
             np.array(cash),

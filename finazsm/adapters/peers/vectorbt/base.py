@@ -129,7 +129,7 @@ class Base(Adapter):
             yield shares.settled(market, one, trades, partial(again, one)) if first.share else trades
 
     def extract(self, data: Data, result: Trades) -> Fills:
-        bar = result.row + data.market.lag * ~result.stopped
+        bar = result.row + ~result.stopped if data.market.lag else result.row
         if not data.portfolio:
             return as_fills(rules.charged(bar, result.units, result.price, self.terms))
         order = np.argsort(bar * len(data.assets) + result.asset, kind="stable")

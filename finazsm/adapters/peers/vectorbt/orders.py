@@ -144,7 +144,8 @@ def prices(market: Market, program: Program) -> Arguments:
 
 
 def trades(market: Market, program: Program, records: Any) -> Trades:
-    row, asset, price = records["idx"], records["col"] % market.shape[1], records["price"]
+    row, price = records["idx"], records["price"]
+    asset = records["col"] if market.shape[1] > 1 else np.zeros_like(row)  # else a column is a candidate
     side = np.where(records["side"] == OrderSide.Buy, 1.0, -1.0)
     stopped = np.zeros(len(records), bool)
     if program.has_exits:
