@@ -1,9 +1,6 @@
 """backtesting.py."""
 
-from finazsm.adapters.entry import SINGLE as SINGLE
-from finazsm.adapters.entry import STAGED as STAGED
-from finazsm.adapters.entry import Builtin
-from finazsm.adapters.entry import Kind as Kind
+from finazsm.adapters.entry import Builtin, Limit
 from finazsm.trading.contract import BothLevels
 
 ADAPTERS: dict[str, Builtin] = {
@@ -14,6 +11,7 @@ ADAPTERS: dict[str, Builtin] = {
         needs="backtesting",
         package="backtesting",
         aliases=("backtesting",),
+        cannot=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,
         races=True,
     )

@@ -1,19 +1,28 @@
 """BACKTRADER: its own indicators in their vectorised mode, then its event loop and broker."""
 
-from math import sqrt
-from typing import Any
+from typing import NamedTuple
 
 import backtrader as bt
 import numpy as np
 
-from finazsm.adapters.peers import rules
+from finazsm.adapters.peers import desk, rules
+from finazsm.adapters.peers.backtrader.trader import ENGINE, Trader
 from finazsm.adapters.protocol import Adapter
 from finazsm.market.bars import Bars, Floats
-from finazsm.trading.contract import RULES, Execution, Strategy
+from finazsm.market.portfolio import Portfolio, assets_of
+from finazsm.strategy.model import Strategy
+from finazsm.strategy.tree import walk
+from finazsm.trading.contract import Execution, Sizing
 from finazsm.trading.ledger import Fills
 
 # Its clock is a float of days. At this step the time of an execution gives back its bar exactly.
 FIRST_DAY, BARS_A_DAY = 730_000, 1024
+OWN_INDICATORS = {
+    "stddev": "backtrader's standard deviation subtracts rounded squares, so an indicator of our own "
+    "takes its place, from exact sums.",
+    "atr": "backtrader's true range leaves out the first bar, so atr is its Wilder average of a true "
+    "range of our own.",
+}
 
 
 class _Feed(bt.feed.DataBase):
@@ -26,50 +35,11 @@ class _Feed(bt.feed.DataBase):
         self.home()
 
 
-class _Deviation(bt.indicators.PeriodN):
-    """From exact sums. The stock one subtracts rounded squares, and so breaks ties with the band."""
-
-    lines = ("stddev",)
-
-    def once(self, start: int, end: int) -> None:
-        period, out = self.p.period, self.line.array
-        ticks = [int(x) for x in self.data.array[start - period + 1 : end]]
-        total, squares = sum(ticks[: period - 1]), sum(x * x for x in ticks[: period - 1])
-        for i, new, old in zip(range(start, end), ticks[period - 1 :], ticks, strict=False):
-            total, squares = total + new, squares + new * new
-            out[i] = sqrt(period * squares - total * total) / period
-            total, squares = total - old, squares - old * old
-
-
-class _Trader(bt.Strategy):
-    params = (("rule", None), ("quantity", 0))
-
-    def __init__(self) -> None:
-        self.rule = self.p.rule
-        self.origin = 0.0 if self.rule.id in ("P04", "P11") else self.data.close.array[0]
-        self.price = self.data.close - self.origin if self.origin else self.data.close
-        self.inputs = [self._line(*need) for need in rules.needs(self.rule)]
-        self.long, self.out = self.p.quantity, RULES[self.rule.id].leave_target * self.p.quantity
-        self.held = 0
-        self.placed: list[Any] = []
-
-    def _line(self, name: str, period: int) -> Any:
-        match name:
-            case "rsi":
-                return bt.indicators.RSI(self.price, period=period, safediv=True).line
-            case "highest":
-                return bt.indicators.Highest(self.data.high, period=period)(-1)
-            case "lowest":
-                return bt.indicators.Lowest(self.data.low, period=period)(-1)
-        of_price = {"ema": bt.indicators.EMA, "sma": bt.indicators.SMA, "stddev": _Deviation}
-        return of_price[name](self.price, period=period).line
-
-    def next(self) -> None:
-        enter, leave = rules.conditions(self.rule, self.price[0], [line[0] for line in self.inputs])
-        wanted = self.long if enter else self.out if leave else self.held
-        if wanted != self.held:
-            self.placed.append((self.buy if wanted > self.held else self.sell)(size=abs(wanted - self.held)))
-            self.held = wanted
+class _Data(NamedTuple):
+    feeds: list[tuple[Floats, ...]]
+    bars: int
+    decimals: int
+    portfolio: bool
 
 
 class Backtrader(Adapter):
@@ -78,32 +48,47 @@ class Backtrader(Adapter):
         "Bars are preloaded and indicators vectorised (preload and runonce).",
         "The standard observers (stdstats) and the broker's check of each order (checksubmit) are off.",
         "A feed of our own preloads whole columns, with evenly spaced times.",
-        "P06's standard deviation is an indicator of our own, from exact sums.",
+        "An asset's indicators and rules sit inside one indicator, so the event loop steps only that.",
         "Indicators and signals run inside Cerebro, so their time is booked to the simulation.",
+        "A stop and a target are a Stop and a Limit order that cancel each other. A trailing stop is "
+        "sent anew when its level moves.",
+        "Under next_open, a share of cash is sized at the open (cheat_on_open).",
+        desk.ON_CREDIT,
         rules.CENTRED,
         rules.PADDED,
         rules.FEES,
     )
 
-    def convert(self, bars: Bars) -> tuple[Floats, ...]:
-        table = rules.padded(bars, self.terms)
-        count = table.shape[1]
-        return FIRST_DAY + np.arange(count) / BARS_A_DAY, *table, np.zeros(count)
+    def remarks(self, strategy: Strategy) -> list[str]:
+        used = {node.op for node in walk(strategy.defined.rules)}
+        return [remark for op, remark in OWN_INDICATORS.items() if op in used]
 
-    def backtest(self, data: tuple[Floats, ...], strategy: Strategy) -> Fills:
-        # The vectorised mode writes past the end of a series that is too short for an indicator.
-        warm_up = max(
-            period + (name in ("rsi", "highest", "lowest")) for name, period in rules.needs(strategy)
-        )
-        cerebro = bt.Cerebro(preload=True, runonce=len(data[0]) >= warm_up, stdstats=False)
+    def convert(self, bars: Bars | Portfolio) -> _Data:
+        tables = [rules.padded(asset, self.terms) for asset in assets_of(bars)]
+        count = tables[0].shape[1]
+        days, no_interest = FIRST_DAY + np.arange(count) / BARS_A_DAY, np.zeros(count)
+        feeds = [(days, *table, no_interest) for table in tables]
+        return _Data(feeds, len(bars), bars.decimals, isinstance(bars, Portfolio))
+
+    def backtest(self, data: _Data, strategy: Strategy) -> Fills:
+        program = strategy.program(data.decimals)
         on_close = self.terms.execution is Execution.SAME_CLOSE
-        cerebro.broker = bt.brokers.BackBroker(cash=rules.AMPLE_CASH, checksubmit=False, coc=on_close)
-        cerebro.adddata(_Feed(dataname=data))
-        cerebro.addstrategy(_Trader, rule=strategy, quantity=self.terms.quantity)
+        at_open = program.sizing is Sizing.CASH_SHARE and not on_close
+        cerebro = bt.Cerebro(preload=True, runonce=True, stdstats=False, cheat_on_open=at_open)
+        cerebro.broker = bt.brokers.BackBroker(cash=desk.funds(program), checksubmit=False, coc=on_close)
+        for columns in data.feeds:
+            cerebro.adddata(_Feed(dataname=columns))
+        # An indicator writes past the end of a series that is too short for it, where nothing can trade.
+        if program.start < data.bars:
+            cerebro.addstrategy(Trader, program=program, quantity=self.terms.quantity)
         (trader,) = cerebro.run()
         self.lap("simulate")
-        done = [order.executed for order in trader.placed if order.status == order.Completed]
-        day, units, price = np.reshape([(x.dt, x.size, x.price) for x in done], (-1, 3)).T
-        fills = rules.charged((day - FIRST_DAY) * BARS_A_DAY, units, price, self.terms)
+        broker = cerebro.broker
+        own_cash = broker.startingcash - desk.CREDIT
+        self.applied = desk.applied(program, broker.p.coc, self.terms.quantity, own_cash, data.decimals)
+        executed = trader.executed if isinstance(trader, Trader) else []
+        rows = [((day - FIRST_DAY) * BARS_A_DAY, *rest) for day, *rest in executed]
+        rows = [row for row in rows if row[0] < data.bars]  # the repeated last bar may reach a level
+        fills = desk.listed(rows, program, self.terms, ENGINE, data.portfolio)
         self.lap("extract")
         return fills

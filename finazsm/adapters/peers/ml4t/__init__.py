@@ -1,9 +1,17 @@
 """ml4t-backtest."""
 
-from finazsm.adapters.entry import SINGLE as SINGLE
-from finazsm.adapters.entry import STAGED as STAGED
 from finazsm.adapters.entry import Builtin
-from finazsm.adapters.entry import Kind as Kind
-from finazsm.trading.contract import BothLevels as BothLevels
+from finazsm.trading.contract import BothLevels
 
-ADAPTERS: dict[str, Builtin] = {}
+ADAPTERS: dict[str, Builtin] = {
+    "ML4T": Builtin(
+        "peers.ml4t.adapter:Ml4t",
+        "ml4t-backtest",
+        "ml4t-backtest",
+        needs="ml4t",
+        package="ml4t-backtest",
+        aliases=("ml4t-backtest",),
+        both_levels=BothLevels.STOP_FIRST,
+        races=True,
+    )
+}
