@@ -159,14 +159,23 @@ def test_it_says_what_it_applied_and_where_it_needed_help(name):
     assert not engine.remarks(Strategy.of("sma-cross"))
 
 
+def test_a_mean_of_fractions_does_not_drift_from_a_tie():
+    steps = np.random.default_rng(1).integers(-50, 50, 150).repeat(8)
+    rules = 'long = "sma(close / 3, 4) > close / 3"\nexit_long = "sma(close / 3, 4) <= close / 3"'
+    assert check("VECTORBT", bars_of([1000, *(900_000_000 + steps)]), written(rules)) > 100
+
+
 WITHOUT_RUST = """
 import sys
 sys.modules["vectorbt_rust"] = None
+sys.path.append("adapters")
+import test_vectorbt
 from generated import *
 from finazsm.adapters.peers.vectorbt.adapter import Vectorbt, simulate
 assert "numba" in Vectorbt.distributions
 for seed in range(28):
     check("VECTORBT", (rough_bars, rough_portfolio)[seed % 3 == 0](seed, 30), random_orders(seed))
+test_vectorbt.test_a_mean_of_fractions_does_not_drift_from_a_tie()
 assert len(simulate.signatures) == 1
 """
 

@@ -12,6 +12,7 @@ from finazsm.strategy.tree import INDICATORS, Node, first_bar, walk
 from finazsm.trading.contract import TIE
 
 KEPT_CELLS = 1 << 26  # bars x lines that a sweep keeps
+PRICES = ("open", "high", "low", "close")
 Bools = NDArray[np.bool_]
 
 
@@ -32,6 +33,10 @@ class Library:
 
     def sma(self, x: Floats, period: int) -> Floats:
         return self.rolling(x, period, "mean")
+
+    def derived_sma(self, x: Floats, period: int) -> Floats:
+        """The sma of anything but a bar's price, so that `x` may hold fractions."""
+        return self.sma(x, period)
 
     def stddev(self, x: Floats, period: int) -> Floats:
         return self.rolling(x, period, "std")
@@ -104,7 +109,7 @@ class Arrays:
 
     def __init__(self, bars: Bars, library: Library) -> None:
         self.bars, self.library = bars, library
-        self.prices = {name: self._series(name) for name in ("high", "low", "close")}
+        self.prices = {name: self._series(name) for name in PRICES[1:]}
 
     def indicators(self, program: Program, kept: Features | None = None) -> Features:
         """Every indicator in the rules. A sweep passes one dict as `kept`, so that each is computed once."""
@@ -165,24 +170,24 @@ class Arrays:
         return known.get(node) or self._compute(node, *[self._line(one, known) for one in node.args])
 
     def _compute(self, node: Node, *lines: Line) -> Line:
-        match node.op, *lines:
-            case ["number"]:
+        if len(lines) == 2:
+            return self._arithmetic(node.op, *lines)
+        match node.op:
+            case "number":
                 return Line(None, node.value)
-            case ["atr"]:
+            case "atr":
                 return Line(self._indicator(node, 0, *(line.values for line in self.prices.values())))
-            case [series]:
+            case series if not lines:
                 return self.prices.get(series) or self._series(series)
-            case "neg", a:
-                return _scaled(a, -1.0)
-            case "abs", a:
-                return Line(np.abs(self._whole(a)))
-            case "shift", a:
-                bars = len(self.bars)
-                return Line(_padded(self._values(a)[: max(bars - node.value, 0)], bars), a.offset)
-            case op, a:
-                values = self._indicator(node, first_bar(node.args[0]), self._values(a))
-                return Line(values, 0.0 if op in ("rsi", "stddev") else a.offset)
-        return self._arithmetic(node.op, *lines)
+            case "neg":
+                return _scaled(lines[0], -1.0)
+            case "abs":
+                return Line(np.abs(self._whole(lines[0])))
+        values, offset, bars = self._values(lines[0]), lines[0].offset, len(self.bars)
+        if node.op == "shift":
+            return Line(_padded(values[: max(bars - node.value, 0)], bars), offset)
+        values = self._indicator(node, first_bar(node.args[0]), values)
+        return Line(values, 0.0 if node.op in ("rsi", "stddev") else offset)
 
     def _arithmetic(self, op: str, a: Line, b: Line) -> Line:
         match op:
@@ -205,8 +210,9 @@ class Arrays:
         """The library's, from the bar `first` at which the inputs become defined."""
         if first_bar(node) >= len(self.bars):
             return np.full(len(self.bars), np.nan)
-        defined = (np.require(x[first:], requirements="CW") for x in inputs)
-        values = getattr(self.library, node.op)(*defined, node.value)
+        defined = (np.require(x[first:], requirements=("C", "W")) for x in inputs)
+        derived = node.op == "sma" and node.args[0].op not in PRICES
+        values = getattr(self.library, "derived_sma" if derived else node.op)(*defined, node.value)
         return _padded(values, len(self.bars)) if first else values
 
     def _values(self, line: Line) -> Floats:

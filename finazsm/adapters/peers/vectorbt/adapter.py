@@ -1,5 +1,6 @@
 """VECTORBT: the kernels behind `MA.run` and `Portfolio.from_signals`, without the pandas wrappers."""
 
+from importlib import import_module
 from inspect import signature
 from typing import Any
 
@@ -11,7 +12,7 @@ from vectorbt.portfolio import nb
 
 from finazsm.adapters.peers import rules
 from finazsm.adapters.peers.arrays import Library
-from finazsm.adapters.peers.vectorbt.base import ENGINE, RUST, Base, Data
+from finazsm.adapters.peers.vectorbt.base import ENGINE, RUST, Base, Data, Indicators
 from finazsm.adapters.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
 
@@ -25,13 +26,13 @@ DEFAULTS = {
 }
 # Not through `portfolio.dispatch`, whose checks of the arguments take longer than a short series does.
 if RUST:
-    from vectorbt_rust.portfolio import simulate_from_signals_rs as simulate
+    simulate = import_module("vectorbt_rust.portfolio").simulate_from_signals_rs
 else:
     simulate = nb.simulate_from_signals_nb
     simulate.enable_caching()
 
 
-class Kernels(Library):
+class Kernels(Indicators):
     def __init__(self, extremes: str | None) -> None:
         super().__init__(self._rolling, generic.ewm_mean_1d)
         self.engines = {"max": extremes, "min": extremes}
@@ -45,7 +46,6 @@ class Kernels(Library):
 
 class Vectorbt(Base):
     chunk_cells = 1 << 17  # wider chunks leave the cache and are slower
-    cold = False
     settings = (
         ENGINE,
         "Its kernels are called on NumPy arrays, without the pandas wrappers, logs or checks of arguments.",

@@ -9,12 +9,14 @@ import numpy as np
 from vectorbt._engine import is_rust_available
 
 from finazsm.adapters.peers import rules
-from finazsm.adapters.peers.arrays import Arrays, Features, Library
+from finazsm.adapters.peers.arrays import PRICES, Arrays, Features, Library
 from finazsm.adapters.peers.vectorbt import orders, shares
 from finazsm.adapters.peers.vectorbt.orders import Arguments, Market, Orders, Trades
 from finazsm.adapters.protocol import Adapter, as_fills
+from finazsm.market.bars import Floats
 from finazsm.market.portfolio import Portfolio, assets_of
 from finazsm.strategy.model import Program, Strategy
+from finazsm.strategy.tree import walk
 from finazsm.trading.contract import BothLevels, Execution
 from finazsm.trading.ledger import Fills, summarise
 
@@ -26,36 +28,27 @@ ENGINE = (
 )
 #: What the report says of a strategy that uses any of these indicators or features.
 REMARKS = {
-    (
-        "ema",
-        "rma",
-        "rsi",
-        "atr",
-    ): "Its exponential average starts from the first value, so it is given the rules' seed there.",
-    (
-        "rsi",
-    ): "Its RSI does not smooth as Wilder does, so the rsi is made of two of its exponential averages.",
-    (
-        "atr",
-    ): "Its ATR does not smooth as Wilder does, so the atr is its exponential average of the true range.",
-    (
-        "stop",
-        "target",
-        "trail",
-    ): "Its own stops trigger and price the exits. A signal's price is raised to the next float, "
-    "which alone tells its record from a stop's.",
-    (
-        "trail",
-    ): "Its trailing level falls between ticks, so that price is rounded afterwards, against the position.",
-    (
-        "cash_share",
-    ): "It sizes by cash itself, and each size is checked in whole numbers. Where one is off, or the "
-    "stop trails, it runs again with sizes worked out from its records, and that time counts.",
-    (
-        "equity_share",
-    ): "Its signals cannot size by equity. It runs with single units, and then again with sizes "
+    "ema rma rsi atr": "Its exponential average starts from the first value, so it is given the seed there.",
+    "rsi": "Its RSI does not smooth as Wilder does, so the rsi is made of two of its exponential averages.",
+    "atr": "Its ATR does not smooth as Wilder does, so the atr is its exponential average of the true range.",
+    "derived_sma": "Its Numba rolling mean loses fractions on a long series, so they are averaged apart.",
+    "stop target trail": "Its own stops trigger and price the exits. A signal's price is raised to the next "
+    "float, which alone tells its record from a stop's.",
+    "trail": "Its trailing level falls between ticks, so that price is rounded afterwards, as the rules say.",
+    "cash_share": "It sizes by cash itself, and each size is checked in whole numbers. Where one is off, or "
+    "the stop trails, it runs again with sizes worked out from its records, and that time counts.",
+    "equity_share": "Its signals cannot size by equity. It runs with single units, and then again with sizes "
     "worked out from those records. Both runs count.",
 }
+
+
+class Indicators(Library):
+    def derived_sma(self, x: Floats, period: int) -> Floats:
+        """Its Numba mean subtracts totals since the first bar, which lose fractions once they are large."""
+        if RUST:
+            return self.sma(x, period)
+        whole = np.rint(x)
+        return self.sma(whole, period) + self.sma(x - whole, period)
 
 
 class Data(NamedTuple):
@@ -78,7 +71,10 @@ class Base(Adapter):
 
     def remarks(self, strategy: Strategy) -> list[str]:
         used = strategy.features | strategy.defined.ops
-        return [remark for about, remark in REMARKS.items() if used.intersection(about)]
+        averaged = {node.args[0].op for node in walk(strategy.defined.rules) if node.op == "sma"}
+        if not RUST and averaged.difference(PRICES):
+            used |= {"derived_sma"}
+        return [remark for about, remark in REMARKS.items() if used.intersection(about.split())]
 
     def convert(self, bars: Any) -> Data:
         assets, library = assets_of(bars), self.library()
@@ -123,7 +119,7 @@ class Base(Adapter):
             made = self.records(data, one.arguments | prices | {"size": size}, [np.inf], first.has_exits)
             return orders.trades(market, one.program, made)
 
-        ends = np.searchsorted(records["col"], range(1, len(chunk))) if len(chunk) > 1 else []
+        ends: Any = np.searchsorted(records["col"], range(1, len(chunk))) if len(chunk) > 1 else []
         for one, own in zip(chunk, np.split(records, ends), strict=True):
             trades = orders.trades(market, one.program, own)
             yield shares.settled(market, one, trades, partial(again, one)) if first.share else trades

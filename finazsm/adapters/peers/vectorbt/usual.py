@@ -8,7 +8,7 @@ import vectorbt as vbt
 
 from finazsm.adapters.peers import rules
 from finazsm.adapters.peers.arrays import Library
-from finazsm.adapters.peers.vectorbt.base import ENGINE, Base, Data
+from finazsm.adapters.peers.vectorbt.base import ENGINE, Base, Data, Indicators
 from finazsm.adapters.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
 
@@ -51,7 +51,7 @@ class Usual(Base):
     )
 
     def library(self) -> Library:
-        return Library(_rolling, _ewm)
+        return Indicators(_rolling, _ewm)
 
     def convert(self, bars: Any) -> Data:
         data = super().convert(bars)
