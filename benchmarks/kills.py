@@ -152,4 +152,5 @@ if __name__ == "__main__":
         parser.add_argument(flag, type=int, default=default)
     asked = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["TMPDIR"] = scratch  # a killed process leaves its temporary files
         main(**asked)

@@ -68,7 +68,7 @@ def test_the_files_hold_what_the_contract_names(original):
 def test_a_finished_campaign_runs_nothing_even_after_its_plan_file_changed(done):
     done.plan({"subjects": ["ORACLE"], "bars": [50]})
     before = stamps(done)
-    done.finazsm(*RUN)
+    assert "mine.json is not as it was" in done.finazsm(*RUN).stderr
     assert stamps(done) == before
 
 
@@ -126,7 +126,7 @@ def test_changed_data_stops_the_run_but_the_same_bars_saved_again_do_not(done):
     [
         ("campaign --config plan=huge", "Unknown plan 'huge'"),
         ("report --config campaign=gone", "Unknown campaign 'gone'"),
-        ("campaign_smoke --config data=nowhere", "nowhere"),
+        ("campaign_smoke --config data=2024_01", "2024_01"),
         ("campaign_smoke --config qiuet=warn", "no key 'qiuet'"),
         ("campaign --config plan=mine.json quiet=enforce", "froze with quiet warn"),
         ("campaign --config plan=mine.json data=tmp", "froze on my data"),

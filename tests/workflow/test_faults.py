@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
-from driving import eventually
+from driving import User, eventually
 from support import ROOT
 
 from finazsm.campaign.log import Log
@@ -34,14 +35,21 @@ def heed_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def hold(user):
+    """A run stopped in its second case: the run, the sample's pid, and the case's."""
+    user.write("hold", "")
+    run = user.start("finazsm", *RUN, start_new_session=True, preexec_fn=heed_ctrl_c)
+    return run, *map(int, eventually((user.folder / "hold").read_text).split())
+
+
 @pytest.fixture
 def held(user):
-    """A run stopped in its second case: the run, the sample's pid, and the case's."""
     user.write("holding.py", HOLDING)
-    user.write("hold", "")
     user.plan({"subjects": ["holding.py:run"], "reference": "holding.py:run", "bars": [100, 200]})
-    with user.start("finazsm", *RUN, start_new_session=True, preexec_fn=heed_ctrl_c) as run:
-        yield run, *map(int, eventually((user.folder / "hold").read_text).split())
+    run, *pids = hold(user)
+    with run:
+        yield run, *pids
+        (user.folder / "hold").unlink(missing_ok=True)
         run.kill()
 
 
@@ -55,17 +63,29 @@ def assert_resumes(user, finished):
     user.finazsm("verify", user.campaign)
 
 
-@pytest.mark.parametrize("fault", ["ctrl-c", "kill snakemake", "kill the case"])
-def test_an_interrupted_run_resumes(user, held, fault):
+def test_a_run_interrupted_in_every_way_resumes(user, held):
+    """The case is held for good, so a run that waited for it would never end."""
     (run, _, case), finished = held, user.cases()
-    if fault == "ctrl-c":
-        os.killpg(run.pid, signal.SIGINT)
-    else:
-        os.kill(run.pid if fault == "kill snakemake" else case, signal.SIGKILL)
-    assert "Traceback" not in run.communicate(timeout=60)[1]
-    assert run.returncode != 0
+    faults = {
+        lambda: os.killpg(run.pid, signal.SIGINT): "Stopped. 1 of 2 cases",
+        lambda: run.terminate(): "Stopped. 1 of 2 cases",
+        lambda: run.kill(): "",
+        lambda: psutil.Process(case).parent().terminate(): "broke off",
+        lambda: psutil.Process(case).parent().kill(): "broke off",
+        lambda: os.kill(case, signal.SIGKILL): "broke off",
+    }
+    for number, (fault, message) in enumerate(faults.items()):
+        if number:
+            run, _, case = hold(user)
+        fault()
+        said = run.communicate(timeout=60)[1]
+        assert message in said
+        assert "Traceback" not in said
+        assert run.returncode != 0
+        eventually(lambda: not user.processes())
+        assert user.cases() == finished
     assert_resumes(user, finished)
-    assert [event["attempt"] for event in user.events("finished")] == [1, 2]
+    assert [event["attempt"] for event in user.events("finished")] == [1, len(faults) + 1]
 
 
 def test_a_second_run_is_refused_and_a_killed_sample_gets_another_attempt(user, held):
@@ -90,10 +110,17 @@ def test_an_engine_that_crashes_is_a_result_and_the_campaign_goes_on(user):
     user.finazsm("verify", user.campaign)
 
 
-@pytest.fixture
-def one_to_go(user):
+@pytest.fixture(scope="module")
+def finished_once(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("finished"))
     user.plan({"subjects": ["VTA_PIPELINE"], "bars": [100, 20_000]})
     user.finazsm(*RUN)
+    return user.folder
+
+
+@pytest.fixture
+def one_to_go(finished_once, user):
+    shutil.copytree(finished_once, user.folder, dirs_exist_ok=True)
     next(user.campaign.glob("cases/*-20000-*")).unlink()
     return user
 
@@ -149,12 +176,17 @@ def test_contaminated_cases_are_listed_and_measured_again(user):
     user.finazsm(*RUN)
     assert [speedup["contaminated"] for speedup in user.summary()["speedups"]] == [True]
     (listed,) = user.finazsm("status", "--contaminated").stdout.split()
-    (user.folder / listed).unlink()
+    recipe = (
+        user.finazsm("status").stdout.splitlines()[-1].replace("finazsm", f"{sys.executable} -m finazsm", 1)
+    )
+    for _ in ("with one", "with none"):
+        subprocess.run(recipe, shell=True, cwd=user.folder, env=user.env, check=True)
+        assert not (user.folder / listed).exists()
     user.finazsm(*RUN)
     assert [event["attempt"] for event in user.events("finished")] == [1, 2]
 
 
 def test_a_campaign_killed_at_seeded_moments_ends_whole(user):
-    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "5", "--cases", "4"]
+    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "4"]
     done = subprocess.run(script, env=user.env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

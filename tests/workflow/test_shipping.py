@@ -2,13 +2,17 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+import yaml
 from driving import User
 from support import ROOT
 
@@ -58,3 +62,47 @@ def test_a_job_asks_for_a_whole_node_with_room_for_the_plans_limits(user):
     for job in jobs:
         assert 20 << 10 < int(re.search(r"mem_mb=(\d+)", job)[1]) < 22 << 10
         assert 120 < int(re.search(r"runtime=(\d+)", job)[1]) < 130
+        assert "cpus_per_task=-1" in job
+
+
+def test_slurms_plugin_can_choose_a_partition_for_a_job(user):
+    partitions = pytest.importorskip("snakemake_executor_plugin_slurm.partitions")
+    user.plan(ROW)
+    user.env["SNAKEMAKE_SLURM_PARTITIONS"] = "partitions.yaml"
+    done = user.finazsm("campaign", "--plan", "mine.json", "--", "--dry-run", "--quiet", "host")
+    (count,) = set(re.findall(r"cpus_per_task=(-?\d+)", done.stdout + done.stderr))
+    job = SimpleNamespace(resources={"cpus_per_task": int(count)})
+    assert partitions.get_job_cpu_requirement(job) == (1, "task")
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can play the container's root")
+def test_the_entry_point_becomes_the_owner_of_a_private_folder():
+    """With only the capabilities that compose.yaml grants. `id` stands in for finazsm."""
+    granted = "".join(f",+{name.lower()}" for name in compose()["cap_add"])
+    limited = ["setpriv", "--bounding-set", f"-all{granted}", "--inh-caps", "-all"]
+    if subprocess.run([*limited, "true"], check=False).returncode:
+        pytest.skip("this root may not drop capabilities")
+    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+        Path(top).chmod(0o755)
+        Path(top, "finazsm").symlink_to(shutil.which("id"))
+        (work := Path(top, "work")).mkdir(0o750)
+        os.chown(work, 1234, 1234)
+        variables = {"PATH": f"{top}:{os.environ['PATH']}", "FINAZSM_IMAGE": "an image"}
+        command = [*limited, "sh", "-s", "--", "-u"]
+        script = (ROOT / "docker" / "entrypoint").read_bytes()
+        assert subprocess.check_output(command, input=script, cwd=work, env=variables) == b"1234\n"
+
+
+def compose():
+    return yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]["bench"]
+
+
+def test_the_container_has_more_memory_than_a_sample():
+    example = dict(re.findall(r"^(\w+)=(\d+)g$", (ROOT / ".env.example").read_text(), re.MULTILINE))
+    service = compose()
+    container, sample = (
+        int(example[re.match(r"\$\{(\w+)", value)[1]])
+        for value in (service["mem_limit"], service["environment"]["BENCH_MEM_LIMIT"])
+    )
+    assert container >= sample + 2
+    assert service["memswap_limit"] == service["mem_limit"]
