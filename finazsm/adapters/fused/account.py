@@ -16,6 +16,7 @@ class Account:
         self.code, self.run = code, Record(address, RUN)
         self.assets, self.arena_size, self.units = self.run.assets, self.run.arena_size, self.run.units
         self.fee = self.run.fee_top, self.run.fee_bottom
+        self.reciprocal = Value(code, code.builder.udiv(INT(-1), self.fee[1].raw))  # in units of 2^-64
         self.cash, self.fills, self.fees, self.overflow = (code.variable(0) for _ in range(4))
         self.written, self.positions = code.variable(self.run.fills), code.variable(self.run.positions)
         self.recording = self.run.fills.differs(0)
@@ -60,28 +61,47 @@ class Account:
             mended.set(steps - (steps * bottom > rest).whole())
         return near + mended(), rest - mended() * bottom
 
-    def charge(self, quantity: Value, price: Value) -> Value:
-        """The fee, rounded half-even. Below 2^52 a float's quotient falls on a half only if it is one."""
-        code, (top, bottom) = self.code, self.fee
-        notional = quantity.floated() * price.floated()
-        fee = code.variable(0)
-        with code.either(notional * top.max(1).floated() < 2.0**52, likely=True) as (small, large):
-            with small:
-                fee.set(code.intrinsic("rint", notional * top.floated() / bottom.floated()).whole())
-            with large:
-                self.bounded(notional)
-                down, rest = self.scaled(quantity * price, top, bottom)
-                fee.set(down + (2 * rest + (down & 1) > bottom).whole())
-        return fee()
+    def charge(self, quantity: Value, price: Value, small: Value) -> Value:
+        """The fee, rounded half-even. `small` says that quantity * price * the rate's top is below MOST.
 
-    def fill(self, asset: Value, bar: Value, change: Value, price: Value) -> None:
-        fee = self.charge(abs(change), price)
+        Multiplying by the reciprocal can then fall short by one, but only where the answer is to round
+        down, and the remainder makes that good.
+        """
+        code, (top, bottom) = self.code, self.fee
+        down, rest = code.variable(0), code.variable(0)
+        with code.either(small, likely=True) as (quick, careful):
+            with quick:
+                product = quantity * price * top
+                down.set(product.upper_product(self.reciprocal))
+                rest.set(product - down() * bottom)
+            with careful:
+                self.bounded(quantity.floated() * price.floated())
+                for variable, value in zip(
+                    (down, rest), self.scaled(quantity * price, top, bottom), strict=True
+                ):
+                    variable.set(value)
+        return down() + (2 * rest() + (down() & 1) > bottom).whole()
+
+    def fill(
+        self,
+        asset: Value,
+        bar: Value,
+        change: Value,
+        price: Value,
+        small: Value | None = None,
+        kept: bool = True,
+    ) -> None:
+        """Book it. If it may be `kept`, and the run records fills, write it down too."""
+        if small is None:
+            small = abs(change).floated() * price.floated() * self.fee[0].max(1).floated() < MOST / 2
+        fee = self.charge(abs(change), price, small)
         self.cash.add(-change * price)
         self.fees.add(fee)
         self.fills.add(1)
         self.overflow.set(self.overflow() | self.cash() + MOST | self.fees() + MOST)
-        with self.code.when(self.recording):
-            row = Record(self.written(), FILL)
-            row.bar, row.side, row.quantity = self.start + bar, (change > 0).pick(1, -1), abs(change)
-            row.price, row.fee, row.symbol = price, fee, asset
-            self.written.add(8 * len(FILL))
+        if kept:
+            with self.code.when(self.recording):
+                row = Record(self.written(), FILL)
+                row.bar, row.side, row.quantity = self.start + bar, (change > 0).pick(1, -1), abs(change)
+                row.price, row.fee, row.symbol = price, fee, asset
+                self.written.add(8 * len(FILL))

@@ -6,6 +6,7 @@ stage the same operands share one step.
 
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import partial, reduce
 from itertools import chain, repeat
 from operator import add, itemgetter
 from typing import Any
@@ -17,14 +18,15 @@ from finazsm.adapters.fused.shape import Row, Shape
 from finazsm.adapters.fused.tape import Number
 from finazsm.errors import BadInput
 from finazsm.strategy.model import Strategy
-from finazsm.strategy.tree import Node, constant, first_bar, walk
+from finazsm.strategy.tree import INDICATORS, Node, constant, first_bar, walk
 
 #: A value for each candidate, or one for them all.
 Column = list[Any]
-BLOCK = 512
+#: Bars in a block. One candidate's rows stay in the nearest cache; a sweep's cannot, and it has more calls to save.
+BLOCK, SWEEP_BLOCK = 512, 2048
 FACTS: dict[str, Callable[[Any], float]] = {
     "float": float,
-    "error": lambda exact: float(exact - Fraction(float(exact))),
+    "error": lambda exact: 0.0 if float(exact) == exact else float(exact - Fraction(float(exact))),
     "whole": lambda exact: float(round(exact)),
     "rest": lambda exact: float(exact - round(exact)),
 }
@@ -37,11 +39,6 @@ def _abreast(*columns: Column) -> list[Iterable[Any]]:
 
 def _each(function: Callable[..., Any], *columns: Column) -> Column:
     return list(map(function, *_abreast(*columns)))
-
-
-def _each_distinct(function: Callable[[Any], Any], column: Column) -> Column:
-    found = {value: function(value) for value in set(column)}
-    return list(map(found.__getitem__, column))
 
 
 def _rounded_up(count: int, unit: int) -> int:
@@ -57,39 +54,41 @@ def ratio(what: str, value: int | Fraction) -> tuple[int, int]:
 
 
 class Numbers:
+    """Trees are known by their identity, because hashing one means hashing all of it."""
+
     def __init__(self, candidates: Sequence[Strategy], decimals: int) -> None:
         self.params, self.decimals = [candidate.params for candidate in candidates], decimals
-        self._exact: dict[Node, Column] = {}
-        self._first: dict[Node, Column] = {}
+        self._periods: dict[int, Column] = {}
+        self._firsts: dict[int, Column] = {}
 
-    def exact(self, tree: Node) -> Column:
-        if tree not in self._exact:
-            if names := [node.value for node in walk([tree]) if node.op == "param"]:
-                keys = list(map(itemgetter(*names), self.params))
-                found = {
-                    key: constant(tree, params)
-                    for key, params in dict(zip(keys, self.params, strict=True)).items()
-                }
-                self._exact[tree] = list(map(found.__getitem__, keys if len(found) > 1 else keys[:1]))
-            else:
-                self._exact[tree] = [constant(tree, {})]
-        return self._exact[tree]
+    def of(self, tree: Node, fact: Callable[[Any], Any]) -> Column:
+        """A fact about a constant's exact value, worked out once for each setting of its parameters."""
+        if len(self.params) == 1 or not (
+            names := [node.value for node in walk([tree]) if node.op == "param"]
+        ):
+            return [fact(constant(tree, self.params[0]))]
+        keys = list(map(itemgetter(*names), self.params))
+        settings = dict(zip(keys, self.params, strict=True))
+        found = {key: fact(constant(tree, params)) for key, params in settings.items()}
+        return list(map(found.__getitem__, keys if len(found) > 1 else keys[:1]))
 
     def period(self, node: Node) -> Column:
-        return list(map(int, self.exact(node.value)))
+        if id(node) not in self._periods:
+            self._periods[id(node)] = self.of(node.value, int)
+        return self._periods[id(node)]
 
     def first(self, node: Node) -> Column:
-        if node not in self._first:
-            if node.op in ("number", "money") or node.value is None:
-                own = [first_bar(Node(node.op))]
-            else:
-                own = _each_distinct(lambda bars: first_bar(Node(node.op, (), bars)), self.period(node))
-            inputs = [column for column in map(self.first, node.args) if column != [0]]
+        if id(node) not in self._firsts:
+            counts = node.op in INDICATORS or node.op == "shift"
+            own = self.period(node) if counts else [0]
+            if extra := first_bar(Node(node.op, (), 0)):  # an op's delay is its period, and this
+                own = [bars + extra for bars in own]
+            inputs = {id(column): column for column in map(self.first, node.args) if column != [0]}
             if inputs:
-                latest = inputs[0] if len(inputs) == 1 else _each(max, *inputs)
+                latest = _each(max, *inputs.values()) if len(inputs) > 1 else inputs.popitem()[1]
                 own = latest if own == [0] else _each(add, own, latest)
-            self._first[node] = own
-        return self._first[node]
+            self._firsts[id(node)] = own
+        return self._firsts[id(node)]
 
     def __getitem__(self, number: Number) -> Column:
         fact, node, plus = number
@@ -98,10 +97,10 @@ class Numbers:
         if fact == "first":
             return _each(add, self.first(node), [plus]) if plus else self.first(node)
         scale = 10**self.decimals if node.op == "money" else 1
-        return _each_distinct(lambda exact: FACTS[fact](exact * scale), self.exact(node.value))
+        return self.of(node.value, lambda exact: FACTS[fact](exact * scale))
 
     def shift(self, row: Row) -> Column:
-        return _each(lambda *bars: sum(bars), *map(self.period, row.shifts)) if row.shifts else [0]
+        return reduce(partial(_each, add), map(self.period, row.shifts), [0])
 
 
 class Binding:
@@ -116,7 +115,7 @@ class Binding:
                     behind = _rounded_up(max(self.numbers.shift(row)) + window + BEHIND, BEHIND)
                     kept[row.stage] = max(kept[row.stage], behind)
         # A block pays for moving and rereading what is kept, so it is never much shorter than that.
-        self.block = max(BLOCK, _rounded_up(max(kept) // 2, WORD))
+        self.block = max(SWEEP_BLOCK if len(candidates) > 1 else BLOCK, _rounded_up(max(kept) // 2, WORD))
         self.arena_size = SCRATCH + 8 * _rounded_up(max(2 * (self.block + widest + BEYOND), assets), WORD)
         self._offsets: list[Column] = []
         self._strides: list[int] = []
@@ -144,7 +143,7 @@ class Binding:
         if stage.parts:
             first, stride = self.arena_size + 8 * behind, 8 * (behind + self.block + BEYOND)
         else:
-            first, stride = self.arena_size, _rounded_up(self.block // 8 * len(SIGNALS), WORD)
+            first, stride = self.arena_size, _rounded_up((self.block + WORD) // 8 * len(SIGNALS), WORD)
         parts, count = stage.parts or 1, len(distinct)
         rows = range(first, first + count * parts * stride, stride)
         head = repeat(stage.function, count), repeat(parts + len(columns), count)
@@ -163,7 +162,7 @@ class Binding:
         columns["start"] = self.numbers.first(shape.everything)
         for name in ("trail", "share"):
             if tree := getattr(definition, name):
-                ratios = _each_distinct(lambda value: ratio(f"a {name}", value), self.numbers.exact(tree))  # noqa: B023
+                ratios = self.numbers.of(tree, partial(ratio, f"a {name}"))
                 columns[f"{name}_top"], columns[f"{name}_bottom"] = map(list, zip(*ratios, strict=True))
         if definition.share:
             columns["cash"] = [min(int(definition.cash * 10**decimals), MOST)]

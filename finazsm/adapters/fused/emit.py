@@ -38,7 +38,7 @@ class Value:
         self.code, self.raw = code, raw
         self.lanes: int = getattr(raw.type, "count", 0)
         self.kind = raw.type.element if self.lanes else raw.type
-        self.real: bool = self.kind == FLOAT
+        self.real: bool = not isinstance(self.kind, ir.IntType)
 
     __add__ = __radd__ = _operator("add", "fadd")
     __mul__ = __rmul__ = _operator("mul", "fmul")
@@ -64,7 +64,9 @@ class Value:
 
     def pick(self, yes: Any, no: Any) -> "Value":
         a, b = self.code.alike(yes, no, lanes=self.lanes)
-        return Value(self.code, self.code.builder.select(self.raw, a.raw, b.raw))
+        chosen = self.code.builder.select(self.raw, a.raw, b.raw)
+        chosen.set_metadata("unpredictable", self.code.module.add_metadata([]))  # or it may become a branch
+        return Value(self.code, chosen)
 
     def min(self, other: Any) -> "Value":
         return (self < other).pick(self, other)
@@ -77,11 +79,20 @@ class Value:
         wanted = ir.VectorType(kind, self.lanes) if self.lanes else kind
         return Value(self.code, getattr(self.code.builder, how)(self.raw, wanted))
 
+    def viewed(self, kind: Any, lanes: int) -> "Value":
+        """The same bits, as another vector."""
+        return Value(self.code, self.code.builder.bitcast(self.raw, ir.VectorType(kind, lanes)))
+
     def floated(self) -> "Value":
         return self.cast("sitofp", FLOAT)
 
     def whole(self) -> "Value":
         return self.cast("fptosi" if self.real else "zext", INT)
+
+    def upper_product(self, other: "Value") -> "Value":
+        """The upper half of the product of two integers, taken as unsigned."""
+        a, b = (each.cast("zext", ir.IntType(128)) for each in (self, other))
+        return (a * b >> 64).cast("trunc", INT)
 
     def bits(self) -> "Value":
         """A vector of bits as one integer, the first lane lowest."""
@@ -164,8 +175,8 @@ class Code:
 
     SIGNATURE = ir.FunctionType(ir.VoidType(), [INT] * 4)
 
-    def __init__(self, name: str) -> None:
-        self.module = ir.Module()
+    def __init__(self, name: str, features: Sequence[str]) -> None:
+        self.module, self.features = ir.Module(), features
         function = ir.Function(self.module, self.SIGNATURE, name)
         function.attributes.add("nounwind")
         entry, body = function.append_basic_block(), function.append_basic_block()
@@ -183,7 +194,7 @@ class Code:
         if isinstance(given, range):
             return Value(self, ir.Constant(ir.VectorType(INT, len(given)), list(given)))
         kind = kind or (FLOAT if isinstance(given, float) else INT)
-        return Value(self, kind(float(given) if kind == FLOAT else given))
+        return Value(self, kind(given if isinstance(kind, ir.IntType) else float(given)))
 
     def alike(self, *given: Any, lanes: int = 0) -> list[Value]:
         """The operands, with the kind and the lanes of those that have them."""
@@ -201,20 +212,21 @@ class Code:
     def variable(self, first: Any, lanes: int = 0) -> Variable:
         return Variable(self.alike(first, lanes=lanes)[0])
 
-    def _declared(self, name: str, result: Any, *arguments: Any) -> Any:
-        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    def declared(self, name: str, result: Any, *arguments: Value) -> Value:
+        """Call one of LLVM's own functions by its full name."""
+        signature = ir.FunctionType(result, [argument.raw.type for argument in arguments])
         function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
-        return self.builder.call(function, arguments)
+        return Value(self, self.builder.call(function, [argument.raw for argument in arguments]))
 
     def intrinsic(self, name: str, *given: Any) -> Value:
-        values = self.alike(*given)
-        first = values[0]
+        first, *others = self.alike(*given)
         suffix = (f"v{first.lanes}" if first.lanes else "") + first.kind.intrinsic_name
-        return Value(self, self._declared(f"llvm.{name}.{suffix}", first.raw.type, *(v.raw for v in values)))
+        return self.declared(f"llvm.{name}.{suffix}", first.raw.type, first, *others)
 
     def prefetch(self, array: Array, index: Any) -> None:
         """Start to read an item into the cache. It need not exist."""
-        self._declared("llvm.prefetch.p0", ir.VoidType(), array.place(index), *map(INT32, (0, 3, 1)))
+        how = (self.value(flag, INT32) for flag in (0, 3, 1))
+        self.declared("llvm.prefetch.p0", ir.VoidType(), Value(self, array.place(index)), *how)
 
     def call(self, address: Value, *arguments: Value) -> None:
         function = self.builder.inttoptr(address.raw, self.SIGNATURE.as_pointer())

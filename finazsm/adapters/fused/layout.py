@@ -10,7 +10,7 @@ SOURCES = ("open", "high", "low", "close", "volume")
 SCRATCH = 64
 #: Values that every row keeps from before the block, and has room for after it. Loops work on whole
 #: vectors, so they leave rubbish there, as they do wherever a line is undefined. Nothing reads it.
-BEHIND, BEYOND = 8, 24
+BEHIND, BEYOND = 8, 40
 WORD = 64
 #: A row of signals has these four words of bits for each 64 bars.
 SIGNALS = ("be_long", "be_short", "end_long", "end_short")
@@ -18,7 +18,7 @@ SIGNALS = ("be_long", "be_short", "end_long", "end_short")
 #: A run. Bars are counted from the start of the series, also when it is resumed.
 RUN = (
     *("bar", "stop", "block", "arenas", "arena_size", "assets", "steps", "steps_end", "slides", "slides_end"),
-    *("broker", "books", "books_end", "positions", "agenda", "highs", "lows", "units"),
+    *("broker", "books", "books_end", "positions", "agenda", "highs", "lows", "closes", "units"),
     *("fee_top", "fee_bottom", "high_first", "fills", "fills_end", "overflow"),
 )
 #: A candidate: its first deciding bar, its rows, its two fractions and its account.
@@ -27,7 +27,9 @@ BOOK = (
     *("cash", "fills", "fees"),
 )
 #: A candidate's stake in one asset. `wanted` is the side that its last decision asked for.
-POSITION = ("units", "wanted", "pending", "size", "lower", "upper", "best", "stopped")
+POSITION = ("units", "wanted", "pending", "price", "lower", "upper", "best")
+#: The agenda is read so many assets at a time, and is padded to that.
+AGENDA_GROUP = 16
 FILL = ("bar", "side", "quantity", "price", "fee", "symbol")
 #: Money stays below this many ticks, so that no sum of two wraps.
 MOST = 2**62

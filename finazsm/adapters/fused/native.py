@@ -60,7 +60,7 @@ def build(name: str, recipe: Recipe) -> bytes:
     from finazsm.adapters.fused.emit import Code  # a run that finds its code on disk never imports it
 
     module_name, writer, *arguments = recipe
-    code, machine = Code(name), _machine()
+    code, machine = Code(name, _processor()[1].split(",")), _machine()
     getattr(import_module(f"{__package__}.{module_name}"), writer)(code, *arguments)
     module = binding.parse_assembly(code.text())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.adapters.fused.binding import Binding, ratio
-from finazsm.adapters.fused.layout import BOOK, FILL, MOST, POSITION, RUN, SOURCES
+from finazsm.adapters.fused.layout import AGENDA_GROUP, BOOK, FILL, MOST, POSITION, RUN, SOURCES
 from finazsm.errors import BadInput
 from finazsm.market.bars import Ints
 from finazsm.market.portfolio import Data, Portfolio, assets_of
@@ -77,6 +77,7 @@ class Run:
             "agenda": _address(agenda),
             "highs": binding.offsets(binding.shape.highs)[0],
             "lows": binding.offsets(binding.shape.lows)[0],
+            "closes": binding.offsets(binding.shape.closes)[0],
             "units": self.terms.quantity,
             "high_first": self.both_levels is BothLevels.HIGH_FIRST,
         }
@@ -91,7 +92,7 @@ class Run:
         assets = len(self.arenas)
         if any(len(getattr(bars, name)) != len(data) for bars in assets_of(data) for name in SOURCES):
             raise ValueError("every column needs the same number of bars")
-        agenda = np.full(assets + 16, 2**31 - 1, np.int32)
+        agenda = np.full(assets + AGENDA_GROUP, np.inf)
         header, pieces = self._header(data, agenda), []
         bar, stop, fills, fills_end = map(RUN.index, ("bar", "stop", "fills", "fills_end"))
         cells = len(data) * assets

@@ -48,6 +48,7 @@ class Shape:
         self.stops, self.targets = (node and self._distance(self._lines[node]) for node in rules[4:])
         exits = tuple(map(bool, (rules.stop, rules.target, definition.trail)))
         self.highs, self.lows = (self._source(name) if any(exits) else None for name in ("high", "low"))
+        self.closes = self._source("close") if definition.sizing is Sizing.EQUITY_SHARE else None
         next_open = execution is Execution.NEXT_OPEN
         if any(exits) or definition.sizing is not Sizing.UNITS:
             self.broker = native.address(("orders", "broker", next_open, str(definition.sizing), *exits))

@@ -6,16 +6,21 @@ then the rows to read, then numbers.
 """
 
 import operator
+import struct
 from collections.abc import Callable
 from functools import cache
 
 from llvmlite import ir
 
-from finazsm.adapters.fused.emit import FLOAT, INT, Array, Code, Record, Value
-from finazsm.adapters.fused.layout import BEHIND, FILL, RUN, SIGNALS, SOURCES, WORD
+from finazsm.adapters.fused.emit import FLOAT, INT, INT32, Array, Code, Record, Value
+from finazsm.adapters.fused.layout import BEHIND, FILL, RUN, SIGNALS, SOURCES
 from finazsm.adapters.fused.tape import Instruction
+from finazsm.trading.contract import TIE
 
-WIDE = 16
+#: Bars at a stroke, for values and for signals.
+WIDE, BITS = 8, 32
+SHORTS, BYTES = ir.VectorType(ir.IntType(16), 16), ir.VectorType(ir.IntType(8), 32)
+TIE_UPPER = struct.unpack("2f", struct.pack("d", TIE))[1]
 #: A whole number below 2^51, added to the bits of this float, is added to its value.
 SHIFTED, SHIFTED_BITS = 1.5 * 2**52, 0x4338 << 48
 OPERATORS: dict[str, Callable[..., Value]] = {
@@ -81,29 +86,53 @@ def source(code: Code, name: str) -> None:
         out[i] = column[i].floated() if ticks else column[i]
 
 
+def _past_tie(difference: Value, sign: int) -> Value:
+    """Where sign * difference > TIE, a bit for each lane. Sweeps spend most of their time here.
+
+    With AVX2, only the upper half of each float is compared, so that twice as many fit in a vector.
+    That raises the margin by less than a millionth of itself.
+    """
+    code, beyond = difference.code, operator.gt if sign > 0 else operator.lt
+    if "+avx2" not in code.features:
+        return beyond(difference, sign * TIE).bits()
+    halves, masks = difference.viewed(ir.FloatType(), 2 * BITS), []
+    for first in range(0, BITS, 8):
+        upper = halves.shuffled([2 * (first + lane) + 1 for lane in (0, 1, 4, 5, 2, 3, 6, 7)])
+        masks.append(beyond(upper, sign * TIE_UPPER).cast("sext", INT32))
+    shorts = [code.declared("llvm.x86.avx2.packssdw", SHORTS, *masks[at : at + 2]) for at in (0, 2)]
+    packed = code.declared("llvm.x86.avx2.packsswb", BYTES, *shorts)
+    # Each of those instructions keeps to its half of a vector, so pairs of lanes alternate between the halves.
+    return (
+        packed.shuffled([lane // 2 % 2 * 16 + lane // 4 * 2 + lane % 2 for lane in range(BITS)]) < 0
+    ).bits()
+
+
 def pointwise(code: Code, tape: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
     """The part that is a strategy's own: one row of values, or its four signals as bits."""
     step = Step(code)
     (out,) = step.rows(1)
     operands = {place: step.rows(1)[0] for place, (op, *_) in enumerate(tape) if op == "row"}
     numbers = {place: step.number() for place, (op, *_) in enumerate(tape) if op == "number"}
-    bits = Array(out.address, ir.IntType(WIDE))
-    with code.each(0, step.count, WIDE) as i:
+    lanes = WIDE if len(results) == 1 else BITS
+    half, onward = code.variable(out.address), code.variable(4)  # a stroke fills half of each signal's word
+    with code.each(0, step.count, lanes) as i:
 
         @cache
         def value(place: int, back: int) -> Value:
             op, *of = tape[place]
             match op:
                 case "row":
-                    return operands[place][i - back, WIDE]
+                    return operands[place][i - back, lanes]
                 case "number":
-                    return code.alike(numbers[place], lanes=WIDE)[0]
+                    return code.alike(numbers[place], lanes=lanes)[0]
                 case "literal":
-                    return code.alike(of[0], lanes=WIDE)[0]
+                    return code.alike(of[0], lanes=lanes)[0]
                 case "false":
-                    return code.alike(code.value(0).differs(0), lanes=WIDE)[0]
+                    return code.value(0, INT32)
                 case "before":
                     return value(of[0], back + 1)
+                case "above" | "below":
+                    return _past_tie(value(of[0], back), 1 if op == "above" else -1)
             given = [value(each, back) for each in of]
             return OPERATORS[op](*given) if op in OPERATORS else code.intrinsic(op, *given)
 
@@ -111,7 +140,7 @@ def pointwise(code: Code, tape: tuple[Instruction, ...], results: tuple[int, ...
         if len(results) == 1:
             out[i] = found[0]
         else:
-            parts = WORD // WIDE
-            first = (i >> 6) * (len(SIGNALS) * parts) + (i // WIDE & parts - 1)
-            for signal, lanes in enumerate(found):
-                bits[first + signal * parts] = lanes.bits()
+            for signal, bits in enumerate(found):
+                Array(half(), INT32)[2 * signal] = bits
+            half.add(onward())
+            onward.set(8 * len(SIGNALS) - onward())

@@ -142,5 +142,5 @@ class Tape:
     def above(self, a: Line, b: Line) -> int:
         """a > b and b > a share one difference."""
         if (a.whole or 0, a.rest or 0) > (b.whole or 0, b.rest or 0):
-            return self.put("lt", self.plain(self.minus(b, a)), self.literal(-TIE))
-        return self.put("gt", self.plain(self.minus(a, b)), self.literal(TIE))
+            return self.put("below", self.plain(self.minus(b, a)))
+        return self.put("above", self.plain(self.minus(a, b)))

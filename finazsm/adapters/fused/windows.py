@@ -14,6 +14,8 @@ from finazsm.adapters.fused.steps import Step
 LANES = 4
 #: Sums of whole numbers below this are exact in one float.
 EXACT = 2.0**52
+#: Up to this far from the anchor, what a reciprocal rounds off is much less than a tie.
+NEAR = 2.0**26
 #: What two floats can lose of the square of the widest value, over the longest block.
 NOISE = 2.0**-96
 
@@ -111,6 +113,9 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
             x = value(i)
             return x.times(x) if fine else Sum(x.head * x.head)
 
+        def share(x: Value) -> Value:
+            return x / period if fine else x * (1 / period)
+
         totals = Running(code, value, begin, back, fine)
         squares = Running(code, square, begin, back, fine) if kind == "stddev" else None
         with code.each(begin, step.count, LANES) as i:
@@ -119,11 +124,11 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
                 spread = squares.at(i).times(Sum(period)).less(total.times(total))
                 if fine:
                     spread = (spread > NOISE * (period * widest) * (period * widest)).pick(spread, 0)
-                out[i] = code.intrinsic("sqrt", spread) / period
+                out[i] = share(code.intrinsic("sqrt", spread))
             else:
                 here = rows[0][i, LANES] - anchor if whole else code.value(0.0)
                 excess = total.less(Sum(here).times(Sum(period))) if fine else total.head - period * here
-                out[i] = excess / period
+                out[i] = share(excess)
 
     with code.when(begin < step.count):
         anchor = rows[0][begin] if whole else code.value(0.0)
@@ -142,7 +147,7 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
             write(fine=True)
             return
         largest = (period + 2 * LANES) * (widest * widest if kind == "stddev" else widest)
-        with code.either(largest < EXACT) as (near, far):
+        with code.either((largest < EXACT) & (widest < NEAR)) as (near, far):
             with near:
                 write(fine=False)
             with far:
