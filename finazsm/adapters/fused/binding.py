@@ -22,7 +22,7 @@ from finazsm.strategy.tree import INDICATORS, Node, constant, first_bar, walk
 
 #: A value for each candidate, or one for them all.
 Column = list[Any]
-#: Bars in a block. One candidate's rows stay in the nearest cache; a sweep's cannot, and it has more calls to save.
+#: Bars in a block. One candidate's rows fit the nearest cache. A sweep's cannot, so it saves calls instead.
 BLOCK, SWEEP_BLOCK = 512, 2048
 FACTS: dict[str, Callable[[Any], float]] = {
     "float": float,

@@ -65,11 +65,12 @@ def blocks(code: Code) -> None:
                 head = Array(step())  # the function, and how many operands follow
                 code.call(head[0].whole(), step() + 16, arena, start, count)
                 step.add(8 * head[1].whole() + 16)
+        code.call(run.broker, code.arguments[0], arenas, start, count)
+        with code.each(arenas, arenas + assets * size, size) as arena:  # noqa: SIM117
             with code.each(run.slides, run.slides_end, 16) as slide:
                 row, kept = Array(arena + Array(slide, INT)[0]), Array(slide, INT)[1]
                 with code.each(-kept, 0, BEHIND) as i:
                     row[i] = row[i + count, BEHIND]
-        code.call(run.broker, code.arguments[0], arenas, start, count)
         run.bar = start + count
 
 
@@ -101,7 +102,7 @@ def _past_tie(difference: Value, sign: int) -> Value:
         masks.append(beyond(upper, sign * TIE_UPPER).cast("sext", INT32))
     shorts = [code.declared("llvm.x86.avx2.packssdw", SHORTS, *masks[at : at + 2]) for at in (0, 2)]
     packed = code.declared("llvm.x86.avx2.packsswb", BYTES, *shorts)
-    # Each of those instructions keeps to its half of a vector, so pairs of lanes alternate between the halves.
+    # Those instructions keep to their halves of a vector, so pairs of lanes alternate between the halves.
     return (
         packed.shuffled([lane // 2 % 2 * 16 + lane // 4 * 2 + lane % 2 for lane in range(BITS)]) < 0
     ).bits()

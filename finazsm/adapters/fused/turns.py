@@ -10,7 +10,6 @@ from finazsm.adapters.fused.account import Account
 from finazsm.adapters.fused.emit import Code, Record, Value, Variable
 from finazsm.adapters.fused.layout import MOST, SCRATCH, SIGNALS, WORD
 
-
 #: A word of bars in which the position turns, the bar that its lowest bit fills in, and the sides held.
 ENTRY = ("changes", "bar", "long", "short")
 
