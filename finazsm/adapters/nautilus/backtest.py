@@ -1,5 +1,6 @@
 """The adapters on Nautilus's backtest engine. They differ in what decides, and in how bars are fed."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ PATCH = (
     "That cost is reported upstream as nautilus_trader#4434."
 )
 FED = "VectorTA computes the indicators beforehand, and the strategy reads one row at each bar."
+COARSE = "VectorTA's stddev is too coarse for near ties, so NumPy computes it."
 CHUNK_BARS = 50_000
 CHUNKED = f"Bars are converted and streamed {CHUNK_BARS:,} at a time, and closed orders and positions purged."
 
@@ -52,6 +54,9 @@ class Features(OnCython):
 
         self._precomputed = precomputed
         super().__init__(*args, **kwargs)
+
+    def remarks(self, strategy: Strategy) -> Iterable[str]:
+        return [*super().remarks(strategy), *[COARSE] * ("stddev" in strategy.defined.ops)]
 
     def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
         nodes = deciders.lines(strategy.program(data.bars.decimals))

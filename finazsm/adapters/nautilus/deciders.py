@@ -1,11 +1,15 @@
-"""A strategy's rules, worked out one bar at a time. The callers say where the values come from."""
+"""A strategy's rules, worked out one bar at a time. The callers say where the values come from.
 
-import operator
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+The tree is written out as one Python loop, since walking it at each bar would add to the
+engine's time. That text is made of this package's own templates and of numbered names: a file's
+numbers reach it only as values.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import product
-from typing import Any
+from types import CodeType
+from typing import Any, NamedTuple
 
 from finazsm.market.bars import Floats
 from finazsm.strategy.model import Program
@@ -16,26 +20,45 @@ from finazsm.trading.contract import TIE
 Signal = tuple[tuple[int, ...], float | None, float | None]
 #: From an engine's bar to the signal at its close, or None where no rule holds.
 Decider = Callable[[Any], Signal | None]
-#: A node's next value, from those of its arguments or, if it has none, from the engine's bar.
-Step = Callable[..., Any]
 
-POINTWISE: dict[str, Step] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda a, b: a / b if abs(b) > TIE else 0.0,
-    "min": min,
-    "max": max,
-    "neg": operator.neg,
-    "abs": abs,
-    ">": lambda a, b: a - b > TIE,
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.not_,
+
+class Source(NamedTuple):
+    """Where a node's values come from. In the template, {0} is its argument or, if it has none, the bar."""
+
+    it: Any
+    template: str = "{it}({0})"
+
+
+CONDITIONS = (">", "and", "or", "not", "crossed")
+TEMPLATES = {
+    **{op: f"{{0}} {op} {{1}}" for op in ("+", "-", "*", "and", "or")},
+    # As doubles, prices can be a last bit off.
+    **{op: f"round(bar.{op}.as_double())" for op in ("open", "high", "low", "close")},
+    "/": "{0} / {1} if abs({1}) > TIE else 0.0",
+    "min": "min({0}, {1})",
+    "max": "max({0}, {1})",
+    "neg": "-{0}",
+    "abs": "abs({0})",
+    ">": "{0} - {1} > TIE",
+    "not": "not {0}",
+    "crossed": "{0} and not {own}_held; {own}_held = {0}",
 }
+LOOP = """
+def loop():
+    {crossed}
+    for seen in range(start):
+        bar = yield
+        {warming}
+    signal = None
+    while True:
+        bar = yield signal
+        {running}
+        signal = SIGNALS[{0} + 2 * {1} + 4 * {2} + 8 * {3}]
+        {distances}
+"""
 
 
-def _signal(long: bool, short: bool, exit_long: bool, exit_short: bool) -> Signal | None:
+def _signal(exit_short: bool, exit_long: bool, short: bool, long: bool) -> Signal | None:
     if long and not short and not exit_long:
         return (1, 1, 1), None, None
     if short and not long and not exit_short:
@@ -43,82 +66,52 @@ def _signal(long: bool, short: bool, exit_long: bool, exit_short: bool) -> Signa
     return ((0, 1 - exit_long, exit_short - 1), None, None) if exit_long or exit_short else None
 
 
-SIGNALS = {rules: _signal(*rules) for rules in product((False, True), repeat=4)}
+SIGNALS = [_signal(*rules) for rules in product((False, True), repeat=4)]
 
 
-def _shift(bars: int) -> Step:
-    past: deque[float] = deque(maxlen=bars + 1)
-
-    def step(value: float) -> float:
-        past.append(value)
-        return past[0]
-
-    return step
-
-
-def _crossed() -> Step:
-    held = True
-
-    def step(holds: bool) -> bool:
-        nonlocal held
-        before, held = held, holds
-        return holds and not before
-
-    return step
-
-
-def _step(node: Node) -> Step:
-    return POINTWISE.get(node.op) or (_shift(node.value) if node.op == "shift" else _crossed())
+@lru_cache(maxsize=16)
+def _compiled(text: str) -> CodeType:
+    """A sweep's candidates share one text."""
+    return compile(text, "<rules>", "exec")
 
 
 def _decider(
-    program: Program, nodes: Sequence[Node], steps: Mapping[Node, Step], read: Sequence[Node]
+    program: Program, nodes: Sequence[Node], sources: Mapping[Node, Source], read: Collection[Node] = ()
 ) -> Decider:
-    """Each of `nodes` has a slot for its latest value, and slot 0 holds the bar, which `read` come from."""
-    slots = {node: slot for slot, node in enumerate(nodes, 3)}
-    values: list[Any] = [None, False, None, *(node.value for node in nodes)]  # 1 and 2: rules left out
-    long, short, exit_long, exit_short = (slots[rule] if rule else 1 for rule in program.rules[:4])
-    stop, target = (slots[rule] if rule else 2 for rule in program.rules[4:])
-    has_distances = bool(program.rules.stop or program.rules.target)
-    # A step begins once its arguments are defined. Those that begin later never feed those running.
-    begins: dict[int, list[tuple[int, Step, int, int]]] = {}
-    for node in nodes:
-        if node.op != "number":
-            arguments = () if node in read else node.args
-            a, b, *_ = *(slots[argument] for argument in arguments), 0, 0
-            step = slots[node], steps.get(node) or _step(node), a, b
-            begins.setdefault(max(map(first_bar, arguments), default=0), []).append(step)
-    running: list[tuple[int, Step, int, int]] = []
-    seen, start = 0, program.start
-
-    def decide(bar: Any) -> Signal | None:
-        nonlocal seen
-        if seen <= start:
-            running.extend(begins.get(seen, ()))
-        seen += 1
-        values[0] = bar
-        for slot, step, a, b in running:
-            values[slot] = step(values[a], values[b]) if b else step(values[a])
-        if seen <= start:
-            return None
-        signal = SIGNALS[values[long], values[short], values[exit_long], values[exit_short]]
-        return (signal[0], values[stop], values[target]) if has_distances and signal else signal
-
-    return decide
+    """`nodes` come after their arguments, except those that their sources `read` ready made."""
+    names = {node: f"v{number}" for number, node in enumerate(nodes)}
+    scope: dict[str, Any] = {"TIE": TIE, "SIGNALS": SIGNALS, "start": program.start}
+    statements = {}
+    for node, own in names.items():
+        if node.op == "number":
+            scope[own] = node.value
+            continue
+        arguments = () if node in read else node.args
+        it = f"{own}_source"
+        scope[it], template = sources.get(node) or (None, TEMPLATES[node.op])
+        statements[own] = f"{own} = " + template.format(*map(names.get, arguments), "bar", own=own, it=it)
+        scope[f"{own}_begins"] = max(map(first_bar, arguments), default=0)
+    stop, target = (rule and names[rule] for rule in program.rules[4:])
+    text = LOOP.format(
+        *(names[rule] if rule else 0 for rule in program.rules[:4]),
+        crossed="; ".join(f"{own}_held = True" for node, own in names.items() if node.op == "crossed"),
+        warming="\n        ".join(f"if seen >= {own}_begins: {line}" for own, line in statements.items()),
+        running="\n        ".join(statements.values()),
+        distances=f"signal = signal and (signal[0], {stop}, {target})" if stop or target else "",
+    )
+    exec(_compiled(text), scope)
+    loop = scope.pop("loop")()
+    next(loop)
+    return loop.send
 
 
-def computing(program: Program, steps: Mapping[Node, Step]) -> Decider:
-    """Decide from the bars, given a step for each series and indicator."""
-    return _decider(program, walk(program.rules), steps, ())
+def computing(program: Program, sources: Mapping[Node, Source]) -> Decider:
+    """Decide from the bars, given a source for the volume, each indicator and each shift."""
+    return _decider(program, walk(program.rules), sources)
 
 
 def _conditions(program: Program) -> list[Node]:
-    return [node for node in walk(program.rules) if node.op in (">", "and", "or", "not", "crossed")]
-
-
-def lines(program: Program) -> list[Node]:
-    """The values that `fed` needs: what the rules compare, and the distances."""
-    return [node for node in _operands(program) if node.op != "number"]
+    return [node for node in walk(program.rules) if node.op in CONDITIONS]
 
 
 def _operands(program: Program) -> list[Node]:
@@ -126,12 +119,16 @@ def _operands(program: Program) -> list[Node]:
     return list(dict.fromkeys([*compared, *filter(None, program.rules[4:])]))
 
 
+def lines(program: Program) -> list[Node]:
+    """The values that `fed` needs: what the rules compare, and the distances."""
+    return [node for node in _operands(program) if node.op != "number"]
+
+
 def fed(program: Program, features: Mapping[Node, Floats]) -> Decider:
     """Decide from precomputed `lines`, one row for each bar that arrives."""
-    # A step is given the bar, which `next` takes for a default that it never needs.
-    steps = {node: partial(next, iter(features[node].data)) for node in lines(program)}
-    return _decider(program, [*_operands(program), *_conditions(program)], steps, list(steps))
+    sources = {node: Source(iter(features[node].data), "next({it})") for node in lines(program)}
+    return _decider(program, [*_operands(program), *_conditions(program)], sources, read=sources)
 
 
 def replaying(signals: Sequence[Signal | None]) -> Decider:
-    return partial(next, iter(signals))
+    return partial(next, iter(signals))  # it takes the bar for a default, which it never needs

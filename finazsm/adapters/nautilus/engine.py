@@ -67,7 +67,7 @@ class Follower(Following, Strategy):
 
     def send_market(self, book: Book, units: int) -> None:
         order = self.order_factory.market(book.instrument, *_side_and_size(units))
-        self.submit_order(order, book.position if book.units else None)
+        self.submit_order(order, book.position if book.side else None)
 
     def send_exit(self, make: Any, book: Book, level: int) -> Any:
         order = make(book.instrument, *_side_and_size(-book.units), Price.from_int(level), reduce_only=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from finazsm.adapters.nautilus.deciders import Decider
-from finazsm.adapters.nautilus.venue import MAX_TICKS, MAX_UNITS, Setup, whole
+from finazsm.adapters.nautilus.deciders import Decider, Signal
+from finazsm.adapters.nautilus.venue import MAX_TICKS, Setup, most_units, whole
 from finazsm.strategy.model import Program
-from finazsm.trading.contract import TIE, Sizing
+from finazsm.trading.contract import TIE, Sizing, Terms
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +20,7 @@ class Book:
     place: int
     instrument: Any
     decide: Decider
+    bars_seen: int = 0
     bar: Any = None
     highest: int = 1  # of all prices loaded so far
     units: int = 0
@@ -46,21 +47,19 @@ class Following:
     order_factory: Any
     instruments: Sequence[Any]
 
-    def follow(self, program: Program, deciders: Sequence[Decider], setup: Setup, units: int) -> None:
+    def follow(self, program: Program, deciders: Sequence[Decider], setup: Setup, terms: Terms) -> None:
         """Begin a run, flat."""
-        self.program, self.units, self.cash = program, units, program.cash
+        self.program, self.terms, self.cash = program, terms, program.cash
         self.waits = setup.next_open and not setup.latency
         self.needs_quotes = self.waits or bool(program.trail)
-        self.books = [
-            Book(place, *pair) for place, pair in enumerate(zip(self.instruments, deciders, strict=True))
-        ]
+        self.plain = len(deciders) == 1 and not program.has_exits and not program.share
+        self.books = [Book(n, self.instruments[n], decide) for n, decide in enumerate(deciders)]
         self.book_of = {book.instrument: book for book in self.books}
         self.turns, self.last = cycle(self.books), self.books[-1]
         self.decided: list[Decision] = []
         self.funds = 0  # what the decided orders' sizes are a share of
         self.overtaken: list[Book] = []  # their trailing stops go out at the next open
-        self.bars_seen = 0
-        self.filled: list[tuple[Book, Any]] = []
+        self.filled: list[Any] = []
         self.too_large: tuple[int, int] | None = None  # units and price; the Rust engine swallows errors
 
     def send_market(self, book: Book, units: int) -> None:
@@ -80,8 +79,16 @@ class Following:
 
     def on_bar(self, bar: Any) -> None:
         book = next(self.turns)
-        book.bar = bar
         signal = book.decide(bar)
+        if not self.plain:
+            self._at_close(book, bar, signal)
+        elif signal and (side := signal[0][book.side]) != book.side:  # fixed units need no more than this
+            self.send_market(book, (side - book.side) * self.terms.quantity)
+            book.side = side
+        book.bars_seen += 1
+
+    def _at_close(self, book: Book, bar: Any, signal: Signal | None) -> None:
+        book.bar = bar
         if book.stopped:
             book.stopped = False
         elif signal and (side := signal[0][book.side]) != book.side:
@@ -96,7 +103,6 @@ class Following:
                 self.funds += sum(held.units * whole(held.bar.close) for held in self.books if held.units)
             if not self.waits:
                 self._send_decided()
-        self.bars_seen += 1
 
     def on_open(self, quote: Any) -> None:
         """The last asset's quote, so every asset stands at its open."""
@@ -110,7 +116,7 @@ class Following:
         decided, self.decided = sorted(self.decided, key=lambda decision: decision.side != 0), []
         sizing, share = self.program.sizing, self.program.share
         for decision in decided:
-            book, size = decision.book, self.units
+            book, size = decision.book, self.terms.quantity
             if share:
                 at_open = self.waits and sizing is Sizing.CASH_SHARE
                 price = whole(self.quoted(book).ask_price) if at_open else decision.close
@@ -123,15 +129,16 @@ class Following:
                 self.send_market(book, change)
 
     def fits(self, units: int, price: int) -> bool:
-        """A gain or loss beyond its Money would abort the Rust engine's process."""
-        if not self.too_large and (units * price > MAX_TICKS or units > MAX_UNITS):
+        """After a position that the engine could not count, no more orders go out."""
+        if not self.too_large and units > most_units(price, self.terms.fee_bps):
             self.too_large = units, price
         return not self.too_large
 
     def on_order_filled(self, event: Any) -> None:
-        book = self.book_of[event.instrument_id]
-        self.filled.append((book, event))
-        change = whole(event.last_qty) * (1 if event.is_buy else -1)
+        self.filled.append(event)
+        if self.plain:
+            return
+        book, change = self.book_of[event.instrument_id], whole(event.last_qty) * (1 if event.is_buy else -1)
         book.units += change
         book.side = (book.units > 0) - (book.units < 0)
         self.cash -= change * whole(event.last_px)
@@ -142,8 +149,10 @@ class Following:
             book.entry = None
 
     def on_position_opened(self, event: Any) -> None:
-        book = self.book_of[event.instrument_id]
+        book = self.last if self.plain else self.book_of[event.instrument_id]
         entry, book.entry, book.position = book.entry, None, event.position_id
+        if self.plain:
+            return
         book.best, orders = entry.close, self.order_factory
         if self.program.trail:
             book.stop = self.send_exit(orders.stop_market, book, self._trailing_level(book))

@@ -1,5 +1,6 @@
 """A strategy's lines from Nautilus's own indicators, seeded and fed to follow the contract."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from math import nan
 from typing import Any
@@ -8,14 +9,32 @@ from nautilus_trader import indicators
 from nautilus_trader.core import nautilus_pyo3
 
 from finazsm.adapters.nautilus import before_1_231, deciders
-from finazsm.adapters.nautilus.deciders import Decider, Step
+from finazsm.adapters.nautilus.deciders import Decider, Source
+from finazsm.adapters.nautilus.venue import whole
 from finazsm.strategy.model import Program, Strategy
-from finazsm.strategy.tree import INDICATORS, Node, walk
+from finazsm.strategy.tree import Node, walk
+
+Step = Callable[[Any], float]  # from a line's next input to its next value
 
 RUST_MAX_PERIOD = 1024  # above it, a Rust window aborts the process
 RUST_CHANNEL_WORKS = not before_1_231()  # that of 1.221 looks back 1,024 bars, whatever its period
 RECENTRE_TICKS = 2.0**22
 BAND_WIDTH = 2.0**20  # in deviations; so wide that taking the mean off again loses no digits
+KEEP_WHOLE = {
+    "open",
+    "high",
+    "low",
+    "close",
+    "+",
+    "-",
+    "neg",
+    "abs",
+    "min",
+    "max",
+    "highest",
+    "lowest",
+    "shift",
+}
 
 SETTINGS = ("Nautilus's own indicators are updated at each bar, its Rust windows up to a period of 1,024.",)
 REMARKS = {
@@ -25,13 +44,6 @@ REMARKS = {
     "atr": "Nautilus's ATR cannot be seeded with a mean, so atr is its Wilder average of the true range.",
     "stddev": "Nautilus has no standard deviation, so stddev is read from the width of its Bollinger bands.",
     "volume": "The strategy reads the real volume from an array, as the bars' own must fill any order.",
-}
-#: As doubles, prices can be a last bit off.
-PRICES: dict[str, Step] = {
-    "open": lambda bar: round(bar.open.as_double()),
-    "high": lambda bar: round(bar.high.as_double()),
-    "low": lambda bar: round(bar.low.as_double()),
-    "close": lambda bar: round(bar.close.as_double()),
 }
 
 
@@ -46,8 +58,7 @@ def native(name: str, period: int, *arguments: float) -> Any:
 
 
 def _is_whole(node: Node) -> bool:
-    exact = ("+", "-", "neg", "abs", "min", "max", "highest", "lowest", "shift", *PRICES)
-    return all(one.op in exact or (one.op == "number" and not one.value % 1) for one in walk([node]))
+    return all(one.op in KEEP_WHOLE or (one.op == "number" and not one.value % 1) for one in walk([node]))
 
 
 def _window(name: str, node: Node, *arguments: float) -> Any:
@@ -102,53 +113,39 @@ def _rsi(period: int) -> Step:
 
 def _atr(period: int) -> Step:
     average = _seeded(indicators.WilderMovingAverage(period))
-    read_high, read_low, read_close = PRICES["high"], PRICES["low"], PRICES["close"]
     previous = None
 
     def step(bar: Any) -> float:
         nonlocal previous
-        high, low = read_high(bar), read_low(bar)
+        high, low = whole(bar.high), whole(bar.low)
         if previous is not None:
             high, low = max(high, previous), min(low, previous)
-        previous = read_close(bar)
+        previous = whole(bar.close)
         return average(high - low)
 
     return step
 
 
-def _sma(node: Node) -> Step:
-    average = _window("SimpleMovingAverage", node)
-    update = average.update_raw
-    return lambda value: update(value) or average.value
+def _channel(node: Node, line: str) -> Source:
+    return Source(native("DonchianChannel", node.value), "{it}.update_raw({0}, {0}) or {it}." + line)
 
 
-def _stddev(node: Node) -> Step:
-    bands = _window("BollingerBands", node, BAND_WIDTH)
-    update = bands.update_raw
-    return lambda value: update(value, value, value) or (bands.upper - bands.middle) / BAND_WIDTH
-
-
-def _extreme(node: Node) -> Step:
-    channel = native("DonchianChannel", node.value)
-    update = channel.update_raw
-    if node.op == "highest":
-        return lambda value: update(value, value) or channel.upper
-    return lambda value: update(value, value) or channel.lower
-
-
-MAKERS: dict[str, Callable[[Node], Step]] = {
-    "sma": _sma,
-    "ema": lambda node: _seeded(indicators.ExponentialMovingAverage(node.value)),
-    "rma": lambda node: _seeded(indicators.WilderMovingAverage(node.value)),
-    "rsi": lambda node: _rsi(node.value),
-    "atr": lambda node: _atr(node.value),
-    "stddev": _stddev,
-    "highest": _extreme,
-    "lowest": _extreme,
+SOURCES: dict[str, Callable[[Node], Source]] = {
+    "sma": lambda node: Source(_window("SimpleMovingAverage", node), "{it}.update_raw({0}) or {it}.value"),
+    "ema": lambda node: Source(_seeded(indicators.ExponentialMovingAverage(node.value))),
+    "rma": lambda node: Source(_seeded(indicators.WilderMovingAverage(node.value))),
+    "rsi": lambda node: Source(_rsi(node.value)),
+    "atr": lambda node: Source(_atr(node.value)),
+    "stddev": lambda node: Source(
+        _window("BollingerBands", node, BAND_WIDTH),
+        "{it}.update_raw({0}, {0}, {0}) or ({it}.upper - {it}.middle) / " + repr(BAND_WIDTH),
+    ),
+    "highest": lambda node: _channel(node, "upper"),
+    "lowest": lambda node: _channel(node, "lower"),
+    "shift": lambda node: Source(deque(maxlen=node.value + 1), "{it}.append({0}) or {it}[0]"),
 }
 
 
 def decider(program: Program, volume: Step) -> Decider:
-    steps = {node: MAKERS[node.op](node) for node in walk(program.rules) if node.op in INDICATORS}
-    series = {Node(name): read for name, read in {**PRICES, "volume": volume}.items()}
-    return deciders.computing(program, steps | series)
+    sources = {node: SOURCES[node.op](node) for node in walk(program.rules) if node.op in SOURCES}
+    return deciders.computing(program, {**sources, Node("volume"): Source(volume)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from finazsm.adapters.nautilus import online, venue
@@ -74,7 +75,7 @@ class Simulation:
             self.engine.reset()
         program = strategy.program(self.decimals)
         deciders = [deciding(program, place) for place in range(self.assets)]
-        self.strategy.follow(program, deciders, setup, self.terms.quantity)
+        self.strategy.follow(program, deciders, setup, self.terms)
 
     def run(self, *, last: bool = True) -> None:
         """Run the loaded bars. Unless they are the `last`, the engine stays live for more."""
@@ -82,7 +83,8 @@ class Simulation:
         self.volumes[:] = [iter(bars.volume.data) for bars in self.loaded]
         for book, bars in zip(follower.books, self.loaded, strict=True):
             book.highest = max(book.highest, int(bars.high.max()))
-            follower.fits(max(1, abs(book.units)) if follower.program.share else follower.units, book.highest)
+            held = max(1, abs(book.units)) if follower.program.share else self.terms.quantity
+            follower.fits(held, book.highest)
         self._check_size()
         self.engine.run(streaming=not last)
         self._check_size()
@@ -90,7 +92,7 @@ class Simulation:
     def _check_size(self) -> None:
         if self.strategy.too_large:
             units, price = self.strategy.too_large
-            most = min(venue.MAX_TICKS // price, venue.MAX_UNITS)
+            most = venue.most_units(price, self.terms.fee_bps)
             remedy = "less cash" if self.strategy.program.share else f"a quantity of at most {most:,}"
             raise BadInput(
                 f"{units:,} units at {price:,} ticks are more money than Nautilus can count. "
@@ -99,7 +101,8 @@ class Simulation:
 
     def take_fills(self) -> Fills:
         """The fills since the last call. Nautilus can stop early without raising, so count the bars."""
-        if (seen := self.strategy.bars_seen) != (given := self.bars_loaded * self.assets):
+        seen, given = sum(book.bars_seen for book in self.strategy.books), self.bars_loaded * self.assets
+        if seen != given:
             raise RuntimeError(f"Nautilus stopped after {seen:,} of {given:,} bars")
         filled, self.strategy.filled = self.strategy.filled, []
         rows = [
@@ -109,11 +112,13 @@ class Simulation:
                 whole(event.last_qty),
                 whole(event.last_px),
                 whole(event.commission),
-                book.place,
+                self.strategy.book_of[event.instrument_id].place if self.has_symbols else 0,
             )
-            for book, event in filled
+            for event in filled
         ]
-        return fill_columns(sorted(rows, key=lambda row: (row[0], row[5])), self.has_symbols)
+        return fill_columns(
+            sorted(rows, key=itemgetter(0, 5)) if self.has_symbols else rows, self.has_symbols
+        )
 
     def applied(self) -> dict[str, Any]:
         follower, program = self.strategy, self.strategy.program
@@ -122,7 +127,7 @@ class Simulation:
             "execution": Execution.NEXT_OPEN if self.setup.next_open else Execution.SAME_CLOSE,
             "fee_bps": self.fees.fee_bps,
             "both_levels": BothLevels.HIGH_FIRST,
-            **({"quantity": follower.units} if program.sizing is Sizing.UNITS else share),
+            **({"quantity": follower.terms.quantity} if program.sizing is Sizing.UNITS else share),
         }
 
 

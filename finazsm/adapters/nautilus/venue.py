@@ -18,7 +18,8 @@ LATENCY_NS = 1
 NAME = "SIM"
 CURRENCY = "TICK"
 BALANCE = 10**12
-MAX_TICKS = 10**13  # Nautilus's Money and Price end at 1.7 × 10^13
+MAX_MONEY = 17 * 10**12  # where Nautilus's Money and Price end
+MAX_TICKS = 10**13  # of a position's worth
 VOLUME = 32 * 10**12  # of every bar and quote; its Quantity ends at 3.4 × 10^13
 MAX_UNITS = VOLUME // 8  # each of a bar's four prices offers a quarter, and a flip is two positions
 EXITS = frozenset({"stop", "target", "trail"})
@@ -114,6 +115,12 @@ def interleaved(streams: Sequence[list[Any]]) -> list[Any]:
 def whole(amount: Any) -> int:
     """A price, quantity or sum of money. Its float can be a last bit off, which `int` would truncate."""
     return round(amount.as_double())
+
+
+def most_units(price: int, fee_bps: int | Fraction) -> int:
+    """A gain or loss beyond its Money, with the fees in and out, would abort the Rust engine's process."""
+    worth = min(MAX_TICKS, MAX_MONEY * 10_000 // (10_000 + 2 * fee_bps))
+    return min(worth // price, MAX_UNITS)
 
 
 def fee(quantity: Any, price: Any, fee_bps: int | Fraction) -> int:
