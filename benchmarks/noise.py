@@ -26,7 +26,6 @@ from finazsm.campaign.compare import planned
 from finazsm.judge.outcome import Outcome, judge
 from finazsm.market.bars import load
 from finazsm.measure import sample
-from finazsm.measure.expected import expected_output
 from finazsm.measure.pair import Sampler, measure_case
 from finazsm.measure.process import THREAD_VARIABLES
 from finazsm.plan.market import Market
@@ -110,7 +109,7 @@ def main(comparisons: int, peers: int, rounds: int, bars: int, loud: bool) -> No
     with planned(Market(), {"quiet": "warn"}, **entry) as (plan, data), neighbour(loud) as bursts:
         # No wait for quiet, which would start every case in one of the neighbour's pauses.
         plan, (case,) = replace(plan, settings=replace(plan.settings, quiet_wait_s=0)), plan.cases
-        expected = expected_output(plan, case, load(data))
+        expected = case.work.expected(load(data))
         outcomes = [judge(plan, case, measure_case(plan, case, data, expected)) for _ in range(comparisons)]
         false = sum(outcome.speedup.verdict != "unresolved" for outcome in outcomes)
         coverage = outcomes[0].speedup.coverage

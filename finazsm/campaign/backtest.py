@@ -1,20 +1,26 @@
 """One backtest for its fills: a single sample, in a fresh process and checked like any other."""
 
+import csv
+import io
 import tempfile
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from finazsm.adapters import capabilities
+from finazsm.adapters.builtin import BUILTINS
 from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.compare import planned
 from finazsm.judge.parity import divergence
-from finazsm.market.bars import Bars, load
-from finazsm.measure.expected import expected_output
-from finazsm.measure.outputs import Output
-from finazsm.measure.pair import Sampler
+from finazsm.market.bars import load
+from finazsm.market.portfolio import Data, Portfolio
+from finazsm.measure.pair import Sampler, machine
 from finazsm.plan.market import Market
+from finazsm.plan.work import Output
 from finazsm.reading.dates import iso
+from finazsm.report.spreadsheet import cell
+from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import FILL_COLUMNS
 
 
@@ -25,38 +31,48 @@ class Backtest:
     remark: str
 
 
-def backtest(
-    market: Market, adapter: str, strategy: dict[str, Any], execution: str, asked: dict[str, Any]
-) -> Backtest:
-    entry = {
-        "strategies": [strategy],
-        "executions": [execution],
-        "cache_modes": [CacheMode.COLD_PROCESS_FULL],
-    }
+def usual_adapter(strategy: str, execution: str, portfolio: bool) -> str:
+    needed = capabilities.features(
+        Strategy.of(strategy), execution, portfolio, mode=CacheMode.COLD_PROCESS_FULL
+    )
+    return "FUSED" if capabilities.refusal(BUILTINS["VTA_PIPELINE"].cannot, needed) else "VTA_PIPELINE"
+
+
+def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) -> Backtest:
+    """`entry` holds the strategy, the execution and `portfolio`, as a plan's entry would."""
+    entry["cache_modes"] = [CacheMode.COLD_PROCESS_FULL]
     with (
         planned(market, asked, subjects=[adapter], reference=adapter, rounds=1, **entry) as (plan, data),
         tempfile.TemporaryDirectory(prefix="finazsm-") as scratch,
+        machine(shared=True),
     ):
         (case,), bars = plan.cases, load(data)
+        adapter = case.subject
         row, fills = Sampler(plan, case, data).run(adapter, Path(scratch, "sample"))
+        wanted = case.work.expected(bars) if case.has_oracle and not row["error"] else None
     if row["error"]:
         return Backtest(None, False, f"{adapter} {row['error']}.")
     if ((fills["bar"] < 0) | (fills["bar"] >= len(bars))).any():
         return Backtest(None, False, f"{adapter} returned a fill outside bars 0 to {len(bars) - 1}.")
-    csv, count = _csv(fills, bars), len(fills["bar"])
-    if not case.has_oracle:
-        return Backtest(csv, True, f"{count:,} fills. {case.strategy} has no oracle, so they are unchecked.")
-    if account := divergence(case, fills, expected_output(plan, case, bars), lambda: bars, "the oracle"):
-        return Backtest(csv, False, f"{adapter} fails parity at {account}")
-    return Backtest(csv, True, f"{count:,} fills, the same as the oracle's.")
+    text, count = _csv(fills, bars), len(fills["bar"])
+    if wanted is None:
+        return Backtest(
+            text, True, f"{count:,} fills. {case.work.name} has no oracle, so they are unchecked."
+        )
+    if account := divergence(case.work, fills, wanted, lambda: bars, "the oracle"):
+        return Backtest(text, False, f"{adapter} fails parity at {account}")
+    return Backtest(text, True, f"{count:,} fills, the same as the oracle's.")
 
 
-def _csv(fills: Output, bars: Bars) -> str:
+def _csv(fills: Output, bars: Data) -> str:
     def money(ticks: int) -> str:
         return f"{Decimal(ticks).scaleb(-bars.decimals):f}"
 
+    text, symbols = io.StringIO(), bars.symbols if isinstance(bars, Portfolio) else ()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["bar", "timestamp", *FILL_COLUMNS[1:], *["symbol"] * bool(symbols)])
     rows = zip(*(fills[name].tolist() for name in FILL_COLUMNS), strict=True)
-    return "bar,timestamp,side,quantity,price,fee\n" + "".join(
-        f"{bar},{iso(bars.timestamp[bar])},{side},{quantity},{money(price)},{money(fee)}\n"
-        for bar, side, quantity, price, fee in rows
-    )
+    for place, (bar, side, quantity, price, fee) in enumerate(rows):
+        symbol = [cell(symbols[fills["symbol"][place]])] if symbols else []
+        writer.writerow([bar, iso(bars.timestamp[bar]), side, quantity, money(price), money(fee), *symbol])
+    return text.getvalue()

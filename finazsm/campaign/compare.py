@@ -9,7 +9,6 @@ from typing import Any
 from finazsm.errors import BadInput, say
 from finazsm.judge.outcome import Outcome, judge
 from finazsm.market.bars import load, save
-from finazsm.measure.expected import expected_output
 from finazsm.measure.pair import machine, measure_case
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
@@ -39,7 +38,7 @@ def repeat(count: int, market: Market, asked: dict[str, Any], **entry: Any) -> I
         (case,) = plan.cases
         rounds, seconds = count * len(case.sequence), count * case.estimate_s
         say(f"{case.subject} against {case.reference}: {rounds} rounds, about {duration(seconds)}")
-        expected = expected_output(plan, case, load(data)) if case.has_oracle else None
+        expected = case.work.expected(load(data)) if case.has_oracle else None
         for _ in range(count):
             with machine():
                 rows = measure_case(plan, case, data, expected)

@@ -34,8 +34,8 @@ class Campaign:
     def data_file(self, slice_id: str) -> Path:
         return self.path / "work" / "data" / f"{slice_id}.arrow"
 
-    def expected_file(self, workload: str) -> Path:
-        return self.path / "work" / "expected" / f"{workload}.npz"
+    def expected_file(self, name: str) -> Path:
+        return self.path / "work" / "expected" / f"{name}.npz"
 
     def _plan_text(self) -> str:
         if not self.plan_file.is_file():

@@ -19,6 +19,7 @@ class Line:
     host: str
     data_hash: str
     candidates_hash: str
+    method: str
 
 
 def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outcome]]]:
@@ -32,13 +33,14 @@ def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outc
             continue
         for outcome in results.outcomes:
             case, plan = outcome.case, results.plan
-            if case.scenario != "B00" and containing in case.id:
+            if case.timed and containing in case.id:
                 host = " and ".join(sorted({row["host_fingerprint"] or "unknown" for row in outcome.rows}))
                 line = Line(
                     case.id,
                     host,
                     plan.slices[case.slice].data_hash,
-                    candidates_hash(plan.candidates_of(case)),
+                    candidates_hash(case.work),
+                    case.method,
                 )
                 lines[line].append((results.id, outcome))
     return dict(sorted(lines.items()))

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -18,12 +17,11 @@ from finazsm.campaign.tether import end_with, exit_on_sigterm, relayed, to_the_u
 from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.outcome import judge
-from finazsm.judge.samples import SCHEMA, Row
-from finazsm.market.bars import Bars
-from finazsm.measure.expected import expected_output
-from finazsm.measure.outputs import Output
+from finazsm.judge.samples import SCHEMA, Sample
+from finazsm.market.portfolio import Data
 from finazsm.measure.pair import checked_bars, machine, measure_case
 from finazsm.plan.model import Case, Plan
+from finazsm.plan.work import Output
 
 
 def data(campaign: Campaign, slice_id: str) -> None:
@@ -32,7 +30,7 @@ def data(campaign: Campaign, slice_id: str) -> None:
     from finazsm.plan.market import Market
 
     part = campaign.plan.slices[slice_id]
-    bars = Market.open(None if part.synthetic else campaign.plan.data).bars(part)
+    bars = (Market() if part.synthetic else Market.of(campaign.plan)).bars(part)
     if bars.data_hash() != part.data_hash:
         raise BadInput(
             f"{part.symbol} has changed since the plan froze. Put it back, or start a new campaign."
@@ -40,7 +38,7 @@ def data(campaign: Campaign, slice_id: str) -> None:
     store(bars, campaign.data_file(slice_id))
 
 
-def _bars(campaign: Campaign, plan: Plan) -> Bars:
+def _bars(campaign: Campaign, plan: Plan) -> Data:
     """Those of the plan's one case, stored afresh if their file was damaged."""
     (part,) = plan.slices.values()
     try:
@@ -53,13 +51,13 @@ def _bars(campaign: Campaign, plan: Plan) -> Bars:
 def expected(campaign: Campaign, case_id: str) -> None:
     plan = campaign.plan_of(case_id)
     (planned,) = plan.cases
-    output = expected_output(plan, planned, _bars(campaign, plan))
-    with atomic(campaign.expected_file(planned.workload)) as aside, aside.open("wb") as file:
+    output = planned.work.expected(_bars(campaign, plan))
+    with atomic(campaign.expected_file(planned.expected_name)) as aside, aside.open("wb") as file:
         np.savez(file, allow_pickle=False, **output)
 
 
 def _expected(campaign: Campaign, planned: Case) -> Output:
-    path = campaign.expected_file(planned.workload)
+    path = campaign.expected_file(planned.expected_name)
     try:
         return dict(np.load(path))
     except (BadZipFile, EOFError, OSError, ValueError):
@@ -97,12 +95,12 @@ def case(campaign: Campaign, case_id: str) -> None:
                 "case": case_id,
                 "attempt": attempt,
                 "digest": file_digest(aside),
-                "speedup": asdict(speedup),
+                "speedup": speedup.recorded(plan.method_version),
             }
             campaign.log.append("finished", **fields)
 
 
-def as_table(rows: list[Row]) -> pyarrow.Table:
+def as_table(rows: list[Sample]) -> pyarrow.Table:
     """By way of JSON, because Table.from_pylist imports pandas, which would double a case's overhead."""
     lines = io.BytesIO("\n".join(map(json.dumps, rows)).encode())
     return pyarrow.json.read_json(lines, parse_options=pyarrow.json.ParseOptions(explicit_schema=SCHEMA))
@@ -134,7 +132,7 @@ def main(parent: str, job: str, folder: str, *names: str) -> None:
     end_with(int(parent))
     jobs = {function.__name__: function for function in (data, expected, case, samples, report, derive)}
     # The other jobs may run side by side, but not beside another campaign's case.
-    with to_the_user(), nullcontext() if job == "case" else machine():
+    with to_the_user(), nullcontext() if job == "case" else machine(shared=True):
         jobs[job](Campaign(Path(folder)), *names)
     sys.stdout.flush()
     os._exit(0)  # at once: unloading the libraries would lengthen every gap between cases

@@ -14,13 +14,17 @@ from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import attempts, elapsed_ns
 from finazsm.files import atomic, write_text
 from finazsm.judge.outcome import judge
-from finazsm.judge.samples import SCHEMA, Row
+from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.plan.model import FORMAT_VERSION
 from finazsm.report.results import Results
 
 
 def read_table(path: Path) -> pa.Table:
-    return pq.ParquetFile(path).read(use_threads=False)
+    """With today's columns. Those that the release which wrote it did not have are null."""
+    table = pq.ParquetFile(path).read(use_threads=False)
+    held = set(table.column_names)
+    columns = [table[one.name] if one.name in held else pa.nulls(len(table), one.type) for one in SCHEMA]
+    return pa.table(columns, schema=SCHEMA)
 
 
 def joined(campaign: Campaign) -> pa.Table:
@@ -32,7 +36,7 @@ def joined(campaign: Campaign) -> pa.Table:
 
 def read_results(campaign: Campaign, samples: pa.Table | None = None) -> Results:
     """Judge the given samples, or else those of the case files."""
-    rows: dict[str, list[Row]] = defaultdict(list)
+    rows: dict[str, list[Sample]] = defaultdict(list)
     for row in (joined(campaign) if samples is None else samples).to_pylist():
         rows[row["case_id"]].append(row)
     plan, events = campaign.plan, campaign.log.events()
@@ -48,7 +52,7 @@ def read_results(campaign: Campaign, samples: pa.Table | None = None) -> Results
 
 def summary(results: Results) -> dict[str, Any]:
     """campaign.json, but for the digests of the report's files."""
-    checks = [outcome for outcome in results.outcomes if outcome.case.scenario == "B00"]
+    checks = [outcome for outcome in results.outcomes if not outcome.case.timed]
     return {
         "format_version": FORMAT_VERSION,
         "id": results.id,
@@ -60,7 +64,9 @@ def summary(results: Results) -> dict[str, Any]:
         "hosts": results.distinct("host_fingerprint"),
         "data_hash": results.plan.data_hash,
         "declarations": [asdict(declaration) for declaration in results.plan.declarations],
-        "speedups": [asdict(o.speedup) for o in results.outcomes if o.case.scenario != "B00"],
+        "speedups": [
+            o.speedup.recorded(results.plan.method_version) for o in results.outcomes if o.case.timed
+        ],
         "parity": [
             {
                 "case_id": o.case.id,

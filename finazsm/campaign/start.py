@@ -13,14 +13,16 @@ from finazsm.campaign.folder import BENCH, Campaign, campaigns, find
 from finazsm.errors import BadInput, say
 from finazsm.files import atomic, file_digest, locked, write_text
 from finazsm.home import is_plan_file
-from finazsm.market.bars import Bars, save
+from finazsm.market.bars import save
+from finazsm.market.portfolio import Data
 from finazsm.measure.process import usable_cpus
 from finazsm.plan.market import Market
-from finazsm.plan.model import Plan, Slice, digest
+from finazsm.plan.model import Plan, Slice
+from finazsm.plan.schedule import digest
 from finazsm.plan.settings import requested, settings
 from finazsm.words import duration
 
-Keep = Callable[[Slice, Bars], None]
+Keep = Callable[[Slice, Data], None]
 STAMP = "%Y%m%dT%H%M%S"
 NEW = "Start a new campaign for that (campaign=new, or --new)."
 OPTIONS = {
@@ -56,7 +58,7 @@ def draft(request: Request, keep: Keep | None = None) -> Plan:
     return build(spec, Market.open(request.data), settings(spec.quiet, request.asked), keep)
 
 
-def store(bars: Bars, path: Path) -> None:
+def store(bars: Data, path: Path) -> None:
     with atomic(path) as aside:
         save(bars, aside)
 
@@ -75,7 +77,7 @@ def _file_says(plan: str | None) -> str | None:
     from finazsm.plan.catalog import find_plan
 
     spec = find_plan(plan)
-    named = sorted({getattr(one, "id", one) for entry in spec.matrix for one in entry.strategies})
+    named = sorted({one.id for entry in spec.matrix for one in entry.named(())})
     files = [file_digest(Path(name)) for name in named if name.endswith(".toml") and Path(name).is_file()]
     return digest([spec.model_dump(mode="json", exclude_defaults=True), files])
 

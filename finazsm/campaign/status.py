@@ -47,7 +47,7 @@ class Tally:
 
 
 def described(case: Case) -> str:
-    return f"{case.subject} against {case.reference}: {case.strategy or case.indicator} on {case.bars:,} bars"
+    return f"{case.subject} against {case.reference}: {case.work.name} on {case.bars:,} bars"
 
 
 def progress(campaign: Campaign) -> str:
@@ -58,8 +58,8 @@ def progress(campaign: Campaign) -> str:
 
 def preparation(campaign: Campaign) -> str | None:
     """Why no case starts yet. In a large plan the oracle works for minutes, and its jobs print nothing."""
-    needed = {case.workload for case in campaign.unfinished() if case.has_oracle}
-    missing = sum(not campaign.expected_file(workload).exists() for workload in needed)
+    needed = {case.expected_name for case in campaign.unfinished() if case.has_oracle}
+    missing = sum(not campaign.expected_file(name).exists() for name in needed)
     return (
         f"Before the first case, the oracle works out its expected outputs: {missing:,}." if missing else None
     )
@@ -69,8 +69,4 @@ def contaminated(campaign: Campaign) -> list[Path]:
     from finazsm.campaign.results import read_results
 
     outcomes = read_results(campaign).outcomes
-    return [
-        campaign.case_file(o.case.id)
-        for o in outcomes
-        if o.contamination.contaminated and o.case.scenario != "B00"
-    ]
+    return [campaign.case_file(o.case.id) for o in outcomes if o.contamination.contaminated and o.case.timed]

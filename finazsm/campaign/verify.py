@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from finazsm.judge.outcome import Outcome
 from finazsm.judge.samples import ORDERS, SCHEMA
 from finazsm.plan import schedule
 from finazsm.plan.model import Plan, candidates_hash
+from finazsm.plan.work import OnStrategy
 from finazsm.report.results import Attempt, Results
 
 
@@ -46,7 +47,8 @@ def _schedule(plan: Plan) -> Iterator[str]:
     if order != schedule.shuffled(set(order), seed=plan.order_seed):
         yield f"altered: the plan's cases are not in the order of seed {plan.order_seed}"
     for case in plan.cases:
-        if case.sequence != schedule.sequence(case.id, case.warmup_rounds, case.rounds, plan.order_seed):
+        before = case.warmup_rounds + case.alone_rounds
+        if case.sequence != schedule.sequence(case.id, before, case.rounds, plan.order_seed):
             yield f"altered: the AB/BA sequence of {case.id} is not that of seed {plan.order_seed}"
 
 
@@ -75,19 +77,22 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
     latest = _latest(results, outcome)
     if rows[0]["attempt"] != latest.number:
         yield f"it is attempt {rows[0]['attempt']}, put back after attempt {latest.number} had finished"
-    elif latest.speedup != asdict(_as_worded(results, outcome).speedup):
+    elif latest.speedup != _as_worded(results, outcome).speedup.recorded(plan.method_version):
         yield "its samples do not give the result that was logged"
     if outcome.gates_passed:
         asked = {
             "data_hash": plan.slices[case.slice].data_hash,
-            "candidates_hash": candidates_hash(plan.candidates_of(case)),
-            "execution_contract": case.execution,
+            "candidates_hash": candidates_hash(case.work),
+            "execution_contract": case.work.terms.execution,
             "cache_mode": case.cache_mode,
         }
         yield from (
             f"its {name} is not the plan's" for name, value in asked.items() if rows[0][name] != value
         )
-    if not case.indicator and len({r["output_digest"] for r in rows if r["parity"] == gates.PASS}) > 1:
+    if (
+        isinstance(case.work, OnStrategy)
+        and len({r["output_digest"] for r in rows if r["parity"] == gates.PASS}) > 1
+    ):
         yield "samples that passed parity have different outputs"
 
 

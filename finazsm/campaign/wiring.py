@@ -116,7 +116,7 @@ class Wiring:
         case, campaign = self.case(wildcards), self._open(wildcards.campaign)
         files = [campaign.data_file(case.slice)]
         if case.has_oracle:
-            files.append(campaign.expected_file(case.workload))
+            files.append(campaign.expected_file(case.expected_name))
             self.askers[str(files[-1])] = case.id
         return [str(file) for file in files]
 
@@ -125,7 +125,7 @@ class Wiring:
         """A case whose expected output that file is."""
         if expected not in self.askers:
             campaign = self._open(name)
-            self.askers |= {str(campaign.expected_file(c.workload)): c.id for c in campaign.plan.cases}
+            self.askers |= {str(campaign.expected_file(c.expected_name)): c.id for c in campaign.plan.cases}
         return self.askers[expected]
 
     def cpus(self, wildcards: Any) -> int:

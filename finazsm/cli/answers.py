@@ -2,7 +2,8 @@
 
 from finazsm.campaign.calibrate import POWER, Calibration
 from finazsm.judge.outcome import Outcome, Speedup
-from finazsm.judge.samples import ROLES
+from finazsm.plan.model import ROLES
+from finazsm.plan.work import Search
 from finazsm.words import interval, nanoseconds, ratio, size
 
 
@@ -21,7 +22,7 @@ def figure(speedup: Speedup) -> str:
 
 def comparison(outcome: Outcome) -> str:
     case = outcome.case
-    what = f"{case.strategy or case.indicator}{f', K = {case.candidates:,}' if case.candidates else ''}"
+    what = case.work.name + (f", K = {len(case.work.candidates):,}" if isinstance(case.work, Search) else "")
     lines = [
         f"{case.subject} / {case.reference}: {figure(outcome.speedup)}",
         f"{what} on {case.bars:,} bars of {case.dataset}, {case.cache_mode}; {outcome.contamination}",

@@ -64,7 +64,7 @@ def plan(
 ) -> None:
     """Print the plan that would be frozen."""
     from finazsm.campaign.start import Request, draft, summary
-    from finazsm.plan.model import QUESTIONS
+    from finazsm.plan.scenarios import SCENARIOS
 
     drafted = draft(Request(plan, None, data, quiet, time_limit))
     if as_json:
@@ -73,7 +73,7 @@ def plan(
     print(summary(drafted))
     for scenario, count in sorted(Counter(case.scenario for case in drafted.cases).items()):
         seconds = sum(case.estimate_s for case in drafted.cases if case.scenario == scenario)
-        print(f"{scenario} {count:>5} cases {duration(seconds):>11}  {QUESTIONS[scenario]}")
+        print(f"{scenario} {count:>5} cases {duration(seconds):>11}  {SCENARIOS[scenario].question}")
     for declaration in drafted.declarations:
         print(f"{declaration.scenario} {declaration.code}: {declaration.reason}")
 

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from finazsm.cli.data import with_read_options
-from finazsm.cli.flags import Json, Quiet, TimeLimit
+from finazsm.cli.flags import AsPortfolio, Json, Quiet, TimeLimit
 from finazsm.errors import BadInput, say
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 ADAPTER_HELP = (
     "A name from `finazsm adapters`, or file.py:function. Add @VENV to run it in another environment."
 )
-StrategyId = Annotated[str, Option(help="P01, P02, P04, P06, P11, or one of your own.")]
+STRATEGY_HELP = "A name from `finazsm strategies`, or a .toml file."
+USUAL_HELP = "By default VTA_PIPELINE, or FUSED for work that the pipeline cannot do."
+StrategyId = Annotated[str, Option(metavar="NAME_OR_FILE", help=STRATEGY_HELP)]
 Params = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A strategy's parameter; repeatable.")]
 Executed = Annotated[Execution, Option(help="When a target fills.")]
 
@@ -39,17 +41,21 @@ def _strategy(name: str, settings: list[str] | None) -> dict[str, Any]:
     return {"id": name, "params": params}
 
 
-def _market(data: Path | None, options: ReadOptions) -> "Market":
+def _market(data: Path | None, options: ReadOptions, portfolio: bool = False) -> "Market":
     from finazsm.plan.market import Market
 
     if data is None:
         return Market()
-    from finazsm.reading.read import read_series
+    from finazsm.reading.read import read_all, read_series
 
-    series = read_series(data, options)
-    for note in series.notes:
+    series = read_all(data, options) if portfolio else [read_series(data, options)]
+    for note in dict.fromkeys(note for one in series for note in one.notes):
         say(f"note: {note}")
-    return Market(str(data), [series])
+    market = Market(str(data), series, options)
+    shared = market.shared_length(list(market.series)) if portfolio else None
+    if shared and (lost := sum(len(one.bars) - shared for one in series)):
+        say(f"note: The {len(series)} assets share {shared:,} timestamps; {lost:,} other bars are left out.")
+    return market
 
 
 @with_read_options
@@ -65,6 +71,7 @@ def compare(
         int | None, Option(metavar="N", help="The first N. By default 100,000, or all of --data.")
     ] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Your own bars.")] = None,
+    portfolio: AsPortfolio = False,
     candidates: Annotated[int | None, Option(metavar="K", help="Compare on a sweep of K candidates.")] = None,
     cache_mode: Annotated[str, Option(help="What is prepared, and what is timed.")] = "WARM_DATA",
     allocator: Annotated[str, Option(metavar="default|raised", help="malloc's thresholds.")] = "default",
@@ -88,22 +95,22 @@ def compare(
         raise BadInput(
             f"--fail-above needs a positive ratio, like 1.05, and at least {FEWEST_ROUNDS} rounds."
         )
-    if candidates is not None and (param or indicator):
-        raise BadInput("--candidates sweeps a strategy's grid, so leave out --param and --indicator.")
+    if indicator and (candidates is not None or portfolio):
+        raise BadInput("--indicator compares one indicator, so leave out --candidates and --portfolio.")
+    work: dict[str, Any] = {"scenario": "B01", "indicators": [indicator]}
+    if not indicator:
+        work = {"strategies": [_strategy(strategy, param)], "executions": [execution], "portfolio": portfolio}
+        work |= {} if candidates is None else {"scenario": "B06", "candidates": [candidates]}
     outcome = compare(
-        _market(data, options),
+        _market(data, options, portfolio),
         requested(quiet, time_limit),
-        scenario="B01" if indicator else "B02" if candidates is None else "B06",
         subjects=[subject],
         reference=reference,
         bars=["all" if bars is None else bars],
-        strategies=[_strategy(strategy, param)],
-        executions=[execution],
-        indicators=[indicator or "sma"],
-        candidates=[1 if candidates is None else candidates],
         cache_modes=[cache_mode],
         allocator=allocator,
         rounds=rounds,
+        **work,
     )
     speedup = outcome.speedup
     (say if as_json else print)(comparison(outcome))
@@ -126,19 +133,26 @@ def backtest(
     strategy: StrategyId = "P01",
     param: Params = None,
     execution: Executed = Execution.NEXT_OPEN,
-    adapter: Annotated[str, Option(help=ADAPTER_HELP)] = "VTA_PIPELINE",
+    portfolio: AsPortfolio = False,
+    adapter: Annotated[str | None, Option(help=f"{ADAPTER_HELP} {USUAL_HELP}")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, standard output.")] = None,
     time_limit: TimeLimit = None,
 ) -> None:
     """Run one backtest, and write its fills as CSV."""
-    from finazsm.campaign.backtest import backtest
+    from finazsm.campaign.backtest import backtest, usual_adapter
     from finazsm.files import write_text
     from finazsm.plan.settings import requested
 
     if out and out.exists() and data.exists() and out.samefile(data):
         raise BadInput(f"--out {out} would overwrite the data. Choose another name.")
+    named = _strategy(strategy, param)
     done = backtest(
-        _market(data, options), adapter, _strategy(strategy, param), execution, requested(None, time_limit)
+        _market(data, options, portfolio),
+        adapter or usual_adapter(strategy, execution, portfolio),
+        requested(None, time_limit),
+        strategies=[named],
+        executions=[execution],
+        portfolio=portfolio,
     )
     if done.csv is not None:
         if out:

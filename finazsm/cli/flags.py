@@ -9,3 +9,6 @@ Quiet = Annotated[
     str | None, Option(metavar="warn|enforce", help="Whether a contaminated case is marked or withheld.")
 ]
 TimeLimit = Annotated[str | None, Option(metavar="TIME", help="Per case, like 90s or 20m; 10m by default.")]
+AsPortfolio = Annotated[
+    bool, Option("--portfolio", help="Run on every symbol in --data together, with one cash balance.")
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from finazsm import __version__
-from finazsm.cli import campaigns, data, engines
+from finazsm.cli import campaigns, conform, data, diff, engines
 from finazsm.errors import reported
 
 app = typer.Typer(
@@ -25,7 +25,14 @@ for command in (
     campaigns.history,
 ):
     app.command(rich_help_panel="Campaigns")(command)
-for single in (engines.compare, engines.backtest, engines.adapters, engines.calibrate):
+for single in (
+    engines.compare,
+    engines.backtest,
+    diff.diff,
+    conform.conform,
+    engines.adapters,
+    engines.calibrate,
+):
     app.command(rich_help_panel="Without a campaign")(single)
 app.add_typer(data.app, name="data", rich_help_panel="Without a campaign")
 

@@ -1,17 +1,20 @@
 """From one case's samples to its outcome: a published speedup, or the reason for none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import median
+from typing import Any
 
 from finazsm.judge import gates, stats
 from finazsm.judge.quiet import Contamination, contamination
-from finazsm.judge.samples import ROLES, Row
-from finazsm.plan.model import Case, Plan
+from finazsm.judge.samples import Sample
+from finazsm.plan.model import ROLES, Case, Plan
 
 
 @dataclass(frozen=True)
 class Speedup:
+    """A field that a later method adds needs a default, and `metadata={"since": its version}`."""
+
     case_id: str
     subject: str
     reference: str
@@ -26,11 +29,16 @@ class Speedup:
     coverage: float | None = None
     verdict: str | None = None
 
+    def recorded(self, method_version: int) -> dict[str, Any]:
+        """The fields that a campaign of that method has."""
+        known = (one.name for one in fields(self) if one.metadata.get("since", 1) <= method_version)
+        return {name: getattr(self, name) for name in known}
+
 
 @dataclass(frozen=True)
 class Outcome:
     case: Case
-    rows: Sequence[Row]  # every sample, in running order
+    rows: Sequence[Sample]  # every sample, in running order
     findings: list[gates.Finding]
     contamination: Contamination
     divergence: str | None  # the first, in full
@@ -54,25 +62,25 @@ class Outcome:
         return not self.speedup.failed_gates
 
 
-def column(rows: Sequence[Row], role: str, name: str) -> list[int]:
+def column(rows: Sequence[Sample], role: str, name: str) -> list[int]:
     """One side's measured values, in the order of rounds."""
     return [row[name] for row in rows if row["role"] == role and not row["warmup"] and row[name] is not None]
 
 
-def paired(rows: Sequence[Row], name: str = "wall_ns") -> stats.Interval:
+def paired(rows: Sequence[Sample], name: str = "wall_ns") -> stats.Interval:
     subject, reference = (column(rows, role, name) for role in ROLES)
     return stats.interval([a / b for a, b in zip(subject, reference, strict=True)])
 
 
-def judge(plan: Plan, case: Case, rows: Sequence[Row]) -> Outcome:
+def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
     findings = gates.apply(rows)
     noise = contamination([row for row in rows if not row["warmup"]], plan.thresholds, case.cores)
     diverged = next((row for row in rows if row["divergence"]), None)
     divergence = f"{_where(diverged)}: {diverged['divergence']}" if diverged else None
     failed = [finding.gate.name for finding in findings if not finding.passed]
     reason = _unequal(case, rows, findings, divergence)
-    if reason is None and case.scenario == "B00":
-        reason = "B00 checks parity and gives no ratio"
+    if reason is None and not case.timed:
+        reason = f"{case.scenario} checks parity and gives no ratio"
     if reason is None and noise.contaminated and plan.settings.quiet == "enforce":
         reason = str(noise)
     speedup = Speedup(case.id, case.subject, case.reference, False, failed, reason, noise.contaminated)
@@ -92,12 +100,12 @@ def judge(plan: Plan, case: Case, rows: Sequence[Row]) -> Outcome:
     return Outcome(case, rows, findings, noise, divergence, speedup)
 
 
-def _where(row: Row) -> str:
+def _where(row: Sample) -> str:
     return f"{row['adapter']} in round {row['round']}"
 
 
 def _unequal(
-    case: Case, rows: Sequence[Row], findings: list[gates.Finding], divergence: str | None
+    case: Case, rows: Sequence[Sample], findings: list[gates.Finding], divergence: str | None
 ) -> str | None:
     """Why the two sides are not shown to have done the same work, if they are not."""
     if broken := next((row for row in rows if row["error"]), None):

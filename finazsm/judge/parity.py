@@ -7,8 +7,9 @@ import numpy as np
 
 from finazsm.judge.fills import explain_fills
 from finazsm.market.bars import Bars
-from finazsm.plan.model import Work
-from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS, SWEEP_STRIDE
+from finazsm.market.portfolio import Data, assets_of
+from finazsm.plan.work import IndicatorSweeps, OnIndicator, Work
+from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS
 
 Output = Mapping[str, np.ndarray]
 TOLERANCE = 1e-9
@@ -22,16 +23,16 @@ def output_digest(output: Output) -> str:
     return digest.hexdigest()
 
 
-def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Bars], source: str) -> str | None:
+def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Data], source: str) -> str | None:
     """None when `got` has parity with `wanted`, which came from `source`. Else a one-line account,
     perhaps with more lines that help to debug it."""
-    if work.indicator:
-        return _values(work, got, wanted, bars(), source)
-    if work.walk_forward and (at := _first(got["choice"] != wanted["choice"])) is not None:
+    if isinstance(work, OnIndicator):
+        return _values(work, got, wanted, assets_of(bars())[0], source)
+    if "choice" in wanted and (at := _first(got["choice"] != wanted["choice"])) is not None:
         return f"window {at}: chose candidate {got['choice'][at]}, {source} chose {wanted['choice'][at]}"
     if "equity" in wanted:
         return _summaries(got, wanted, source)
-    if all(np.array_equal(got[name], wanted[name]) for name in FILL_COLUMNS):
+    if all(np.array_equal(got[name], wanted[name]) for name in (*FILL_COLUMNS, "symbol") if name in wanted):
         return None
     return explain_fills(got, wanted, bars(), source)
 
@@ -53,17 +54,17 @@ def _summaries(got: Output, wanted: Output, source: str) -> str | None:
     return None
 
 
-def _values(work: Work, got: Output, wanted: Output, bars: Bars, source: str) -> str | None:
+def _values(work: OnIndicator, got: Output, wanted: Output, bars: Bars, source: str) -> str | None:
     """Each line runs from its first defined bar to the end; a sweep's lines keep one bar in a stride."""
     for name, expected in wanted.items():
-        step = SWEEP_STRIDE if work.sweeps else 1
-        first = work.periods[-1] - 1 if work.sweeps else len(bars) - len(expected)
-        scale = 100 if work.indicator == "rsi" else bars.close[first::step]
+        kept = work.kept(bars) if isinstance(work, IndicatorSweeps) else range(len(bars))[-len(expected) :]
+        first, step = kept.start, kept.step
+        scale = 100 if work.name == "rsi" else bars.close[first::step]
         wrong = ~(np.abs(got[name] - expected) <= TOLERANCE * scale)  # NaN is wrong too
         if (at := _first(wrong)) is not None:
             bar = first + at % expected.shape[-1] * step
             return (
-                f"{work.indicator} {name} at bar {bar}: {got[name].flat[at]:.12g}, "
+                f"{work.name} {name} at bar {bar}: {got[name].flat[at]:.12g}, "
                 f"{source} has {expected.flat[at]:.12g} ({wrong.sum():,} of {wrong.size:,} values differ)"
             )
     return None

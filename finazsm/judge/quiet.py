@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finazsm.judge.samples import Row
+from finazsm.judge.samples import Sample
 from finazsm.plan.model import Thresholds
 
 CAUSES = {
@@ -32,7 +32,7 @@ class Contamination:
         return f"{state}: {self.disturbed_rounds} of {self.rounds} rounds disturbed{causes}"
 
 
-def exceeded(row: Row, limits: Thresholds, cores: int = 1) -> dict[str, bool | None]:
+def exceeded(row: Sample, limits: Thresholds, cores: int = 1) -> dict[str, bool | None]:
     """For each probe, whether it passed its threshold; None where it could not be read."""
     capacity = row["process_ns"] * row["usable_cores"]
     allowed = {
@@ -49,7 +49,7 @@ def exceeded(row: Row, limits: Thresholds, cores: int = 1) -> dict[str, bool | N
     return {name: None if row.get(name) is None else row[name] > most for name, most in allowed.items()}
 
 
-def disturbed(row: Row, limits: Thresholds, cores: int = 1) -> bool | None:
+def disturbed(row: Sample, limits: Thresholds, cores: int = 1) -> bool | None:
     return _any(list(exceeded(row, limits, cores).values()))
 
 
@@ -57,7 +57,7 @@ def _any(answers: Sequence[bool | None]) -> bool | None:
     return True if any(answers) else None if None in answers else False
 
 
-def contamination(measured: Sequence[Row], limits: Thresholds, cores: int) -> Contamination:
+def contamination(measured: Sequence[Sample], limits: Thresholds, cores: int) -> Contamination:
     """A round is disturbed when either of its samples is."""
     rounds: dict[int, list[bool | None]] = {}
     causes: Counter[str] = Counter()

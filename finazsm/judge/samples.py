@@ -7,8 +7,7 @@ import pyarrow as pa
 from finazsm.adapters.protocol import STAGES
 from finazsm.judge.gates import GATES
 
-Row = dict[str, Any]
-ROLES = ("subject", "reference")
+Sample = dict[str, Any]
 ORDERS = {"AB": ("subject", "reference"), "BA": ("reference", "subject")}
 PROBES = ("other_cpu_ns", "steal_ns", "runqueue_wait_ns", "throttled_ns", "swapped_pages")
 

@@ -1,12 +1,17 @@
 """A series of bars in integer ticks, its hash, and the file in which a campaign keeps it."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from finazsm.market.portfolio import Data
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -52,21 +57,32 @@ class Bars:
         return digest.hexdigest()
 
 
-def save(bars: Bars, path: Path) -> None:
-    """Write one uncompressed Arrow batch, so that loading is a read and no decoding."""
-    batch = pa.record_batch(
-        {name: getattr(bars, name) for name in COLUMNS}, metadata={"decimals": str(bars.decimals)}
-    )
-    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, batch.schema) as writer:
-        writer.write_batch(batch)
+def save(data: "Data", path: Path) -> None:
+    """Write an uncompressed Arrow batch for each asset, so that loading is a read and no decoding."""
+    metadata = {"decimals": str(data.decimals)}
+    metadata |= {} if isinstance(data, Bars) else {"symbols": json.dumps(data.symbols)}
+    batches = [
+        pa.record_batch({name: getattr(bars, name) for name in COLUMNS}, metadata=metadata)
+        for bars in ([data] if isinstance(data, Bars) else data.assets)
+    ]
+    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, batches[0].schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
 
 
-def load(path: Path) -> Bars:
-    reader = pa.ipc.open_file(pa.py_buffer(path.read_bytes()))
-    batch = reader.get_batch(0)
+def _bars(batch: pa.RecordBatch, decimals: int) -> Bars:
     # Straight from the buffers: Array.to_numpy would import pandas inside a cold sample's clock.
     columns: dict[str, NDArray] = {
         name: np.frombuffer(batch.column(name).buffers()[1], dtype, batch.num_rows)
         for name, dtype in COLUMNS.items()
     }
-    return Bars(**columns, decimals=int(reader.schema.metadata[b"decimals"]))
+    return Bars(**columns, decimals=decimals)
+
+
+def load(path: Path) -> "Data":
+    from finazsm.market.portfolio import Portfolio  # which is made of Bars
+
+    reader = pa.ipc.open_file(pa.py_buffer(path.read_bytes()))
+    metadata, places = reader.schema.metadata, range(reader.num_record_batches)
+    assets = tuple(_bars(reader.get_batch(place), int(metadata[b"decimals"])) for place in places)
+    return Portfolio(tuple(json.loads(metadata[b"symbols"])), assets) if b"symbols" in metadata else assets[0]

@@ -4,50 +4,54 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 
 from finazsm.errors import BadInput, say
 from finazsm.files import locked
 from finazsm.judge import gates, parity, quiet
-from finazsm.judge.samples import ORDERS, SCHEMA, Row
-from finazsm.market.bars import Bars, load
-from finazsm.measure.outputs import Output, fill_count
+from finazsm.judge.samples import ORDERS, SCHEMA, Sample
+from finazsm.market.bars import load
+from finazsm.market.portfolio import Data
 from finazsm.measure.probes import Probes
 from finazsm.measure.process import run_sample, usable_cpus
 from finazsm.plan import schedule
-from finazsm.plan.model import Case, Plan, Work
+from finazsm.plan.flat import Shelf, flat
+from finazsm.plan.model import Case, Plan
+from finazsm.plan.work import Work
+from finazsm.plan.work.shapes import Output, fill_count
 
 
 @contextmanager
-def machine() -> Iterator[None]:
-    """Held while measuring, so that two campaigns on one machine take turns."""
+def machine(shared: bool = False) -> Iterator[None]:
+    """Held while measuring, so that two campaigns on one machine take turns. Other work holds it `shared`."""
     path = Path(tempfile.gettempdir(), "finazsm-machine.lock")
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(path, wait=False))
+            stack.enter_context(locked(path, wait=False, shared=shared))
         except BlockingIOError:
             say("Waiting for another finazsm on this machine to finish its case.")
-            stack.enter_context(locked(path))
+            stack.enter_context(locked(path, shared=shared))
         yield
 
 
 class Checker:
     """Holds each output against the oracle's and, where that settles less than all, the reference's."""
 
-    def __init__(self, case: Case, expected: Output | None, bars: Callable[[], Bars]) -> None:
-        self.case, self.bars = case, bars
+    def __init__(self, work: Work, expected: Output | None, bars: Callable[[], Data]) -> None:
+        self.work, self.bars = work, bars
         self.wanted = {} if expected is None else {"the oracle": expected}
         self.needs_reference = expected is None or "candidate" in expected
         self.seen: dict[str, str | None] = {}
 
-    def check(self, output: Output) -> Row:
+    def check(self, output: Output) -> Sample:
         """The reference's first output must come first."""
         if self.needs_reference:
             self.wanted.setdefault("the reference", output)
         digest = parity.output_digest(output)
         if digest not in self.seen:
-            found = (parity.divergence(self.case, output, w, self.bars, s) for s, w in self.wanted.items())
+            found = (parity.divergence(self.work, output, w, self.bars, s) for s, w in self.wanted.items())
             self.seen[digest] = next(filter(None, found), None)
         return {
             "output_digest": digest,
@@ -64,14 +68,15 @@ class Sampler:
         self.plan, self.case, self.data = plan, case, data
         self.probes = Probes(usable_cpus(plan.settings, case.cores))
         self.request = {
-            "work": {name: getattr(case, name) for name in Work.__annotations__},
-            "candidates": plan.candidates_of(case),
+            "work": flat(case.work),
+            "shelf": asdict(Shelf.of([case.work])),
+            "symbols": plan.slices[case.slice].assets,
             "cache_mode": case.cache_mode,
             "cores": case.cores,
             "data": str(data.absolute()),
         }
 
-    def run(self, adapter: str, folder: Path) -> tuple[Row, Output]:
+    def run(self, adapter: str, folder: Path) -> tuple[Sample, Output]:
         plan, case = self.plan, self.case
         found, output = run_sample(adapter, self.request, case, plan.settings, self.probes, folder)
         container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
@@ -100,14 +105,16 @@ def round_folder(plan: Plan, case: Case, number: int) -> tempfile.TemporaryDirec
     return tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding)
 
 
-def measure_case(plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1) -> list[Row]:
+def measure_case(
+    plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1
+) -> list[Sample]:
     """Every sample of a case, in running order. A failed sample ends the case, and is its last."""
-    sampler, checker = Sampler(plan, case, data), Checker(case, expected, cache(partial(load, data)))
+    sampler, checker = Sampler(plan, case, data), Checker(case.work, expected, cache(partial(load, data)))
     sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
-    rows: list[Row] = []
+    rows: list[Sample] = []
     for number, order in enumerate(case.sequence):
         with round_folder(plan, case, number) as scratch:
-            done: dict[str, tuple[Row, Output]] = {}
+            done: dict[str, tuple[Sample, Output]] = {}
             for position, role in enumerate(ORDERS[order]):
                 row, _ = done[role] = sampler.run(getattr(case, role), Path(scratch, str(position)))
                 row |= {"attempt": attempt, "round": number, "warmup": number < case.warmup_rounds}
@@ -120,7 +127,7 @@ def measure_case(plan: Plan, case: Case, data: Path, expected: Output | None, at
     return rows
 
 
-def checked_bars(data: Path, planned_hash: str) -> Bars:
+def checked_bars(data: Path, planned_hash: str) -> Data:
     try:
         if (bars := load(data)).data_hash() == planned_hash:
             return bars

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from finazsm.judge.quiet import disturbed
-from finazsm.judge.samples import Row
+from finazsm.judge.samples import Sample
 from finazsm.measure.host import field, read
 from finazsm.plan.model import Thresholds
 
@@ -73,7 +73,7 @@ class Probes:
             swapped_pages=None if None in swaps else sum(count or 0 for count in swaps),
         )
 
-    def since(self, before: Reading) -> Row:
+    def since(self, before: Reading) -> Sample:
         """The probe columns of a sample that began at `before` and has been waited for."""
         after = self.read()
         grown = {

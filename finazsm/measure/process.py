@@ -19,11 +19,11 @@ import psutil
 
 from finazsm.adapters import environment
 from finazsm.errors import BadInput
-from finazsm.judge.samples import Row
+from finazsm.judge.samples import Sample
 from finazsm.measure import sample
-from finazsm.measure.outputs import Output
 from finazsm.measure.probes import Probes
 from finazsm.plan.model import Case, Settings
+from finazsm.plan.work import Output
 from finazsm.words import duration, size
 
 WATCH_S = 0.25
@@ -115,7 +115,7 @@ def _watch(process: subprocess.Popen[bytes], settings: Settings) -> str | None:
 
 def run_sample(
     adapter: str, request: dict[str, Any], case: Case, settings: Settings, probes: Probes, folder: Path
-) -> tuple[Row, Output]:
+) -> tuple[Sample, Output]:
     """One fresh process. The row has `error` if the engine failed, and `killed` if a stranger ended it."""
     folder.mkdir()
     (folder / "request.json").write_text(json.dumps(request | {"adapter": environment.split(adapter)[0]}))

@@ -7,7 +7,6 @@ import sys
 import time
 import traceback
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,11 @@ from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.home import PACKAGE
 from finazsm.measure import host
-from finazsm.measure.outputs import Output, as_output, output_mode
 from finazsm.measure.timed import measure
-from finazsm.plan.model import Work, candidates_hash
-from finazsm.trading.contract import Strategy
+from finazsm.plan.flat import Shelf
+from finazsm.plan.model import candidates_hash
+from finazsm.plan.work import OnStrategy
+from finazsm.plan.work.shapes import Output, output_mode
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
 
@@ -40,7 +40,7 @@ def _versions(name: str, adapter: type[Adapter]) -> dict[str, str]:
     from importlib.metadata import version  # slow, and no part of the engine's start-up
 
     code = hashlib.sha256()
-    for part in ("market", "trading", "adapters", "measure"):
+    for part in ("market", "trading", "strategy", "adapters", "plan/work", "measure"):
         for path in sorted((PACKAGE / part).rglob("*.py")):
             code.update(path.read_bytes())
     found = {"finazsm": f"{__version__}+{code.hexdigest()[:8]}", "numpy": np.__version__}
@@ -53,19 +53,23 @@ def _versions(name: str, adapter: type[Adapter]) -> dict[str, str]:
 def _run(request: dict[str, Any]) -> tuple[dict[str, Any], Output]:
     adapter = registry.load(request["adapter"])
     startup_ns = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
-    work, mode = Work(**request["work"]), CacheMode(request["cache_mode"])
-    candidates = [Strategy(work.rule.id, params) for params in request["candidates"]]
+    work, mode = Shelf(**request["shelf"]).work(request["work"]), CacheMode(request["cache_mode"])
     terms, printed_from = work.terms, _printed()
-    timed = measure(partial(adapter, terms, request["cores"]), work, candidates, mode, Path(request["data"]))
+
+    def make() -> Adapter:
+        strategy = work.strategy if isinstance(work, OnStrategy) else None
+        return adapter(terms, request["cores"]).expecting(strategy, request["symbols"])
+
+    timed = measure(make, work, mode, Path(request["data"]))
     rss_peak_bytes, printed_to = host.rss_peak_bytes(), _printed()
-    output = as_output(work, timed.result)
+    output = work.output(timed.result, timed.bars)
     found = {
         "startup_ns": startup_ns,
         "rss_peak_bytes": rss_peak_bytes,
         "printed": [printed_from, printed_to],
         "data_hash": timed.bars.data_hash(),  # afterwards, so that an altered input shows
         "formula_version": str(adapter.formula_version),
-        "candidates_hash": candidates_hash([dict(candidate.params) for candidate in candidates]),
+        "candidates_hash": candidates_hash(work),
         "execution_contract": terms.execution.value,
         "capital_policy": terms.capital_policy,
         "cache_mode": mode.value,

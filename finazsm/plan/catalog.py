@@ -2,26 +2,45 @@
 
 import json
 import re
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from finazsm.adapters.protocol import CacheMode
+from finazsm.adapters.registry import canonical
 from finazsm.errors import BadInput
 from finazsm.home import CATALOG, is_plan_file
-from finazsm.trading.contract import Execution
+from finazsm.plan.market import MOST_BARS, PREFIXES
+from finazsm.plan.scenarios import SCENARIOS, USUAL
+from finazsm.trading.contract import INDICATORS, Execution
 
-MAX_BARS = 100_000_000
 MAX_CANDIDATES = 100_000
 MAX_ROUNDS = 1_000
 
-Count = Annotated[int, Field(ge=1, le=MAX_BARS, strict=True)]
-Scenario = Literal["B00", "B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B09", "B10"]
-IndicatorName = Literal["sma", "ema", "rma", "rsi", "stddev", "atr", "bollinger", "donchian"]
-Control = Literal[
-    "equal_n", "same_dates_real_unequal_n", "window", "reset_flat", "continue", "fixed_dates", "fixed_n"
-]
+Count = Annotated[int, Field(ge=1, le=MOST_BARS, strict=True)]
+AdapterName = Annotated[str, AfterValidator(canonical)]
+MethodName = Literal["alone", "turns", "auto"]
+if TYPE_CHECKING:
+    ScenarioId = str
+    IndicatorName = str
+    Arm = str
+    SyntheticKind = str
+else:
+    ScenarioId = Literal[tuple(SCENARIOS)]
+    IndicatorName = Literal[tuple(INDICATORS)]
+    Arm = Literal[tuple(arm for scenario in SCENARIOS.values() for arm in scenario.arms)]
+    SyntheticKind = Literal[tuple(PREFIXES)]
 
 
 class Strict(BaseModel):
@@ -32,6 +51,7 @@ class Tuned(Strict):
     """A strategy with parameters of its own."""
 
     id: str
+    """A built-in strategy's name or id, a .toml file, or a name that your own adapters know."""
     params: dict[str, int | float | str | bool] = {}
 
 
@@ -49,26 +69,32 @@ Grid = dict[str, Span | list[int | float]]
 class Entry(Strict):
     """One block of the matrix: every combination of its lists becomes a case or a declaration."""
 
-    scenario: Scenario = "B02"
-    subjects: list[str] = Field(min_length=1)
-    reference: str = "VTA_PIPELINE"
+    scenario: ScenarioId = USUAL.id
+    subjects: list[AdapterName] = Field(min_length=1)
+    reference: AdapterName = "VTA_PIPELINE"
     bars: list[Count | Literal["all"]] = Field(["all"], min_length=1)
     """"all" is a real series' full length."""
     cache_modes: list[CacheMode] = Field([], description="By default, the scenario's usual one.")
-    strategies: list[str | Tuned] = Field(["P01"], min_length=1)
+    strategies: list[str | Tuned] = Field([], min_length=1, description="By default, the scenario's.")
     executions: list[Execution] = Field([Execution.NEXT_OPEN], min_length=1)
     indicators: list[IndicatorName] = Field(["sma"], min_length=1)
     period: Annotated[int, Field(ge=2)] | None = None
     grid: int = Field(0, ge=0, le=1_000, description="So many consecutive periods in one call.")
     sweeps: list[Count] = Field([4, 8], min_length=1)
     candidates: list[Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]] = Field([10], min_length=1)
-    assets: Count = 10
-    controls: list[Control] = Field([], description="By default, all of the scenario's.")
+    portfolio: bool = False
+    """Run on all the series together, with one cash balance."""
+    drills: bool = False
+    """Run the hand-made bars that try each rule for orders, in place of `bars` and `strategies`."""
+    assets: Count | Annotated[list[Count], Field(min_length=1)] | None = None
+    synthetic: SyntheticKind | None = Field(None, description="By default, the scenario's usual kind.")
+    controls: list[Arm] = Field([], description="By default, all of the scenario's.")
     fractions: list[Annotated[float, Field(gt=0, le=1)]] = Field([0.25, 0.5, 1.0], min_length=1)
     extension: float = Field(0.1, gt=0, le=1)
     timeframes: list[Literal["1m", "5m", "1h", "1d"]] = Field(["1m", "5m", "1h", "1d"], min_length=1)
     cores: Count | None = Field(None, description="By default BENCH_CPUS, or 1.")
     allocator: Literal["default", "raised"] = "default"
+    method: MethodName | None = Field(None, description="By default, the plan's.")
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
 
     @model_validator(mode="after")
@@ -76,6 +102,12 @@ class Entry(Strict):
         if self.grid and {"bollinger", "donchian"} & set(self.indicators):
             raise ValueError("a grid needs an indicator with one line, so not bollinger or donchian")
         return self
+
+    def named(self, usual: Sequence[str]) -> list[Tuned]:
+        return [Tuned(id=one) if isinstance(one, str) else one for one in self.strategies or usual]
+
+    def asset_counts(self, usual: Sequence[int]) -> Sequence[int]:
+        return [self.assets] if isinstance(self.assets, int) else self.assets or usual
 
 
 class PlanSpec(Strict):
@@ -85,10 +117,18 @@ class PlanSpec(Strict):
     quiet: Literal["warn", "enforce"] = "enforce"
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
     """Measured rounds for every case, with no warm-up. By default the case's size decides."""
+    method: MethodName = "alone"
     symbol: str | None = None
     """Which of the user's series one-asset scenarios take."""
     grids: dict[str, Grid] = {}
+    """By strategy, in place of its own grid."""
     matrix: list[Entry] = Field(min_length=1)
+    _repeated: list[str] = PrivateAttr([])
+
+    @property
+    def repeated_keys(self) -> list[str]:
+        """Those that one object of the plan's file holds twice."""
+        return self._repeated
 
 
 class Cost(Strict):
@@ -107,7 +147,6 @@ class Cost(Strict):
 class Catalog(Strict):
     symbols: list[str]
     """Real series are taken in this order, then the longest first."""
-    grids: dict[str, Grid]
     costs: dict[str, Cost]
     """By adapter; "default" stands for the rest."""
     plans: dict[str, PlanSpec]
@@ -142,15 +181,31 @@ def _read(path: Path, model: type[Model]) -> Model:
         raise BadInput(f"{path}: {explained(error)}. Mend it; docs/plans.md lists the fields.") from None
 
 
+def _repeated_keys(text: bytes) -> list[str]:
+    found: list[str] = []
+
+    def note(pairs: list[tuple[str, Any]]) -> None:
+        found.extend(key for key, times in Counter(key for key, _ in pairs).items() if times > 1)
+
+    json.loads(text, object_pairs_hook=note)
+    return found
+
+
 def read_catalog() -> Catalog:
     return _read(CATALOG, Catalog)
+
+
+def plan_name(text: str) -> str:
+    """Text as the start of a folder's name. Other scripts' vowel signs are no \\w, and must stay."""
+    name = re.sub(r"[^\w\x80-\U0010ffff-]+", "_", text)[:60]
+    return name.encode(errors="ignore")[:200].decode(errors="ignore")
 
 
 def find_plan(name_or_file: str) -> PlanSpec:
     if is_plan_file(name_or_file):
         spec = _read(Path(name_or_file), PlanSpec)
-        name = spec.name or re.sub(r"[^\w-]+", "_", Path(name_or_file).stem)[:60]
-        return spec.model_copy(update={"name": name})
+        spec._repeated = _repeated_keys(Path(name_or_file).read_bytes())
+        return spec.model_copy(update={"name": spec.name or plan_name(Path(name_or_file).stem)})
     plans = read_catalog().plans
     if name_or_file not in plans:
         raise BadInput(f"Unknown plan {name_or_file!r}. Use {', '.join(plans)}, or a .json plan file.")

@@ -1,30 +1,29 @@
 """The frozen plan, and its form in plan.json."""
 
-import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
-from finazsm.adapters.builtin import Kind
+from finazsm.adapters.protocol import CacheMode
 from finazsm.errors import BadInput
-from finazsm.trading.contract import RULES, Execution, Indicator, Strategy, Terms
+from finazsm.plan.flat import Shelf, file_digest, flat, hashed, name_of_expected
+from finazsm.plan.schedule import ORDER_SEED, digest
+from finazsm.plan.work import OnStrategy, Search, Work
+from finazsm.strategy.model import Strategy
 
 FORMAT_VERSION = 1
-ORDER_SEED = 1729
-QUESTIONS = {
-    "B00": "Does every adapter match the oracle?",
-    "B01": "How fast is each indicator?",
-    "B02": "How fast is a whole backtest of one asset?",
-    "B03": "What does a change of asset change?",
-    "B04": "What do a longer window and new bars cost?",
-    "B05": "What does the time frame change?",
-    "B06": "What does a parameter search cost?",
-    "B07": "What does each engine pay per bar and per fill?",
-    "B08": "Is AVX2 faster?",
-    "B09": "Rayon threads or processes?",
-    "B10": "What does a walk-forward cost?",
-}
+#: How samples are judged. A figure added later names its version, and older campaigns go without it.
+METHOD_VERSION = 2
+ROLES = ("subject", "reference")
+COLD_MODES = (CacheMode.COLD_PROCESS_FULL, CacheMode.OPT_FULL)  # they time a process's first run
+
+
+class Method(StrEnum):
+    ALONE = "alone"  # one side after the other
+    TURNS = "turns"  # both on one core, by CPU time
 
 
 class Code(StrEnum):
@@ -60,86 +59,80 @@ class Source:
 
 @dataclass(frozen=True)
 class Slice:
-    """Bars `start` to `stop` of a series, resampled to `timeframe` if it has one."""
+    """Bars `start` to `stop` of a series, resampled to `timeframe` if it has one; or of a portfolio."""
 
     id: str
-    symbol: str
+    symbol: str  # for a portfolio, words like "10 assets"
     synthetic: bool
     start: int
     stop: int
     timeframe: str | None
     bars: int
     data_hash: str = ""  # known once a case needs the slice
+    assets: list[str] = field(default_factory=list)  # a portfolio's symbols
+    left_out: dict[str, int] = field(default_factory=dict)  # by symbol, its bars that not all assets share
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
-    """What both sides of a case compute. Equal work has one expected output."""
+class Setup:
+    """What a case measures. Its digest ends the case's id."""
 
-    slice: str
-    dataset: str  # the symbol
-    bars: int
-    strategy: str | None = None
-    params: dict[str, Any] = field(default_factory=dict)
-    execution: str = Execution.NEXT_OPEN
-    candidates: int = 0  # a sweep takes so many from the head of the plan's list
-    walk_forward: bool = False
-    split: int = 0  # APPEND_CONTINUE: the number of earlier bars
-    indicator: str | None = None
-    period: int = 0
-    grid: int = 0  # so many consecutive periods, from `period` on
-    sweeps: int = 0  # so many grids
-
-    @property
-    def kind(self) -> Kind:
-        return Kind.BACKTEST if self.strategy else Kind.SWEEPS if self.sweeps else Kind.INDICATOR
-
-    @property
-    def terms(self) -> Terms:
-        return Terms(Execution(self.execution))
-
-    @property
-    def rule(self) -> Strategy:
-        return Strategy(self.strategy or "", self.params)
-
-    @property
-    def formula(self) -> Indicator:
-        return Indicator(self.indicator or "", self.period)
-
-    @property
-    def periods(self) -> range:
-        return range(self.period, self.period + max(self.grid, 1))
-
-    @property
-    def has_oracle(self) -> bool:
-        return self.strategy is None or self.strategy in RULES
-
-    @property
-    def workload(self) -> str:
-        """The name of its expected output."""
-        return f"{self.slice}-{digest([getattr(self, name) for name in Work.__annotations__])[:10]}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Case(Work):
-    id: str
     scenario: str
-    control: str | None  # which arm of its scenario it is
-    timeframe: str | None
+    work: Work
+    slice: str
+    dataset: str  # the slice's symbol
+    bars: int
+    assets: int | None = None  # of a portfolio
+    arm: str | None = None  # which of its scenario's `controls` it is
+    timeframe: str | None = None
     cache_mode: str
     subject: str
     reference: str
     cores: int
     allocator: str
-    warmup_rounds: int
-    rounds: int
-    sequence: list[str]  # "AB" (subject first) or "BA" for each round, warm-up first
-    estimate_s: float
-    estimate_bytes: int
 
     @property
     def is_control(self) -> bool:
         return self.subject == self.reference
+
+    @property
+    def has_oracle(self) -> bool:
+        return self.work.has_oracle
+
+    @cached_property
+    def expected_name(self) -> str:
+        """The name of its expected output, which equal work on equal bars shares."""
+        return name_of_expected(self.flat())
+
+    @property
+    def digest(self) -> str:
+        return digest(hashed(self.flat(Setup)))
+
+    def flat(self, upto: "type[Setup] | None" = None) -> dict[str, Any]:
+        """Its fields and its work's, as plan.json has them."""
+        own = {one.name: getattr(self, one.name) for one in fields(upto or self)}
+        own["control"] = own.pop("arm")
+        return flat(own.pop("work")) | own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case(Setup):
+    id: str
+    timed: bool = True  # otherwise it checks parity, and gives no ratio
+    warmup_rounds: int
+    rounds: int
+    method: str = Method.ALONE
+    alone_rounds: int = 0  # before those in turns
+    samples: dict[str, int] = field(default_factory=dict)  # processes a round, for a role that has not 1
+    sequence: list[str]  # "AB" (subject first) or "BA" for each round; warm-up or alone rounds first
+    estimate_s: float
+    estimate_bytes: int
+
+    @classmethod
+    def from_flat(cls, raw: dict[str, Any], shelf: Shelf) -> "Case":
+        own = {one.name: raw[one.name] for one in fields(cls) if one.name in raw}
+        own.setdefault("timed", raw["scenario"] != "B00")  # for plans that froze without the field
+        return cls(**own, work=shelf.work(raw), arm=raw["control"])
 
 
 @dataclass(frozen=True)
@@ -176,8 +169,10 @@ class Plan:
     slices: dict[str, Slice]
     declarations: list[Declaration]
     cases: list[Case]  # in running order
-    candidates: dict[str, list[dict[str, Any]]]  # by strategy
+    warnings: list[str] = field(default_factory=list)  # what the plan file asks in vain
+    read_options: dict[str, Any] = field(default_factory=dict)  # the flags with which `data` was read
     order_seed: int = ORDER_SEED
+    method_version: int = METHOD_VERSION
     format_version: int = FORMAT_VERSION
 
     @property
@@ -188,38 +183,44 @@ class Plan:
     def data_hash(self) -> str:
         return digest(sorted(part.data_hash for part in self.slices.values()))
 
-    def candidates_of(self, work: Work) -> list[dict[str, Any]]:
-        return self.candidates[work.strategy or ""][: work.candidates] if work.candidates else []
+    @cached_property
+    def strategies(self) -> dict[tuple[str, str | None], Strategy]:
+        """By name and, for a user's file, digest."""
+        used = (case.work.strategy for case in self.cases if isinstance(case.work, OnStrategy))
+        return {(strategy.id, file_digest(strategy)): strategy for strategy in used}
+
+    @cached_property
+    def namesakes(self) -> set[str]:
+        """The names that several of its strategies have."""
+        return {name for name, times in Counter(name for name, _ in self.strategies).items() if times > 1}
 
     def to_json(self) -> str:
-        head = {"format_version": self.format_version, "estimate_s": round(self.estimate_s)}
-        return json.dumps(head | asdict(self), indent=1) + "\n"
+        raw: dict[str, Any] = {"format_version": self.format_version, "estimate_s": round(self.estimate_s)}
+        raw |= {one.name: getattr(self, one.name) for one in fields(self)}
+        raw["cases"] = [case.flat() for case in self.cases]
+        raw |= asdict(Shelf.of(case.work for case in self.cases))
+        return json.dumps(raw, indent=1, default=asdict) + "\n"
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":
-        raw = json.loads(text)
-        if raw["format_version"] != FORMAT_VERSION:
-            raise BadInput(
-                f"This campaign has format {raw['format_version']}, and this finazsm reads format "
-                f"{FORMAT_VERSION}. Upgrade finazsm."
-            )
-        return cls(
-            name=raw["name"],
-            settings=Settings(**raw["settings"]),
-            thresholds=Thresholds(**raw["thresholds"]),
-            data=raw["data"],
-            sources=[Source(**source) for source in raw["sources"]],
-            slices={name: Slice(**part) for name, part in raw["slices"].items()},
-            declarations=[Declaration(**declaration) for declaration in raw["declarations"]],
-            cases=[Case(**case) for case in raw["cases"]],
-            candidates=raw["candidates"],
-            order_seed=raw["order_seed"],
-        )
+        raw = {"method_version": 1} | json.loads(text)
+        for name, known in (("format", FORMAT_VERSION), ("method", METHOD_VERSION)):
+            if (stored := raw[f"{name}_version"]) > known:
+                raise BadInput(
+                    f"This campaign has {name} {stored}, and this finazsm reads {name} {known}. "
+                    "Upgrade finazsm."
+                )
+        shelf = Shelf(raw.get("strategy_files", {}), raw["candidates"])
+        nested: dict[str, Any] = {
+            "settings": Settings(**raw["settings"]),
+            "thresholds": Thresholds(**raw["thresholds"]),
+            "sources": [Source(**source) for source in raw["sources"]],
+            "slices": {name: Slice(**part) for name, part in raw["slices"].items()},
+            "declarations": [Declaration(**declaration) for declaration in raw["declarations"]],
+            "cases": [Case.from_flat(case, shelf) for case in raw["cases"]],
+        }
+        return cls(**{one.name: raw[one.name] for one in fields(cls) if one.name in raw} | nested)
 
 
-def candidates_hash(candidates: list[dict[str, Any]]) -> str:
-    return digest(candidates) if candidates else "no candidates"
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def candidates_hash(work: Work) -> str:
+    return digest([dict(c.params) for c in work.candidates]) if isinstance(work, Search) else "no candidates"

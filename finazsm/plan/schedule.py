@@ -4,18 +4,25 @@ A shuffle sorts by a hash of the seed and each item. Unlike a library's generato
 same order in every version of Python, so an audit can always repeat it.
 """
 
-from collections.abc import Iterable
-from typing import TypeVar
-
-from finazsm.plan.model import ORDER_SEED, digest
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+ORDER_SEED = 1729
 ORACLE_CANDIDATES = 8
 MOST_PADDING = 200  # leaves a folder's name under the 255 bytes that Linux allows
 
 
-def shuffled(items: Iterable[T], salt: str = "", seed: int = ORDER_SEED) -> list[T]:
-    return sorted(items, key=lambda item: digest([seed, salt, item]))
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def shuffled(
+    items: Iterable[T], salt: str = "", seed: int = ORDER_SEED, by: Callable[[T], Any] = lambda item: item
+) -> list[T]:
+    return sorted(items, key=lambda item: digest([seed, salt, by(item)]))
 
 
 def sequence(case_id: str, warmup_rounds: int, rounds: int, seed: int = ORDER_SEED) -> list[str]:

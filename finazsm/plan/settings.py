@@ -20,6 +20,10 @@ def _amount(text: str, pattern: str, units: dict[str, int], what: str, example: 
     return float(match[1]) * units.get(match[2], 1)
 
 
+def seconds(text: str, what: str) -> float:
+    return _amount(text, "(s|m|min|h|)", {"m": 60, "min": 60, "h": 3600}, what, "90s, 20m or 2h")
+
+
 def _cpuset(text: str) -> list[int]:
     if not re.fullmatch(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*", text := text.replace(" ", "")):
         raise BadInput(f"BENCH_CPUSET is {text!r}. Write it like 2, 0-3 or 0,2.")
@@ -35,8 +39,7 @@ def requested(quiet: str | None = None, time_limit: str | None = None) -> dict[s
             raise BadInput(f"quiet is {quiet!r}. Use warn or enforce.")
         asked["quiet"] = quiet
     if time_limit is not None:
-        units = {"m": 60, "min": 60, "h": 3600}
-        asked["time_limit_s"] = _amount(time_limit, "(s|m|min|h|)", units, "time_limit", "90s, 20m or 2h")
+        asked["time_limit_s"] = seconds(time_limit, "time_limit")
     if text := os.environ.get("BENCH_MEM_LIMIT"):
         units = {unit: 1024**power for power, unit in enumerate("kmgt", 1)}  # binary, as Docker reads them
         asked["mem_limit_bytes"] = int(_amount(text, "([kmgt]?)i?b?", units, "BENCH_MEM_LIMIT", "512m or 2g"))

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from statistics import median
 
-from finazsm.judge.samples import Row as Sample
-from finazsm.plan.model import Plan
-from finazsm.report.document import Block, Row, Section, Table, Text
-from finazsm.report.entries import (
+from finazsm.judge.samples import Sample
+from finazsm.plan.model import Plan, Slice
+from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
+from finazsm.report.items import (
     data_label,
     distinct,
     engine_versions,
@@ -17,6 +17,7 @@ from finazsm.report.entries import (
 )
 from finazsm.report.phrases import count, memory, time
 from finazsm.report.results import Results
+from finazsm.strategy import library
 from finazsm.words import duration, size
 
 MACHINE = {"kernel": "Kernel", "cpus": "CPUs", "governor": "Governor", "turbo": "Turbo", "smt": "SMT"}
@@ -29,7 +30,7 @@ def _numbered(word: str, values: list[str]) -> str:
 
 
 def notices(results: Results) -> list[Text]:
-    said = []
+    said = [f"The plan file has a flaw. {warning}" for warning in results.plan.warnings]
     if results.unfinished:
         said.append(
             f"This campaign is half-finished: {len(results.outcomes):,} of "
@@ -122,7 +123,32 @@ def _data(plan: Plan) -> list[Block]:
         Text(f"{origin} Its hash is {plan.data_hash}."),
         *([Table(headings, sources, "Series")] if sources else []),
         Table(["Symbol", "Cut", "Time frame", "Bars", "Hash"], slices, "Slices"),
+        *map(Text, distinct(_portfolio(part) for part in plan.slices.values() if part.assets)),
     ]
+
+
+def _portfolio(part: Slice) -> str | None:
+    if part.synthetic:
+        return None
+    each = ", ".join(f"{symbol} {lost:,}" for symbol, lost in part.left_out.items())
+    lost = f"{count(sum(part.left_out.values()), 'bar')} at other times left out ({each})"
+    return (
+        f"The portfolio of {', '.join(part.assets)} runs on the timestamps that they all share, "
+        f"with {lost if part.left_out else 'no bar left out'}."
+    )
+
+
+def _strategies(plan: Plan) -> list[Block]:
+    blocks: list[Block] = []
+    for (name, file), strategy in sorted(plan.strategies.items(), key=lambda pair: str(pair[0])):
+        if strategy.definition and file:
+            blocks += [
+                Text(f"{name} [{file[:6]}], as the plan froze it:"),
+                Verbatim(strategy.definition.text),
+            ]
+        elif strategy.definition:
+            blocks.append(Text(f"{name} is the built-in strategy {library.ids()[name]}: {strategy.title}."))
+    return blocks
 
 
 def conditions(results: Results) -> list[Block]:
@@ -136,4 +162,5 @@ def conditions(results: Results) -> list[Block]:
         Section("Adapters", [_adapters(results)]),
         Section("Limits and quiet", [_settings(results)]),
         Section("Data", _data(results.plan)),
+        *([Section("Strategies", used)] if (used := _strategies(results.plan)) else []),
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from finazsm.report.entries import Entry
+from finazsm.report.items import Item
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Row:
 
     cells: list[str]
     lines: list[list[str]] = field(default_factory=lambda: [[]])
-    entry: Entry | None = None
+    item: Item | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Section:
     title: str
     blocks: list["Block"]
     anchor: str = ""
-    entry: Entry | None = None
+    item: Item | None = None
 
 
 Block = Text | Verbatim | Table | Figure | Answer | Section

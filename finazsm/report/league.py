@@ -4,69 +4,67 @@ from dataclasses import dataclass
 from math import inf
 
 from finazsm.report.document import Row, Table
-from finazsm.report.entries import Entry, grouped, points
+from finazsm.report.items import Item, grouped, points
 from finazsm.report.phrases import ABSENT, factor, judged, rivals, time
-
-WHOLE_BACKTESTS = ("B02", "B06", "B10")
 
 
 @dataclass(frozen=True)
 class League:
-    entries: list[Entry]
+    items: list[Item]
 
     @property
     def reference(self) -> str:
-        return self.entries[0].names["reference"]
+        return self.items[0].names["reference"]
 
     @property
     def title(self) -> str:
-        return f"{self.entries[0].workload()}: against {self.reference}"
+        return f"{self.items[0].about()}: against {self.reference}"
 
     @property
     def one_host(self) -> bool:
-        return len({entry.host for entry in self.entries}) == 1
+        return len({item.host for item in self.items}) == 1
 
 
-def leagues(found: list[Entry]) -> list[League]:
+def leagues(found: list[Item]) -> list[League]:
     """The best attended first, then the longest."""
-    ordered = sorted(found, key=lambda entry: entry.ratio.median if entry.published else inf)
-    groups = grouped(ordered, lambda entry: (entry.workload(), entry.names["reference"]))
+    ordered = sorted(found, key=lambda item: item.ratio.median if item.published else inf)
+    groups = grouped(ordered, lambda item: (item.about(), item.names["reference"]))
     return sorted(
         map(League, groups.values()),
-        key=lambda one: (-len(rivals(one.entries)), -one.entries[0].timed_bars, one.title),
+        key=lambda one: (-len(rivals(one.items)), -one.items[0].timed_bars, one.title),
     )
 
 
-def main_leagues(found: list[Entry]) -> list[League]:
+def main_leagues(found: list[Item]) -> list[League]:
     """Those of whole backtests, or of whatever else the campaign timed if it has none."""
-    timed = [entry for entry in found if entry.case.scenario != "B00"]
-    chosen = [entry for entry in timed if entry.case.scenario in WHOLE_BACKTESTS]
+    timed = [item for item in found if item.case.timed]
+    chosen = [item for item in timed if item.scenario.in_league]
     return leagues(chosen if rivals(chosen) else timed)
 
 
 def standing(league: League) -> str:
     """For a league of published cases."""
-    first = league.entries[0]
+    first = league.items[0]
     paces = [
         f"{time(point.time)} ({time(point.time / first.timed_bars)} a bar)"
-        + (f" on {point.entry.host}" if point.entry.host else "")
-        for point in points(league.entries)
+        + (f" on {point.item.host}" if point.item.host else "")
+        for point in points(league.items)
         if point.engine == league.reference
     ]
-    others = "; ".join(f"{entry.names['subject']} {judged(entry)}" for entry in rivals(league.entries))
-    text = f"On {first.workload()}, {league.reference} takes {' and '.join(paces)}."
+    others = "; ".join(f"{item.names['subject']} {judged(item)}" for item in rivals(league.items))
+    text = f"On {first.about()}, {league.reference} takes {' and '.join(paces)}."
     return f"{text} Against that: {others}." if others else text
 
 
-def verdict(entry: Entry) -> str:
-    word = (entry.ratio.verdict or "no verdict") if entry.published else "withheld"
-    failed = entry.outcome.speedup.failed_gates
+def verdict(item: Item) -> str:
+    word = (item.ratio.verdict or "no verdict") if item.published else "withheld"
+    failed = item.outcome.speedup.failed_gates
     word += f": {failed[0]}" if len(failed) == 1 else f": {len(failed)} gates" if failed else ""
-    return ", ".join(filter(None, (word, entry.noise, entry.harness)))
+    return ", ".join(filter(None, (word, item.noise, item.harness)))
 
 
-def entrant(entry: Entry) -> str:
-    return entry.names["subject"] + (" (A/A)" if entry.case.is_control else "")
+def entrant(item: Item) -> str:
+    return item.names["subject"] + (" (A/A)" if item.case.is_control else "")
 
 
 def table(league: League) -> Table:
@@ -74,20 +72,20 @@ def table(league: League) -> Table:
     rows = [
         Row(
             [
-                entrant(entry),
-                factor(entry.ratio, coverage=True) if entry.published else ABSENT,
-                verdict(entry),
+                entrant(item),
+                factor(item.ratio, coverage=True) if item.published else ABSENT,
+                verdict(item),
                 *(
-                    [time(entry.outcome.median(role)) for role in entry.names]
+                    [time(item.outcome.median(role)) for role in item.names]
                     if league.one_host
-                    else [entry.host]
+                    else [item.host]
                 ),
             ],
-            entry=entry,
+            item=item,
         )
-        for entry in league.entries
+        for item in league.items
     ]
     last = ["Its time", "Reference's time"] if league.one_host else ["Host"]
-    host = league.entries[0].host if league.one_host else ""
+    host = league.items[0].host if league.one_host else ""
     caption = league.title + (f", on {host}" if host else "")
     return Table(["Subject", "Paired ratio", "Verdict", *last], rows, caption)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from finazsm.judge.stats import Interval
-from finazsm.report.entries import Entry, grouped
+from finazsm.report.items import Item, grouped
 from finazsm.words import interval, nanoseconds, ratio, size
 
 ABSENT = "–"
@@ -35,35 +35,35 @@ def bounded(found: Interval, unit: Callable[[float], str] = nanoseconds) -> str:
     return f"{unit(found.median)} ({unit(found.low)} to {unit(found.high)})"
 
 
-def judged(entry: Entry) -> str:
-    return ", ".join(filter(None, (factor(entry.ratio), entry.ratio.verdict, entry.noise)))
+def judged(item: Item) -> str:
+    return ", ".join(filter(None, (factor(item.ratio), item.ratio.verdict, item.noise)))
 
 
-def pair(entry: Entry) -> str:
-    return f"{entry.names['subject']} against {entry.names['reference']}"
+def pair(item: Item) -> str:
+    return f"{item.names['subject']} against {item.names['reference']}"
 
 
-def rivals(found: list[Entry]) -> list[Entry]:
-    return [entry for entry in found if entry.published and not entry.case.is_control]
+def rivals(found: list[Item]) -> list[Item]:
+    return [item for item in found if item.published and not item.case.is_control]
 
 
-def span(found: list[Entry]) -> str:
+def span(found: list[Item]) -> str:
     """The least and the greatest ratio of one pair of adapters, and its verdicts."""
-    ordered = sorted(found, key=lambda entry: entry.ratio.median)
+    ordered = sorted(found, key=lambda item: item.ratio.median)
     least, most = ordered[0], ordered[-1]
     if least is most:
-        return f"{pair(least)} on {least.workload()}: {judged(least)}."
+        return f"{pair(least)} on {least.about()}: {judged(least)}."
     same = [name for name, text in least.facets.items() if all(e.facets[name] == text for e in found)]
-    shared = least.workload(*(set(least.facets) - set(same)))
-    verdicts = Counter(entry.ratio.verdict or "no verdict" for entry in ordered)
+    shared = least.about(*(set(least.facets) - set(same)))
+    verdicts = Counter(item.ratio.verdict or "no verdict" for item in ordered)
     tally = ", ".join(f"{verdict} in {number}" for verdict, number in verdicts.most_common())
-    ends = [" for ".join(filter(None, (factor(e.ratio), e.workload(*same)))) for e in (least, most)]
+    ends = [" for ".join(filter(None, (factor(e.ratio), e.about(*same)))) for e in (least, most)]
     return (
         f"{pair(least)}{f' on {shared}' if shared else ''}: of {len(found)} cases, {tally}. "
         f"The ratio runs from {ends[0]} to {ends[1]}."
     )
 
 
-def spans(found: list[Entry]) -> list[str]:
-    groups = grouped(rivals(found), lambda entry: (pair(entry), entry.case.control))
+def spans(found: list[Item]) -> list[str]:
+    groups = grouped(rivals(found), lambda item: (pair(item), item.case.arm))
     return [span(group) for group in groups.values()]

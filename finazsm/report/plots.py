@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 
 from finazsm.adapters.protocol import STAGES
 from finazsm.report.document import Figure
-from finazsm.report.entries import Entry, Item, Point, grouped, on_host, points
+from finazsm.report.items import Item, Point, T, grouped, on_host, points
 from finazsm.report.league import League, entrant, main_leagues, verdict
 from finazsm.report.phrases import count, factor, memory, time
 
@@ -40,9 +40,9 @@ def _fit(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def _leading(groups: dict[str, list[Item]]) -> dict[str, list[Item]]:
+def _leading(groups: dict[str, list[T]]) -> dict[str, list[T]]:
     """As many whole groups as make a plot that can be taken in at once."""
-    kept: dict[str, list[Item]] = {}
+    kept: dict[str, list[T]] = {}
     for title, group in groups.items():
         if kept and sum(len(rows) + 1 for rows in (*kept.values(), group)) > MOST_ROWS:
             break
@@ -94,7 +94,7 @@ def _shown(kept: int, every: int) -> str:
 
 
 def _league(leagues: list[League]) -> Figure:
-    groups = _leading({league.title: league.entries for league in leagues})
+    groups = _leading({league.title: league.items for league in leagues})
     rows = {
         title: [(entrant(e), factor(e.ratio) if e.published else "") for e in group]
         for title, group in groups.items()
@@ -103,21 +103,19 @@ def _league(leagues: list[League]) -> Figure:
     axes.set_xscale("log")
     axes.axvline(1, color=GREY, linewidth=1)
     ends = [1.0]
-    for place, entry in zip(places, (entry for group in groups.values() for entry in group), strict=True):
-        if not entry.published:
+    for place, item in zip(places, (item for group in groups.values() for item in group), strict=True):
+        if not item.published:
             axes.text(
-                0.02, place, verdict(entry), color=RED, va="center", transform=axes.get_yaxis_transform()
+                0.02, place, verdict(item), color=RED, va="center", transform=axes.get_yaxis_transform()
             )
             continue
-        found = entry.ratio
+        found = item.ratio
         colour, reach = (
             VERDICTS.get(found.verdict or "", GREY),
             [found.low or found.median, found.high or found.median],
         )
         axes.plot(reach, [place] * 2, "|-", color=colour, linewidth=1.5, markersize=7)
-        axes.plot(
-            found.median, place, "o", color=colour, markersize=5, mfc="white" if entry.noise else colour
-        )
+        axes.plot(found.median, place, "o", color=colour, markersize=5, mfc="white" if item.noise else colour)
         ends += reach
     axes.set_xlim(min(ends) / 1.6, max(ends) * 1.6)
     _log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
@@ -128,18 +126,18 @@ def _league(leagues: list[League]) -> Figure:
     return _figure("league", caption + _shown(len(groups), len(leagues)), axes)
 
 
-def _scaling(found: list[Entry]) -> list[Figure]:
+def _scaling(found: list[Item]) -> list[Figure]:
     """Of the families of workloads that differ only in N, the one with the most points."""
-    sized = points([entry for entry in found if entry.case.scenario in ("B01", "B02")])
-    families = grouped(sized, lambda point: on_host(point.entry.workload("bars"), point.entry))
-    families = {t: family for t, family in families.items() if len({p.entry.timed_bars for p in family}) > 1}
+    sized = points([item for item in found if item.scenario.in_scaling])
+    families = grouped(sized, lambda point: on_host(point.item.about("bars"), point.item))
+    families = {t: family for t, family in families.items() if len({p.item.timed_bars for p in family}) > 1}
     if not families:
         return []
-    title = max(families, key=lambda t: (families[t][0].entry.case.scenario, len(families[t])))
+    title = max(families, key=lambda t: (families[t][0].item.case.scenario, len(families[t])))
     axes = figure.Figure(figsize=(WIDTH, 4)).add_axes((0.1, 0.13, 0.62, 0.76))
     engines, lines = grouped(families[title], lambda point: point.engine), []
     for place, curve in enumerate(engines.values()):
-        sizes, times = zip(*sorted((point.entry.timed_bars, point.time) for point in curve), strict=True)
+        sizes, times = zip(*sorted((point.item.timed_bars, point.time) for point in curve), strict=True)
         lines += axes.loglog(
             sizes, times, marker="os^Dv"[place % 5], color=PALETTE[place % len(PALETTE)], ms=5
         )
@@ -183,13 +181,13 @@ def _memory(groups: dict[str, list[Point]], shown: str) -> Figure:
     )
 
 
-def figures(found: list[Entry]) -> list[Figure]:
+def figures(found: list[Item]) -> list[Figure]:
     """The league first. A plot with nothing to show is left out."""
     if not (leagues := main_leagues(found)):
         return []
-    pooled = points([entry for league in leagues for entry in league.entries])
-    busiest = max(grouped(pooled, lambda point: point.entry.host).values(), key=len, default=[])
-    workloads = grouped(busiest, lambda point: on_host(point.entry.workload(), point.entry))
+    pooled = points([item for league in leagues for item in league.items])
+    busiest = max(grouped(pooled, lambda point: point.item.host).values(), key=len, default=[])
+    workloads = grouped(busiest, lambda point: on_host(point.item.about(), point.item))
     groups = _leading({title: sorted(group, key=lambda p: p.time) for title, group in workloads.items()})
     shown = _shown(len(groups), len(workloads))
     with matplotlib.rc_context(), warnings.catch_warnings():

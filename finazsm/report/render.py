@@ -6,7 +6,7 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from finazsm.report import plots, spreadsheet, tables, view
-from finazsm.report.entries import Entry, entries
+from finazsm.report.items import Item, items
 from finazsm.report.results import Results
 
 # An underscore inside a word is inert, and adapters' names are full of them.
@@ -24,22 +24,22 @@ def fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _choices(entry: Entry) -> dict[str, list[str]]:
+def _choices(item: Item) -> dict[str, list[str]]:
     """What each of the page's filters would find this case under."""
-    case = entry.case
+    case = item.case
     return {
         "Scenario": [case.scenario],
         "Engine": [case.subject, case.reference],
-        "Strategy": [case.strategy or case.indicator or ""],
-        "Result": ["withheld" if entry.withheld else "published" if entry.published else "parity passed"],
+        "Strategy": [case.work.name],
+        "Result": ["withheld" if item.withheld else "published" if item.published else "parity passed"],
     }
 
 
-def _filters(found: list[Entry]) -> tuple[dict[str, dict[str, int]], dict[Entry, str]]:
+def _filters(found: list[Item]) -> tuple[dict[str, dict[str, int]], dict[Item, str]]:
     """Each filter's options, and each case's. They go by number, so no user's text reaches the script."""
     held = {e: {(name, one) for name, values in _choices(e).items() for one in values} for e in found}
     numbers = {choice: number for number, choice in enumerate(sorted(set().union(*held.values())))}
-    options: dict[str, dict[str, int]] = {name: {} for entry in found[:1] for name in _choices(entry)}
+    options: dict[str, dict[str, int]] = {name: {} for item in found[:1] for name in _choices(item)}
     for (name, value), number in numbers.items():
         options[name][value] = number
     return options, {e: " ".join(str(numbers[one]) for one in sorted(held[e])) for e in found}
@@ -65,11 +65,11 @@ def _templates() -> Environment:
 
 def render(results: Results) -> dict[str, bytes]:
     """Each file's content, by its path under the campaign's folder."""
-    found = entries(results)
+    found = items(results)
     figures = plots.figures(found)
     report, templates = view.report(results, found, figures), _templates()
     filters, tags = _filters(found)
-    details = {entry: tables.detail(results.plan, entry) for entry in found}
+    details = {item: tables.detail(results.plan, item) for item in found}
     texts = {
         "report.md": templates.get_template("report.md.j2").render(report=report),
         "report.html": templates.get_template("report.html.j2").render(

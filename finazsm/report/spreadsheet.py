@@ -7,9 +7,9 @@ from dataclasses import fields
 from typing import Any
 
 from finazsm.judge.outcome import Speedup
-from finazsm.judge.samples import ROLES
-from finazsm.plan.model import Plan
-from finazsm.report.entries import Entry, distinct
+from finazsm.plan.flat import LATER
+from finazsm.plan.model import ROLES, Plan
+from finazsm.report.items import Item, distinct
 
 SPEEDUP = [field.name for field in fields(Speedup)]
 WORK = ("dataset", "bars", "strategy", "params", "execution", "candidates", "walk_forward", "split")
@@ -18,7 +18,7 @@ CASE = ("scenario", "control", "timeframe", *WORK, *INDICATOR, "cache_mode", "co
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
     """A spreadsheet takes a cell that begins with an apostrophe for text."""
     if isinstance(value, dict):
         value = json.dumps(value)
@@ -27,15 +27,16 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
 
 
-def speedups(plan: Plan, found: list[Entry]) -> str:
+def speedups(plan: Plan, found: list[Item]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*SPEEDUP, *CASE, "synthetic", *(f"{role}_median_ns" for role in ROLES), "host"])
-    for entry in found:
-        outcome, case = entry.outcome, entry.case
-        if case.scenario != "B00":
+    writer.writerow([*SPEEDUP, *CASE, "synthetic", *(f"{role}_median_ns" for role in ROLES), "host", *LATER])
+    for item in found:
+        outcome, case = item.outcome, item.case
+        if case.timed:
             values = [getattr(outcome.speedup, name) for name in SPEEDUP]
-            values += [*(getattr(case, name) for name in CASE), plan.slices[case.slice].synthetic]
+            values += [*map(case.flat().get, CASE), plan.slices[case.slice].synthetic]
             values += [*map(outcome.median, ROLES), distinct(row["host_fingerprint"] for row in outcome.rows)]
-            writer.writerow(map(_cell, values))
+            values += map(case.flat().get, LATER)
+            writer.writerow(map(cell, values))
     return text.getvalue()

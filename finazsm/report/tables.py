@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 from finazsm.adapters.protocol import STAGES
 from finazsm.judge import quiet, stats
 from finazsm.judge.outcome import Speedup
-from finazsm.judge.samples import ROLES
-from finazsm.judge.samples import Row as Sample
-from finazsm.plan.model import Plan
+from finazsm.judge.samples import Sample
+from finazsm.plan.model import ROLES, Plan
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
-from finazsm.report.entries import Entry, distinct, facets, grouped
+from finazsm.report.items import Item, distinct, facets, grouped
 from finazsm.report.league import entrant, verdict
 from finazsm.report.phrases import ABSENT, count, factor, memory, pair, time
 from finazsm.report.results import Attempt, Results
@@ -19,15 +18,15 @@ from finazsm.words import ratio
 SIDE = ["Side", "Median", "IQR", "P95", "Start-up", "Peak RSS", "Fills", "Stages"]
 
 
-def _side(entry: Entry, role: str) -> list[str]:
-    outcome = entry.outcome
+def _side(item: Item, role: str) -> list[str]:
+    outcome = item.outcome
     times = [ABSENT] * 3
     if spread := outcome.spread(role):
         times = [time(spread.median), time(spread.iqr), time(spread.p95) + "†" * (not spread.p95_reliable)]
     stages = ((stage, outcome.median(role, f"{stage}_ns")) for stage in STAGES)
     fills = outcome.median(role, "fills")
     return [
-        entry.names[role],
+        item.names[role],
         *times,
         time(outcome.median(role, "startup_ns")),
         memory(outcome.median(role, "rss_peak_bytes")),
@@ -36,29 +35,29 @@ def _side(entry: Entry, role: str) -> list[str]:
     ]
 
 
-def _title(entry: Entry) -> str:
-    return f"{entrant(entry)} on {entry.workload()}"
+def _title(item: Item) -> str:
+    return f"{entrant(item)} on {item.about()}"
 
 
-def _timed_row(entry: Entry) -> Row:
-    speedup, figures = entry.outcome.speedup, [ABSENT, ABSENT]
+def _timed_row(item: Item) -> Row:
+    speedup, figures = item.outcome.speedup, [ABSENT, ABSENT]
     if speedup.value is not None:
-        figures = [factor(entry.ratio, coverage=True), f"{ratio(speedup.value, speedup.low, speedup.high)}×"]
-    return Row([_title(entry), *figures, verdict(entry)], [_side(entry, role) for role in ROLES], entry)
+        figures = [factor(item.ratio, coverage=True), f"{ratio(speedup.value, speedup.low, speedup.high)}×"]
+    return Row([_title(item), *figures, verdict(item)], [_side(item, role) for role in ROLES], item)
 
 
-def _parity_row(entry: Entry) -> Row:
-    result = f"FAIL: {entry.outcome.speedup.reason}" if entry.withheld else "PASS"
-    _, taken, *_, fills, _ = _side(entry, "subject")
-    against = ", ".join(filter(None, (entry.names["reference"], entry.harness)))
-    return Row([_title(entry), result, against, fills, taken], entry=entry)
+def _parity_row(item: Item) -> Row:
+    result = f"FAIL: {item.outcome.speedup.reason}" if item.withheld else "PASS"
+    _, taken, *_, fills, _ = _side(item, "subject")
+    against = ", ".join(filter(None, (item.names["reference"], item.harness)))
+    return Row([_title(item), result, against, fills, taken], item=item)
 
 
-def case_tables(found: list[Entry]) -> list[Block]:
+def case_tables(found: list[Item]) -> list[Block]:
     """One scenario's cases, a table for each host."""
     tables: list[Block] = []
-    for host, group in sorted(grouped(found, lambda entry: entry.host).items()):
-        if group[0].case.scenario == "B00":
+    for host, group in sorted(grouped(found, lambda item: item.host).items()):
+        if not group[0].case.timed:
             headings, row = ["Check", "Parity", "Against", "Fills", "Time"], _parity_row
         else:
             headings, row = ["Subject and workload", "Paired ratio", "Value", "Verdict", *SIDE], _timed_row
@@ -70,12 +69,12 @@ def _short(value: str | None) -> str:
     return "missing" if value is None else re.sub(r"^([0-9a-f]{12})[0-9a-f]{52}$", r"\1…", value)
 
 
-def _round(plan: Plan, entry: Entry, samples: list[Sample]) -> Row:
+def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
     times = {sample["role"]: sample["wall_ns"] for sample in samples}
-    probes = [quiet.exceeded(sample, plan.thresholds, entry.case.cores) for sample in samples]
+    probes = [quiet.exceeded(sample, plan.thresholds, item.case.cores) for sample in samples]
     causes = distinct(quiet.CAUSES[name] for probe in probes for name, over in probe.items() if over)
     unknown = any(None in probe.values() for probe in probes)
-    share = times["subject"] / times["reference"] if entry.published else None
+    share = times["subject"] / times["reference"] if item.published else None
     first = samples[0]
     return Row(
         [
@@ -88,9 +87,9 @@ def _round(plan: Plan, entry: Entry, samples: list[Sample]) -> Row:
     )
 
 
-def detail(plan: Plan, entry: Entry) -> Section:
+def detail(plan: Plan, item: Item) -> Section:
     """All that is known of one case."""
-    outcome = entry.outcome
+    outcome = item.outcome
     rounds = grouped(outcome.rows, lambda sample: sample["round"])
     gates = [
         Row(
@@ -99,44 +98,44 @@ def detail(plan: Plan, entry: Entry) -> Section:
         for found in outcome.findings
     ]
     blocks: list[Block] = [
-        Text(", ".join(filter(None, (entry.workload(), entry.host, entry.harness)))),
-        *(_grounds(entry) if entry.withheld else [Text(entry.case.id)]),
+        Text(", ".join(filter(None, (item.about(), item.host, item.harness)))),
+        *(_grounds(item) if item.withheld else [Text(item.case.id)]),
         Text(f"Contamination: {outcome.contamination}."),
         Table(
             ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
-            [_round(plan, entry, samples) for samples in rounds.values()],
+            [_round(plan, item, samples) for samples in rounds.values()],
             "Rounds, in running order",
         ),
         Table(["Gate", "Result", "Found"], gates, "Gates"),
     ]
-    return Section(pair(entry), blocks)
+    return Section(pair(item), blocks)
 
 
-def _grounds(entry: Entry) -> list[Block]:
-    outcome = entry.outcome
+def _grounds(item: Item) -> list[Block]:
+    outcome = item.outcome
     gates = ", ".join(outcome.speedup.failed_gates) or "none"
     return [
         Text(f"Withheld: {outcome.speedup.reason}", warning=True),
-        Text(f"Failed gates: {gates}. Case: {entry.case.id}"),
+        Text(f"Failed gates: {gates}. Case: {item.case.id}"),
         *([Verbatim(outcome.divergence)] if outcome.divergence else []),
     ]
 
 
-def withheld(found: list[Entry]) -> list[Block]:
+def withheld(found: list[Item]) -> list[Block]:
     blocks: list[Block] = [
-        Section(f"{entry.case.scenario}: {pair(entry)} on {entry.workload()}", _grounds(entry), entry=entry)
-        for entry in found
-        if entry.withheld
+        Section(f"{item.case.scenario}: {pair(item)} on {item.about()}", _grounds(item), item=item)
+        for item in found
+        if item.withheld
     ]
     return blocks or [Text("None.")]
 
 
-def _result(attempt: Attempt, scenario: str) -> str:
+def _result(attempt: Attempt, timed: bool) -> str:
     if attempt.speedup is None:
         return "interrupted"
     was = Speedup(**attempt.speedup)
     if was.paired is None:
-        return "parity PASS" if scenario == "B00" and not was.failed_gates else f"withheld: {was.reason}"
+        return "parity PASS" if not (timed or was.failed_gates) else f"withheld: {was.reason}"
     figure = factor(stats.Interval(was.paired, was.low, was.high, was.coverage), coverage=True)
     return ", ".join(filter(None, (figure, was.verdict, "contaminated" if was.contaminated else "")))
 
@@ -150,7 +149,7 @@ def attempts(results: Results) -> list[Block]:
                 [
                     f"{attempt.number}",
                     f"{datetime.fromtimestamp(attempt.started_at_ns // 10**9, UTC):%Y-%m-%d %H:%M:%S}",
-                    _result(attempt, case.scenario),
+                    _result(attempt, case.timed),
                 ]
                 for attempt in tries
             ]

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 from finazsm.judge.stats import FEWEST_ROUNDS, RELIABLE_P95
-from finazsm.plan.model import QUESTIONS
+from finazsm.plan.scenarios import SCENARIOS, USUAL
 from finazsm.plan.schedule import checked_candidates
-from finazsm.report import league, studies, tables
-from finazsm.report.answers import ANSWERS
+from finazsm.plan.work import Sweep
+from finazsm.report import answers, league, studies, tables
 from finazsm.report.conditions import conditions, notices
 from finazsm.report.document import Answer, Block, Figure, Section, Text
-from finazsm.report.entries import Entry
+from finazsm.report.items import Item
 from finazsm.report.phrases import count
 from finazsm.report.results import Results
 from finazsm.words import duration
@@ -25,14 +25,6 @@ COLUMNS = (
     "Paired ratio: the median of the rounds' ratios, with its interval and that interval's true coverage. "
     f"Value: the ratio of the two medians. †: a P95 of fewer than {RELIABLE_P95} samples, and so unreliable."
 )
-UNPAIRED = (
-    "Times from separate cases are not paired: the machine's drift between those cases is part of them."
-)
-NOTES = {
-    **dict.fromkeys(("B03", "B04", "B05", "B06"), UNPAIRED),
-    "B07": "Each round gives one least-squares line of time on fills, and the intervals are over rounds. "
-    f"The cost of a bar includes the run's fixed cost. {UNPAIRED}",
-}
 
 
 @dataclass(frozen=True)
@@ -43,8 +35,8 @@ class Report:
     sections: list[Section]
 
 
-def _answer(results: Results, scenario: str, found: list[Entry]) -> Answer:
-    lost = [entry.names["subject"] for entry in found if entry.withheld and scenario != "B00"]
+def _answer(results: Results, scenario: str, found: list[Item]) -> Answer:
+    lost = [item.names["subject"] for item in found if item.withheld and item.case.timed]
     left = {
         f"Withheld, and no part of this answer ({', '.join(sorted(set(lost)))})": len(lost),
         "Contaminated": sum(e.published and e.noise == "contaminated" for e in found),
@@ -54,8 +46,8 @@ def _answer(results: Results, scenario: str, found: list[Entry]) -> Answer:
     caveats = [f"{what}: {count(number, 'case')}." for what, number in left.items() if number]
     if codes := sorted({one.code for one in results.plan.declarations if one.scenario == scenario}):
         caveats.append(f"Declared: {', '.join(codes)}.")
-    sentences = ANSWERS[scenario](found) or ["No answer: no comparison has been published."]
-    return Answer(QUESTIONS[scenario], sentences, " ".join(caveats))
+    sentences = answers.answer(SCENARIOS[scenario], found) or ["No answer: no comparison has been published."]
+    return Answer(SCENARIOS[scenario].question, sentences, " ".join(caveats))
 
 
 def _opening(scenario: str, answer: Answer) -> Answer:
@@ -65,12 +57,12 @@ def _opening(scenario: str, answer: Answer) -> Answer:
     return Answer(answer.question, sentences, (rest + answer.caveat).strip(), scenario)
 
 
-def _proof(found: list[Entry]) -> list[Text]:
+def _proof(found: list[Item]) -> list[Text]:
     """What parity means, where that is less than the oracle's word on everything."""
     said = []
-    if own := sorted({entry.case.rule.id for entry in found if not entry.case.has_oracle}):
+    if own := sorted({item.case.work.name for item in found if not item.case.has_oracle}):
         said.append(f"There is no oracle for {', '.join(own)}: parity is the two sides against each other.")
-    sizes = [e.case.candidates for e in found if e.case.has_oracle and not e.case.walk_forward]
+    sizes = [e.candidates for e in found if e.case.has_oracle and isinstance(e.case.work, Sweep)]
     if largest := max(sizes, default=0):
         said.append(
             "In a sweep, parity means that the two sides agree on all candidates and on the best, and that "
@@ -79,19 +71,19 @@ def _proof(found: list[Entry]) -> list[Text]:
     return [Text(text) for text in said]
 
 
-def _scenario(scenario: str, answer: Answer, found: list[Entry]) -> Section:
+def _scenario(scenario: str, answer: Answer, found: list[Item]) -> Section:
     blocks: list[Block] = [replace(answer, question=""), *_proof(found), *tables.case_tables(found)]
-    if found and scenario != "B00":
-        blocks.append(Text(f"{COLUMNS} {NOTES.get(scenario, '')}".strip()))
+    if found and SCENARIOS[scenario].timed:
+        blocks.append(Text(f"{COLUMNS} {SCENARIOS[scenario].note}".strip()))
     return Section(f"{scenario}: {answer.question}", blocks, scenario)
 
 
-def report(results: Results, found: list[Entry], figures: list[Figure]) -> Report:
+def report(results: Results, found: list[Item], figures: list[Figure]) -> Report:
     plan = results.plan
     asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
-    cases = {name: [e for e in found if e.case.scenario == name] for name in QUESTIONS if name in asked}
-    answers = {name: _answer(results, name, group) for name, group in cases.items()}
-    opening = [_opening(name, answers[name]) for name in sorted(answers, key=lambda name: name != "B02")]
+    cases = {name: [e for e in found if e.case.scenario == name] for name in SCENARIOS if name in asked}
+    said = {name: _answer(results, name, group) for name, group in cases.items()}
+    opening = [_opening(name, said[name]) for name in sorted(said, key=lambda name: name != USUAL.id)]
     studied = [*studies.chunks(found), *studies.ledger(found), *studies.controls(found)]
     first: list[Block] = [Text(RATIOS), *opening[:1], *figures[:1], *opening[1:], *studied, *_proof(found)]
     standings: list[Block] = [league.table(one) for one in league.main_leagues(found)]
@@ -99,12 +91,12 @@ def report(results: Results, found: list[Entry], figures: list[Figure]) -> Repor
         Section("Answers", first + figures[1:], "answers"),
         Section("League", standings or [Text("No case has been timed.")], "league"),
         Section("Conditions", conditions(results), "conditions"),
-        *(_scenario(name, answers[name], group) for name, group in cases.items()),
+        *(_scenario(name, said[name], group) for name, group in cases.items()),
         Section("Withheld", tables.withheld(found), "withheld"),
         Section("Attempts", tables.attempts(results), "attempts"),
         Section("Declarations", tables.declarations(plan), "declarations"),
     ]
-    taken = sum(len(entry.outcome.rows) for entry in found)
+    taken = sum(len(item.outcome.rows) for item in found)
     summary = (
         f"Plan {plan.name}: {count(len(found), 'case')} and "
         f"{count(taken, 'sample')} in {duration(results.elapsed_ns / 1e9)}. "

@@ -11,19 +11,18 @@ from finazsm.judge.fills import explain_fills
 from finazsm.judge.parity import divergence
 from finazsm.market.synthetic import synthetic
 from finazsm.measure.pair import Checker
-from finazsm.plan.model import Work
-from finazsm.trading.contract import Strategy
+from finazsm.plan.work import Backtest, IndicatorValues, Sweep, WalkForward
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Indicator
 
 BARS = synthetic(2000)
-FILLS = Oracle(TERMS).backtest(BARS, Strategy.of("P01"))
+RULE = Strategy.of("P01")
+BACKTEST = Backtest(RULE)
+FILLS = Oracle(TERMS).backtest(BARS, RULE)
 
 
-def work(**fields):
-    return Work(slice="", dataset="", bars=len(BARS), **fields)
-
-
-def account(got, wanted=FILLS, **fields):
-    return divergence(work(**fields or {"strategy": "P01"}), got, wanted, lambda: BARS, "the oracle")
+def account(got, wanted=FILLS, work=BACKTEST):
+    return divergence(work, got, wanted, lambda: BARS, "the oracle")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,7 @@ def test_an_indicator_may_be_off_by_a_billionth_of_the_close(error, passes):
     exact = np.ones(len(BARS) - 19)
     off = exact.copy()
     off[100] += error * BARS.close[119]
-    found = account({"value": off}, {"value": exact}, indicator="stddev", period=20)
+    found = account({"value": off}, {"value": exact}, IndicatorValues(Indicator("stddev", 20)))
     assert found is None if passes else "at bar 119" in found
 
 
@@ -128,7 +127,7 @@ def test_a_sweep_must_match_the_oracle_on_its_subset_and_the_reference_on_all():
     subset = {name: sweep(1, 2, 3)[name][[1]] for name in ("fills", "fees", "equity")} | {
         "candidate": np.array([1])
     }
-    checker = Checker(work(strategy="P01", candidates=3), subset, lambda: BARS)
+    checker = Checker(Sweep(RULE, candidates=[RULE] * 3), subset, lambda: BARS)
     assert checker.check(sweep(1, 2, 3))["parity"] == "PASS"
     assert "the oracle has" in checker.check(sweep(1, 0, 3))["divergence"]
     assert "the reference has" in checker.check(sweep(0, 2, 3))["divergence"]
@@ -136,5 +135,7 @@ def test_a_sweep_must_match_the_oracle_on_its_subset_and_the_reference_on_all():
 
 def test_a_walk_forward_must_make_the_same_choices():
     wanted = FILLS | {"choice": np.array([0, 1, 1, 0, 2])}
-    found = account(FILLS | {"choice": np.array([0, 1, 3, 0, 2])}, wanted, strategy="P01", walk_forward=True)
+    found = account(
+        FILLS | {"choice": np.array([0, 1, 3, 0, 2])}, wanted, WalkForward(RULE, candidates=[RULE] * 4)
+    )
     assert found == "window 2: chose candidate 3, the oracle chose 1"

@@ -8,8 +8,8 @@ from finazsm.adapters.vectorta.pipeline import Pipeline
 from finazsm.market.bars import save
 from finazsm.market.synthetic import synthetic
 from finazsm.measure import timed
-from finazsm.plan.model import Work
-from finazsm.trading.contract import Strategy
+from finazsm.plan.work import Backtest, Sweep
+from finazsm.strategy.model import Strategy
 
 BARS, RULE = synthetic(1000), Strategy.of("P01")
 STEPS = ("convert", "backtest", "indicators", "signals", "simulate", "sweep", "checkpoint", "resume")
@@ -48,8 +48,8 @@ def test_the_harness_draws_the_boundary(mode, prepared, clocked, tmp_path):
 
     save(BARS, tmp_path / "bars")
     split = 900 * (mode == "APPEND_CONTINUE")
-    work = Work(slice="", dataset="", bars=1000, strategy="P01", params=RULE.params, split=split)
-    result = timed.measure(Spy, work, [RULE] * (mode == "OPT_FULL"), CacheMode(mode), tmp_path / "bars")
+    work = Sweep(RULE, candidates=[RULE]) if mode == "OPT_FULL" else Backtest(RULE, split=split)
+    result = timed.measure(Spy, work, CacheMode(mode), tmp_path / "bars")
     measured, *warmed = made
     assert (measured.prepared, measured.calls) == (prepared.split(), clocked.split())
     assert len(warmed) == bool(prepared)

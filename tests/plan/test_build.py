@@ -5,9 +5,10 @@ from functools import cache
 
 import pytest
 from driving import write_bars
-from support import ROOT
+from support import CLASSICS, ROOT
 
-from finazsm.adapters.builtin import BUILTINS, Builtin
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.entry import Builtin
 from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.start import Request, draft
 from finazsm.errors import BadInput
@@ -15,7 +16,7 @@ from finazsm.market.synthetic import synthetic
 from finazsm.plan import catalog
 from finazsm.plan.model import Plan
 from finazsm.plan.settings import requested
-from finazsm.trading.contract import INDICATORS, RULES
+from finazsm.trading.contract import INDICATORS
 
 
 @cache
@@ -43,8 +44,10 @@ def codes(plan):
 def test_the_full_plan_measures_what_it_promises_in_the_time_it_promises():
     plan = full()
 
+    flat = [case.flat() for case in plan.cases]
+
     def has(**fields):
-        return any(all(getattr(case, k) == v for k, v in fields.items()) for case in plan.cases)
+        return any(fields.items() <= case.items() for case in flat)
 
     assert {case.cache_mode for case in plan.cases} == set(CacheMode)
     for scenario in ("B00", "B01", "B02", "B03", "B04", "B05", "B06", "B07", "B10"):
@@ -52,7 +55,7 @@ def test_the_full_plan_measures_what_it_promises_in_the_time_it_promises():
     for name in INDICATORS:
         assert has(indicator=name, bars=10**7, subject="VTA_BATCH", reference="VTA_SCALAR")
         assert all(has(indicator=name, bars=10**6, subject=other) for other in ("CANONICAL", "VTA_STREAM"))
-    assert all(has(strategy=s, bars=10**6, subject=a) for s in RULES for a in ("NT_FEATURES", "NT_ONLINE"))
+    assert all(has(strategy=s, bars=10**6, subject=a) for s in CLASSICS for a in ("NT_FEATURES", "NT_ONLINE"))
     assert has(candidates=10_000, subject="VTA_PIPELINE")
     assert has(candidates=100, subject="NT_FEATURES")
     assert plan.estimate_s < 3.5 * 3600
@@ -63,7 +66,7 @@ def test_a_plan_survives_its_file_and_each_case_is_balanced():
     assert Plan.from_json(plan.to_json()) == plan
     assert [case.scenario for case in plan.cases] != sorted(case.scenario for case in plan.cases)
     for case in plan.cases:
-        orders = Counter(case.sequence[case.warmup_rounds :])
+        orders = Counter(case.sequence[case.warmup_rounds + case.alone_rounds :])
         assert orders.total() == case.rounds
         assert abs(orders["AB"] - orders["BA"]) <= 1
 
@@ -88,11 +91,11 @@ def test_the_size_of_a_case_fixes_its_rounds(plan_of):
 
 
 def test_candidates_are_distinct_valid_and_never_repeated_to_reach_k(plan_of):
-    listed = [(c["fast"], c["slow"]) for c in full().candidates["P01"]]
+    listed = [(c["fast"], c["slow"]) for c in json.loads(full().to_json())["candidates"]["P01"]]
     assert len(set(listed)) == 10_000
     assert all(fast < slow for fast, slow in listed)
     plan = plan_of(entry("B06", candidates=[3, 4]), grids={"P01": {"fast": [2, 3, 3, 3.0], "slow": [3, 4]}})
-    assert [case.candidates for case in plan.cases] == [3]
+    assert [len(case.work.candidates) for case in plan.cases] == [3]
     assert codes(plan) == {"INSUFFICIENT_DISTINCT_CANDIDATES"}
 
 
@@ -108,7 +111,7 @@ def test_a_slow_or_big_cell_is_declared_until_the_user_raises_the_limit(plan_of,
 
 def test_what_an_adapter_cannot_do_is_declared_with_the_remedy(plan_of, monkeypatch):
     monkeypatch.setitem(
-        BUILTINS, "ABSENT", Builtin("absent:Absent", "", needs="no_such_engine", package="engine")
+        BUILTINS, "ABSENT", Builtin("absent:Absent", "Absent", "", needs="no_such_engine", package="engine")
     )
     monkeypatch.setenv("FINAZSM_AVX2_ENV", "nowhere")
     plan = plan_of(
@@ -137,7 +140,7 @@ def test_real_series_are_never_padded_and_odd_symbols_stay_out_of_paths(plan_of,
     write_bars(tmp_path / "data" / "日本.csv", synthetic(400, idle=20))
     plan = plan_of(entry(bars=[5000]), entry("B03", bars=[200]), data=tmp_path / "data")
     assert codes(plan) == {"INSUFFICIENT_BARS", "ASSET_COUNT_LIMITED"}
-    sizes = sorted((c.control or "", c.dataset[0], c.bars) for c in plan.cases)
+    sizes = sorted((c.arm or "", c.dataset[0], c.bars) for c in plan.cases)
     dates = "same_dates_real_unequal_n"
     assert sizes == [
         ("", "日", 400),
@@ -154,14 +157,14 @@ def test_real_series_are_never_padded_and_odd_symbols_stay_out_of_paths(plan_of,
 
 def test_reset_and_continue_take_the_same_appended_bars(plan_of):
     plan = plan_of(entry("B04", bars=[1100], fractions=[0.5]))
-    spans = {c.control: (plan.slices[c.slice].start, c.split, plan.slices[c.slice].stop) for c in plan.cases}
+    spans = {c.arm: (plan.slices[c.slice].start, c.work.split, plan.slices[c.slice].stop) for c in plan.cases}
     assert spans == {"window": (0, 0, 500), "reset_flat": (500, 0, 600), "continue": (0, 500, 600)}
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"subjects": ["NAUTILUS"]}, "Unknown adapter 'NAUTILUS'"),
+        ({"subjects": ["NAUTILAS"]}, "Unknown adapter 'NAUTILAS'"),
         ({"bars": [-5]}, r"matrix\[0\].bars\[0\]"),
         ({"sizes": [5]}, "sizes"),
         ({"scenario": "B99"}, "B99"),

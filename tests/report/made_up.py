@@ -6,7 +6,9 @@ from dataclasses import replace
 from finazsm.judge.gates import GATES
 from finazsm.judge.outcome import judge
 from finazsm.judge.samples import ORDERS, PROBES, SCHEMA
-from finazsm.plan.model import Case, Plan, Slice, Source, Thresholds, digest
+from finazsm.plan.flat import FIRST, Shelf
+from finazsm.plan.model import Case, Plan, Slice, Source, Thresholds
+from finazsm.plan.schedule import digest
 from finazsm.plan.settings import settings
 from finazsm.report.results import Results
 
@@ -47,7 +49,9 @@ def case(scenario, subject, start=0, **fields):
     )
     sequence = [("AB", "BA")[number % 2] for number in range(fields["rounds"] + fields["warmup_rounds"])]
     name = f"{scenario}-{digest([subject, start, fields])[:10]}"
-    return Case(id=name, scenario=scenario, subject=subject, slice=part.id, sequence=sequence, **fields), part
+    raw = FIRST | fields | {"id": name, "scenario": scenario, "subject": subject, "slice": part.id}
+    shelf = Shelf({}, {"P01": [{"fast": 2, "slow": 3 + place} for place in range(raw["candidates"])]})
+    return Case.from_flat(raw | {"sequence": sequence}, shelf), part
 
 
 def samples(case, subject_ns, reference_ns=MS, both=None, subject=None, reference=None):
@@ -75,7 +79,7 @@ def measured(made, *times, **columns):
 def campaign(*cases, unfinished=(), attempts=None, quiet="warn", **changes):
     every = [*cases, *unfinished]
     slices, planned = {one[1].id: one[1] for one in every}, [one[0] for one in every]
-    plan = Plan("mine", settings(quiet, {}), Thresholds(), None, [], slices, [], planned, {})
+    plan = Plan("mine", settings(quiet, {}), Thresholds(), None, [], slices, [], planned)
     plan = replace(plan, **changes)
     outcomes = [judge(plan, one, rows) for one, _, rows in cases]
     return Results("mine-1", plan, outcomes, [one for one, _ in unfinished], attempts or {}, 10**9)

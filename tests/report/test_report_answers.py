@@ -1,10 +1,10 @@
 import pytest
 from report.made_up import MS, campaign, case, measured
 
-from finazsm.plan.model import QUESTIONS
-from finazsm.report.answers import ANSWERS
+from finazsm.plan.scenarios import SCENARIOS
+from finazsm.report import answers
 from finazsm.report.document import Answer, Text
-from finazsm.report.entries import entries
+from finazsm.report.items import items
 from finazsm.report.studies import CHUNKS, CONTROLS, LEDGER
 from finazsm.report.view import report
 
@@ -13,7 +13,7 @@ DIVERGED = {"parity": "FAIL", "divergence": "fill 3 is a bar late"}
 
 def sections(*cases, **options):
     results = campaign(*cases, **options)
-    return {section.anchor: section.blocks for section in report(results, entries(results), []).sections}
+    return {section.anchor: section.blocks for section in report(results, items(results), []).sections}
 
 
 def answer(*cases, **options):
@@ -21,8 +21,8 @@ def answer(*cases, **options):
 
 
 def asked(question, *cases):
-    answers = (block for block in sections(*cases)["answers"] if isinstance(block, Answer))
-    return next(("\n".join(one.sentences) for one in answers if one.question == question), None)
+    given = (block for block in sections(*cases)["answers"] if isinstance(block, Answer))
+    return next(("\n".join(one.sentences) for one in given if one.question == question), None)
 
 
 def notes(blocks):
@@ -30,7 +30,7 @@ def notes(blocks):
 
 
 def test_every_scenario_has_an_answer():
-    assert ANSWERS.keys() == QUESTIONS.keys()
+    assert all(answers.answer(scenario, []) == [] for scenario in SCENARIOS.values())
 
 
 def test_a_backtest_is_answered_with_the_league_fastest_first():
@@ -53,7 +53,7 @@ def test_too_few_rounds_give_no_interval_and_no_verdict():
     assert answer(measured(case("B02", "X", rounds=3), 2 * MS)).endswith("X 2.0× (no interval).")
 
 
-@pytest.mark.parametrize("scenario", sorted(set(QUESTIONS) - {"B00"}))
+@pytest.mark.parametrize("scenario", sorted(set(SCENARIOS) - {"B00"}))
 def test_a_withheld_case_is_no_part_of_any_answer(scenario):
     lost = measured(case(scenario, "X", candidates=5), 7 * MS, subject=DIVERGED)
     found = sections(lost)[scenario][0]

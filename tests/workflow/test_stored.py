@@ -51,4 +51,6 @@ def test_every_kind_of_work_keeps_the_case_id_and_the_expected_output_that_forma
     now = json.loads(plan.to_json())
     assert [case["id"] for case in now["cases"]] == [case["id"] for case in then["cases"]]
     assert now["candidates"] == then["candidates"]
-    assert {case.workload for case in plan.cases} == {f.stem for f in HALF.glob("campaign/work/expected/*")}
+    assert {case.expected_name for case in plan.cases} == {
+        f.stem for f in HALF.glob("campaign/work/expected/*")
+    }

@@ -1,18 +1,11 @@
-"""One function per scenario: from a catalog entry to the work that it asks for."""
+"""The scenarios. Each is one record, beside the function that makes its cases."""
 
-from finazsm.plan.scenarios import search, series, single
+from finazsm.plan.scenarios import orders, search, series, single
 from finazsm.plan.scenarios.cells import Scenario
 
-SCENARIOS: dict[str, Scenario] = {
-    "B00": single.backtests,
-    "B01": single.indicators,
-    "B02": single.backtests,
-    "B03": series.assets,
-    "B04": series.windows,
-    "B05": series.timeframes,
-    "B06": search.sweeps,
-    "B07": single.backtests,
-    "B08": single.indicators,
-    "B09": search.indicator_sweeps,
-    "B10": search.walk_forward,
-}
+__all__ = ["SCENARIOS", "USUAL", "Scenario"]
+
+_EVERY = (*single.SCENARIOS, *series.SCENARIOS, *search.SCENARIOS, *orders.SCENARIOS)
+SCENARIOS: dict[str, Scenario] = {one.id: one for one in sorted(_EVERY, key=lambda one: one.id)}
+#: What an entry asks for if it names no scenario.
+USUAL = single.BACKTESTS

@@ -1,86 +1,142 @@
 """What every scenario is made of."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 from finazsm.adapters.protocol import CacheMode
 from finazsm.errors import BadInput
-from finazsm.plan.catalog import Entry, Tuned
 from finazsm.plan.market import Market
-from finazsm.plan.model import Code, Declaration, Slice, Work
-from finazsm.trading.contract import Strategy
+from finazsm.plan.model import Code, Declaration, Slice
+from finazsm.plan.work import Backtest, Work
+
+if TYPE_CHECKING:
+    from finazsm.plan.catalog import Entry, Tuned
+    from finazsm.plan.strategies import Strategies
 
 SYNTHETIC_LENGTH = 100_000  # what "all" means when it is the only size asked of a synthetic series
+USUAL_ASSETS = 10
+#: The fields of an entry that every scenario reads, then those that all backtests do.
+COMMON = ("scenario", "subjects", "reference", "bars", "synthetic", "cores", "allocator", "method")
+TRADING = ("strategies", "executions", "cache_modes", "rounds")
+UNPAIRED = (
+    "Times from separate cases are not paired: the machine's drift between those cases is part of them."
+)
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Work in one cache mode. Each subject of the entry makes a case of it."""
+    """Work on a slice, in one cache mode. Each subject of the entry makes a case of it."""
 
     work: Work
+    part: Slice
     cache_mode: CacheMode
-    control: str | None = None
+    arm: str | None = None
     timeframe: str | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    name: str
+    question: str
+    cells: Callable[["Context"], Iterable[Cell]]
+    reads: tuple[str, ...]  # an entry's fields, beside COMMON
+    answer: str  # the function of report/answers.py that words it
+    note: str = ""  # under its table
+    arms: tuple[str, ...] = ()  # what `controls` may name
+    strategies: tuple[str, ...] = ("P01",)  # if the entry names none
+    synthetic: str = "walk"  # likewise
+    timed: bool = True  # otherwise it checks parity once, and gives no ratio
+    all_rounds: Callable[[int], bool] = lambda bars: False  # whether even a slow case gets twenty
+    in_league: bool = False
+    in_scaling: bool = False
 
 
 @dataclass
 class Context:
-    entry: Entry
+    entry: "Entry"
+    scenario: Scenario
     market: Market
-    declarations: list[Declaration] = field(default_factory=list)
+    strategies: "Strategies"
+    declarations: list[Declaration]
 
     @property
     def symbol(self) -> str:
-        return self.market.symbols(1)[0]
+        return self.symbols(1)[0]
 
-    def declare(self, code: Code, reason: str) -> None:
-        self.declarations.append(Declaration(self.entry.scenario, code, reason))
+    @property
+    def synthetic(self) -> str:
+        return self.entry.synthetic or self.scenario.synthetic
 
-    def controls(self, *known: str) -> Sequence[str]:
+    @property
+    def arms(self) -> Sequence[str]:
+        known = self.scenario.arms
         if unknown := set(self.entry.controls) - set(known):
-            raise BadInput(f"{self.entry.scenario} has no control {min(unknown)}. Use {', '.join(known)}.")
+            raise BadInput(f"{self.scenario.id} has no control {min(unknown)}. Use {', '.join(known)}.")
         return self.entry.controls or known
 
-    def sizes(self, symbol: str, least: int = 1) -> list[int]:
-        """The entry's sizes that the series can supply. If it can supply none, its full length."""
-        length, asked = self.market.length(symbol), self.entry.bars
+    @property
+    def named(self) -> list["Tuned"]:
+        return self.entry.named(self.scenario.strategies)
+
+    def declare(self, code: Code, reason: str) -> None:
+        self.declarations.append(Declaration(self.scenario.id, code, reason))
+
+    def symbols(self, wanted: int) -> list[str]:
+        symbols = self.market.symbols(wanted, self.synthetic)
+        if len(symbols) < wanted:
+            reason = f"The data holds {len(symbols)} of the {wanted} assets asked for."
+            self.declare(Code.ASSET_COUNT_LIMITED, reason)
+        return symbols
+
+    def sizes(self, name: str, length: int | None, least: int = 1) -> list[int]:
+        """The entry's sizes that so long a series can supply. If it can supply none, its full length."""
+        asked = self.entry.bars
         sizes = [size for size in asked if isinstance(size, int)]
         if length is not None:
             for size in sizes:
                 if size > length:
-                    self.declare(Code.INSUFFICIENT_BARS, f"{symbol} has {length:,} bars, not {size:,}.")
+                    self.declare(Code.INSUFFICIENT_BARS, f"{name} has {length:,} bars, not {size:,}.")
             sizes = [size for size in sizes if size <= length] + [length] * ("all" in asked)
-        sizes = sizes or [length or SYNTHETIC_LENGTH]
+        sizes = sizes or [SYNTHETIC_LENGTH if length is None else length]
         if min(sizes) < least:
-            reason = f"{min(sizes):,} bars of {symbol} are too few: this needs at least {least:,}."
+            reason = f"{min(sizes):,} bars of {name} are too few: this needs at least {least:,}."
             self.declare(Code.INSUFFICIENT_BARS, reason)
         return [size for size in sizes if size >= least]
 
+    def sizes_of(self, symbol: str, least: int = 1) -> list[int]:
+        return self.sizes(symbol, self.market.length(symbol), least)
+
     def heads(self, least: int = 1) -> list[Slice]:
-        """The first bars of the plan's main series, at each size."""
-        return [self.market.cut(self.symbol, 0, size) for size in self.sizes(self.symbol, least)]
+        """At each size, the first bars of the plan's main series, or of the entry's portfolio."""
+        if self.entry.portfolio and "portfolio" in self.scenario.reads:
+            return self.portfolios([len(self.market.series) or USUAL_ASSETS], least)
+        return [self.market.cut(self.symbol, 0, size) for size in self.sizes_of(self.symbol, least)]
+
+    def portfolios(self, usual: Sequence[int], least: int = 1) -> list[Slice]:
+        """For each number of assets, and at each size, the first of the timestamps that they all share."""
+        parts = []
+        for wanted in self.entry.asset_counts(usual):
+            symbols = sorted(self.symbols(wanted))
+            name, length = f"the portfolio of {len(symbols)}", self.market.shared_length(symbols)
+            if length == 0:
+                self.declare(Code.INSUFFICIENT_BARS, "No timestamp is in every asset of the portfolio.")
+                continue
+            parts += [self.market.basket(symbols, size) for size in self.sizes(name, length, least)]
+        return parts
 
     def modes(self, usual: CacheMode) -> list[CacheMode]:
         return self.entry.cache_modes or [usual]
 
-    def backtests(self, part: Slice, **more: Any) -> Iterator[Work]:
-        for given, execution in product(self.entry.strategies, self.entry.executions):
-            rule = Strategy.of(given.id, **given.params) if isinstance(given, Tuned) else Strategy.of(given)
-            yield work_on(part, strategy=rule.id, params=dict(rule.params), execution=execution.value, **more)
+    def backtests(self, split: int = 0) -> Iterator[Backtest]:
+        for named, execution in product(self.named, self.entry.executions):
+            yield Backtest(self.strategies.one(named), execution, split)
 
-    def cells(self, part: Slice, control: str | None = None, timeframe: str | None = None) -> Iterator[Cell]:
+    def cells(self, part: Slice, arm: str | None = None, timeframe: str | None = None) -> Iterator[Cell]:
         """The entry's backtests of a slice, in each of its cache modes."""
         for mode in self.modes(CacheMode.WARM_DATA):
             # Outside B04, a continued run appends the last tenth.
-            split = part.bars * 9 // 10 if mode is CacheMode.APPEND_CONTINUE else 0
-            for work in self.backtests(part, split=split):
-                yield Cell(work, mode, control, timeframe)
-
-
-def work_on(part: Slice, **fields: Any) -> Work:
-    return Work(slice=part.id, dataset=part.symbol, bars=part.bars, **fields)
-
-
-Scenario = Callable[[Context], Iterable[Cell]]
+            for work in self.backtests(part.bars * 9 // 10 if mode is CacheMode.APPEND_CONTINUE else 0):
+                yield Cell(work, part, mode, arm, timeframe)

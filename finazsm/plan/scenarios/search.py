@@ -1,28 +1,70 @@
-"""Many runs in one: B06, B09 and B10."""
+"""Many runs in one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
 from finazsm.adapters.protocol import CacheMode
-from finazsm.plan.scenarios.cells import Cell, Context, work_on
+from finazsm.plan.model import Code
+from finazsm.plan.scenarios.cells import UNPAIRED, Cell, Context, Scenario
+from finazsm.plan.scenarios.single import ON_HEADS
+from finazsm.plan.work import IndicatorSweeps, Sweep, WalkForward
+from finazsm.trading.contract import Indicator
+
+SEARCHING = (*ON_HEADS, "candidates")
 
 
-def sweeps(context: Context, walk_forward: bool = False) -> Iterator[Cell]:
-    parts = context.heads(8 if walk_forward else 1)
-    for part, count, mode in product(parts, context.entry.candidates, context.modes(CacheMode.OPT_FULL)):
-        for work in context.backtests(part, candidates=count, walk_forward=walk_forward):
-            yield Cell(replace(work, params={}), mode)
+def sweeps(context: Context, kind: type[Sweep | WalkForward] = Sweep, least: int = 1) -> Iterator[Cell]:
+    entry, parts = context.entry, context.heads(least)
+    for named, count in product(context.named, entry.candidates):
+        if len(every := context.strategies.candidates(named)) < count:
+            reason = f"{named.id}'s grid has {len(every):,} distinct valid candidates, not {count:,}."
+            remedy = "" if every else " Give it a [grid] in its file, or `grids` in a plan."
+            context.declare(Code.INSUFFICIENT_DISTINCT_CANDIDATES, reason + remedy)
+            continue
+        for part, mode, execution in product(parts, context.modes(CacheMode.OPT_FULL), entry.executions):
+            yield Cell(kind(every[0], execution, candidates=every[:count], fixed=named.params), part, mode)
 
 
 def walk_forward(context: Context) -> Iterator[Cell]:
-    return sweeps(context, walk_forward=True)
+    return sweeps(context, WalkForward, least=8)
 
 
 def indicator_sweeps(context: Context) -> Iterator[Cell]:
     entry = context.entry
     period, grid = entry.period or 10, entry.grid or 191
-    for part, count in product(context.heads(period + grid), entry.sweeps):
-        yield Cell(
-            work_on(part, indicator="sma", period=period, grid=grid, sweeps=count), CacheMode.WARM_DATA
-        )
+    for name, part, count in product(entry.indicators, context.heads(period + grid), entry.sweeps):
+        if len(Indicator(name, period).lines) > 1:
+            context.declare(Code.NOT_APPLICABLE, f"A grid needs an indicator with one line, so not {name}.")
+            continue
+        yield Cell(IndicatorSweeps(Indicator(name, period), grid, sweeps=count), part, CacheMode.WARM_DATA)
+
+
+SCENARIOS = (
+    Scenario(
+        "B06",
+        "Sweeps",
+        "What does a parameter search cost?",
+        sweeps,
+        SEARCHING,
+        "sweeps",
+        UNPAIRED,
+        in_league=True,
+    ),
+    Scenario(
+        "B09",
+        "Threads or processes",
+        "Rayon threads or processes?",
+        indicator_sweeps,
+        ("indicators", "period", "grid", "sweeps", "rounds"),
+        "pools",
+    ),
+    Scenario(
+        "B10",
+        "Walk-forward",
+        "What does a walk-forward cost?",
+        walk_forward,
+        SEARCHING,
+        "backtests",
+        in_league=True,
+    ),
+)

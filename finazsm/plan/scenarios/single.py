@@ -1,11 +1,16 @@
-"""One series, one run: B00, B01, B02, B07 and B08."""
+"""One series, one run."""
 
 from collections.abc import Iterator
 from itertools import product
 
 from finazsm.adapters.protocol import CacheMode
-from finazsm.plan.scenarios.cells import Cell, Context, work_on
-from finazsm.trading.contract import INDICATORS
+from finazsm.plan.scenarios.cells import TRADING, UNPAIRED, Cell, Context, Scenario
+from finazsm.plan.work import Backtest, IndicatorValues
+from finazsm.strategy import drills
+from finazsm.trading.contract import INDICATORS, Indicator
+
+ON_HEADS = (*TRADING, "portfolio")
+ON_INDICATORS = ("indicators", "period", "grid", "cache_modes", "rounds")
 
 
 def backtests(context: Context) -> Iterator[Cell]:
@@ -13,9 +18,72 @@ def backtests(context: Context) -> Iterator[Cell]:
         yield from context.cells(part)
 
 
+def checks(context: Context) -> Iterator[Cell]:
+    if not context.entry.drills:
+        yield from backtests(context)
+        return
+    ways = list(product(context.entry.executions, context.modes(CacheMode.WARM_DATA)))
+    for (symbol, (bars, strategy)), (execution, mode) in product(drills.joined().items(), ways):
+        split = len(bars) // 2 if mode is CacheMode.APPEND_CONTINUE else 0
+        yield Cell(Backtest(strategy, execution, split), context.market.cut(symbol, 0, len(bars)), mode)
+
+
 def indicators(context: Context) -> Iterator[Cell]:
     entry = context.entry
     for name in entry.indicators:
         period = entry.period or INDICATORS[name].period
         for part, mode in product(context.heads(period + entry.grid + 1), context.modes(CacheMode.WARM_DATA)):
-            yield Cell(work_on(part, indicator=name, period=period, grid=entry.grid), mode)
+            yield Cell(IndicatorValues(Indicator(name, period), entry.grid or None), part, mode)
+
+
+BACKTESTS = Scenario(
+    "B02",
+    "Backtests",
+    "How fast is a whole backtest of one asset?",
+    backtests,
+    ON_HEADS,
+    "backtests",
+    all_rounds=lambda bars: bars == 10_000,
+    in_league=True,
+    in_scaling=True,
+)
+SCENARIOS = (
+    Scenario(
+        "B00",
+        "Parity",
+        "Does every adapter match the oracle?",
+        checks,
+        ("strategies", "executions", "cache_modes", "portfolio", "drills"),
+        "parity",
+        timed=False,
+    ),
+    Scenario(
+        "B01",
+        "Indicators",
+        "How fast is each indicator?",
+        indicators,
+        ON_INDICATORS,
+        "indicators",
+        in_scaling=True,
+    ),
+    BACKTESTS,
+    Scenario(
+        "B07",
+        "Bars and fills",
+        "What does each engine pay per bar and per fill?",
+        backtests,
+        ON_HEADS,
+        "density",
+        "Each round gives one least-squares line of time on fills, and the intervals are over rounds. "
+        f"The cost of a bar includes the run's fixed cost. {UNPAIRED}",
+    ),
+    Scenario(
+        "B08",
+        "AVX2",
+        "Is AVX2 faster?",
+        indicators,
+        ON_INDICATORS,
+        "kernels",
+        all_rounds=lambda bars: True,  # kernels differ by a few per cent, which five rounds cannot resolve
+    ),
+)

@@ -7,21 +7,24 @@ from statistics import median
 from typing import TypeVar
 
 from finazsm.judge.outcome import Outcome
-from finazsm.judge.samples import ROLES, Row
+from finazsm.judge.samples import Sample
 from finazsm.judge.stats import Interval
-from finazsm.plan.model import Case, Plan
+from finazsm.plan.flat import file_digest
+from finazsm.plan.model import ROLES, Case, Plan
+from finazsm.plan.scenarios import SCENARIOS, Scenario
+from finazsm.plan.work import Backtest, OnStrategy, Search
 from finazsm.report.results import Results
-from finazsm.trading.contract import RULES, Execution
+from finazsm.trading.contract import Execution
 
 HARNESS = "finazsm"
-Item = TypeVar("Item")
+T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
+def grouped(things: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups: dict[Key, list[T]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
     return groups
 
 
@@ -30,7 +33,9 @@ def distinct(values: Iterable[Key | None]) -> list[Key]:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Item:
+    """A measured case, as the report shows it."""
+
     number: int  # its place in running order
     outcome: Outcome
     facets: dict[str, str]  # what tells its workload from another, in words
@@ -48,8 +53,8 @@ class Entry:
 
     @property
     def withheld(self) -> bool:
-        """B00 never has a ratio, so only a failed gate counts against it."""
-        return not (self.outcome.gates_passed if self.case.scenario == "B00" else self.published)
+        """A check of parity never has a ratio, so only a failed gate counts against it."""
+        return not (self.published if self.case.timed else self.outcome.gates_passed)
 
     @property
     def ratio(self) -> Interval:
@@ -58,18 +63,27 @@ class Entry:
 
     @property
     def timed_bars(self) -> int:
-        return self.case.bars - self.case.split
+        """Of all its assets together."""
+        return (self.case.bars - _split(self.case)) * (self.case.assets or 1)
+
+    @property
+    def candidates(self) -> int:
+        return _candidates(self.case)
+
+    @property
+    def scenario(self) -> Scenario:
+        return SCENARIOS[self.case.scenario]
 
     @property
     def noise(self) -> str:
         marks = {True: "contaminated", None: "quiet unknown", False: ""}
-        return "" if self.case.scenario == "B00" else marks[self.outcome.speedup.contaminated]
+        return marks[self.outcome.speedup.contaminated] if self.case.timed else ""
 
-    def workload(self, *without: str) -> str:
+    def about(self, *without: str) -> str:
         return ", ".join(text for name, text in self.facets.items() if text and name not in without)
 
 
-def software(row: Row) -> tuple[str | None, str | None]:
+def software(row: Sample) -> tuple[str | None, str | None]:
     """A sample's version of the harness, and those of everything else."""
     if not row["versions"]:
         return None, None
@@ -77,7 +91,7 @@ def software(row: Row) -> tuple[str | None, str | None]:
     return versions.pop(HARNESS, None), ", ".join(f"{name} {number}" for name, number in versions.items())
 
 
-def samples(results: Results) -> Iterator[Row]:
+def samples(results: Results) -> Iterator[Sample]:
     return (row for outcome in results.outcomes for row in outcome.rows)
 
 
@@ -100,34 +114,39 @@ def data_label(symbol: str, synthetic: bool) -> str:
     return f"{symbol} (synthetic)" if synthetic else symbol
 
 
-def _work(case: Case) -> str:
-    if case.indicator:
-        periods = f"{case.period} to {case.periods[-1]}" if case.grid else case.period
-        return f"{case.indicator}({periods})" + (f" in {case.sweeps} sweeps" if case.sweeps else "")
-    usual = RULES[case.rule.id].defaults if case.has_oracle else {}
-    params = ", ".join(f"{name}={value}" for name, value in case.params.items())
-    text = f"{case.strategy}({params})" if params and case.params != usual else f"{case.strategy}"
-    return f"{text} walk-forward" if case.walk_forward else text
+def _split(case: Case) -> int:
+    return case.work.split if isinstance(case.work, Backtest) else 0
+
+
+def _candidates(case: Case) -> int:
+    return len(case.work.candidates) if isinstance(case.work, Search) else 0
+
+
+def _work(plan: Plan, case: Case) -> str:
+    """A strategy file is told from others of its name by the start of its digest."""
+    file = isinstance(case.work, OnStrategy) and file_digest(case.work.strategy)
+    return f"{case.work.label} [{file[:6]}]" if file and case.work.name in plan.namesakes else case.work.label
 
 
 def facets(plan: Plan, case: Case) -> dict[str, str]:
     part = plan.slices[case.slice]
-    first = part.start + case.split
+    execution = case.work.terms.execution
+    first = part.start + _split(case)
     return {
-        "work": _work(case),
-        "search": f"K = {case.candidates:,}" if case.candidates else "",
+        "work": _work(plan, case),
+        "search": f"K = {_candidates(case):,}" if _candidates(case) else "",
         "data": data_label(case.dataset, part.synthetic),
         "timeframe": case.timeframe or "",
-        "bars": f"{case.bars - case.split:,} bars" + (f" after the first {first:,}" if first else ""),
+        "bars": f"{case.bars - _split(case):,} bars" + (f" after the first {first:,}" if first else ""),
         "mode": case.cache_mode,
-        "control": case.control or "",
-        "execution": "" if case.execution == Execution.NEXT_OPEN else case.execution,
+        "arm": case.arm or "",
+        "execution": "" if execution == Execution.NEXT_OPEN else execution,
         "cores": f"{case.cores} cores" if case.cores > 1 else "",
         "allocator": "" if case.allocator == "default" else f"{case.allocator} allocator",
     }
 
 
-def entries(results: Results) -> list[Entry]:
+def items(results: Results) -> list[Item]:
     """In reading order, which is not the shuffled order of running."""
     hosts, engines = results.distinct("host_fingerprint"), engine_versions(results)
     harnesses, found = harness_versions(results), []
@@ -140,14 +159,14 @@ def entries(results: Results) -> list[Entry]:
             names[role] = f"{adapter} ({version})" if version else adapter
         host = which("host", (row["host_fingerprint"] for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
-        found.append(Entry(number, outcome, facets(results.plan, outcome.case), names, host, harness))
+        found.append(Item(number, outcome, facets(results.plan, outcome.case), names, host, harness))
     return sorted(found, key=_reading_order)
 
 
-def _reading_order(entry: Entry) -> tuple[object, ...]:
-    case = entry.case
-    what = case.scenario, case.control or "", case.strategy or case.indicator or ""
-    return *what, case.bars, case.candidates, entry.workload(), case.subject, case.id
+def _reading_order(item: Item) -> tuple[object, ...]:
+    case = item.case
+    what = case.scenario, case.arm or "", case.work.name
+    return *what, case.bars, case.assets or 0, item.candidates, item.about(), case.subject, case.id
 
 
 @dataclass(frozen=True)
@@ -155,14 +174,14 @@ class Point:
     """One engine on one workload and host: every sample of it, from either side of any case."""
 
     engine: str
-    sides: list[tuple[Entry, str]]
+    sides: list[tuple[Item, str]]
 
     @property
-    def entry(self) -> Entry:
+    def item(self) -> Item:
         return self.sides[0][0]
 
     def column(self, name: str = "wall_ns") -> list[int]:
-        return [value for entry, role in self.sides for value in entry.outcome.column(role, name)]
+        return [value for item, role in self.sides for value in item.outcome.column(role, name)]
 
     def median(self, name: str = "wall_ns") -> float | None:
         return median(values) if (values := self.column(name)) else None
@@ -172,21 +191,21 @@ class Point:
         return median(self.column())
 
 
-def points(found: list[Entry]) -> list[Point]:
+def points(found: list[Item]) -> list[Point]:
     """Published cases alone. Times are pooled nowhere else, and here never across hosts."""
-    sides = [(entry, role) for role in ROLES for entry in found if entry.published]
-    groups = grouped(sides, lambda side: (side[0].names[side[1]], side[0].host, side[0].workload()))
+    sides = [(item, role) for role in ROLES for item in found if item.published]
+    groups = grouped(sides, lambda side: (side[0].names[side[1]], side[0].host, side[0].about()))
     return [Point(engine, pooled) for (engine, _, _), pooled in groups.items()]
 
 
-def curves(found: list[Entry], *varying: str) -> dict[str, list[Point]]:
+def curves(found: list[Item], *varying: str) -> dict[str, list[Point]]:
     """By title, the points of one engine on one host that differ only in the given facets."""
 
     def title(point: Point) -> str:
-        return on_host(f"{point.engine} on {point.entry.workload(*varying)}", point.entry)
+        return on_host(f"{point.engine} on {point.item.about(*varying)}", point.item)
 
     return grouped(points(found), title)
 
 
-def on_host(text: str, entry: Entry) -> str:
-    return f"{text}, on {entry.host}" if entry.host else text
+def on_host(text: str, item: Item) -> str:
+    return f"{text}, on {item.host}" if item.host else text

@@ -1,0 +1,78 @@
+"""Whether a cell makes sense, and whether an adapter can run it. Each refusal has its reason."""
+
+from collections.abc import Iterable
+
+from finazsm.adapters import capabilities, environment
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.protocol import WHOLE_RUNS, CacheMode
+from finazsm.adapters.registry import Unavailable
+from finazsm.errors import BadInput, suggestion
+from finazsm.plan.model import Code
+from finazsm.plan.scenarios.cells import Cell
+from finazsm.plan.work import Backtest, OnIndicator, Search, WalkForward
+from finazsm.strategy import library
+
+
+class Declared(Exception):
+    """A cell cannot run, for the code and reason in `args`."""
+
+
+def _features(cell: Cell) -> frozenset[str]:
+    if isinstance(work := cell.work, OnIndicator):
+        return frozenset({work.name})
+    searches = isinstance(work, Search)
+    return capabilities.features(
+        work.strategy, work.execution, bool(cell.part.assets), searches, cell.cache_mode
+    )
+
+
+def _check_mode(cell: Cell) -> None:
+    work, mode = cell.work, cell.cache_mode
+    if isinstance(work, WalkForward) and mode is not CacheMode.OPT_FULL:
+        raise Declared(Code.NOT_APPLICABLE, f"A walk-forward runs in OPT_FULL, not in {mode}.")
+    if not isinstance(work, Backtest) and mode not in WHOLE_RUNS:
+        raise Declared(Code.NOT_APPLICABLE, f"{mode} is for single backtests.")
+    if mode is CacheMode.OPT_FULL and not isinstance(work, Search):
+        raise Declared(Code.NOT_APPLICABLE, "OPT_FULL is for sweeps: give a number of candidates.")
+    if mode is CacheMode.APPEND_CONTINUE and isinstance(work, Backtest) and not work.split:
+        raise Declared(Code.INSUFFICIENT_BARS, "A continued run needs at least 2 bars.")
+
+
+class Fitness:
+    """It asks each adapter once, since that may take a process."""
+
+    def __init__(self) -> None:
+        self.abilities: dict[str, environment.Abilities | Unavailable] = {}
+
+    def check(self, cell: Cell, adapters: Iterable[str]) -> None:
+        for adapter in adapters:
+            self._check_adapter(adapter, cell)
+        _check_mode(cell)
+
+    def _check_adapter(self, adapter: str, cell: Cell) -> None:
+        if adapter not in self.abilities:
+            try:
+                self.abilities[adapter] = environment.abilities(adapter)
+            except Unavailable as error:
+                self.abilities[adapter] = error
+        can, work, (name, place) = self.abilities[adapter], cell.work, environment.split(adapter)
+        if isinstance(can, Unavailable):
+            kernel = name == "VTA_AVX2" or place == environment.AVX2
+            raise Declared(Code.KERNEL_UNAVAILABLE if kernel else Code.ADAPTER_UNAVAILABLE, str(can))
+        if work.kind not in can.kinds:
+            reason = f"{adapter} does no {work.kind} work. See `finazsm adapters`."
+            raise Declared(Code.NOT_APPLICABLE, reason)
+        needed = {cell.cache_mode, *([CacheMode.OPT_FULL] if isinstance(work, Search) else [])}
+        if missing := needed - can.modes:
+            reason = f"{min(missing)} makes no sense for {adapter}, which has {', '.join(sorted(can.modes))}."
+            raise Declared(Code.NOT_APPLICABLE, reason)
+        if name in BUILTINS and not work.has_oracle:
+            hint = (
+                suggestion(work.name, library.built_in()) or "`finazsm strategies` lists the built-in ones."
+            )
+            raise BadInput(
+                f"{adapter} has no strategy {work.name!r}. {hint} A strategy file's name ends in .toml; "
+                "any other strategy needs adapters of your own on both sides."
+            )
+        if refusal := can.refusal(_features(cell)):
+            raise Declared(Code.NOT_APPLICABLE, refusal)

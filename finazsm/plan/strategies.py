@@ -1,0 +1,66 @@
+"""The strategies that a plan names, and their candidates: the valid points of a grid, in a seeded order."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import product
+from math import prod
+from typing import Any
+
+from finazsm.errors import BadInput
+from finazsm.plan.catalog import Grid, Span, Tuned
+from finazsm.plan.schedule import shuffled
+from finazsm.strategy import library
+from finazsm.strategy.model import Strategy
+
+MAX_GRID = 1_000_000
+
+
+def candidates(strategy: Strategy, axes: Mapping[str, Sequence[Any]]) -> tuple[Strategy, ...]:
+    """Every distinct valid point. Shuffled, so that any K from the head spread over the whole grid."""
+    if (size := prod(map(len, axes.values()))) > MAX_GRID:
+        raise BadInput(f"The grid of {strategy.id} has {size:,} points. Keep it within {MAX_GRID:,}.")
+    if strategy.definition and (unknown := set(axes) - set(known := strategy.params)):
+        raise BadInput(f"{strategy.id} has no parameter {min(unknown)!r} to sweep. Use {', '.join(known)}.")
+    valid = []
+    for point in product(*(dict.fromkeys(axis) for axis in axes.values())):
+        with suppress(BadInput):
+            valid.append(strategy.tuned(dict(zip(axes, point, strict=True))))
+    return tuple(shuffled(valid, strategy.id, by=lambda one: dict(one.params)))
+
+
+class Strategies:
+    """Reads each file once, so that all of a plan's cases have the same text."""
+
+    def __init__(self, grids: Mapping[str, Grid]) -> None:
+        self.grids, self.unused_grids = grids, dict.fromkeys(grids)
+        self.usual: dict[str, Strategy] = {}
+        self.lists: dict[str, tuple[Strategy, ...]] = {}
+
+    def _usual(self, name: str) -> Strategy:
+        if name not in self.usual:
+            self.usual[name] = Strategy.of(name)
+        return self.usual[name]
+
+    def one(self, named: Tuned) -> Strategy:
+        return self._usual(named.id).tuned(named.params)
+
+    def _axes(self, name: str) -> Mapping[str, Sequence[Any]]:
+        """The plan's grid under any name of the strategy, or else the strategy's own."""
+        strategy = self._usual(name)
+        plain = library.ids()[strategy.id] if strategy.built_in else name
+        same = [key for key in self.grids if key in (name, strategy.id, plain)]
+        if not same:
+            return strategy.definition.grid if strategy.definition else {}
+        key = name if name in same else same[0]
+        self.unused_grids.pop(key, None)
+        return {
+            param: range(axis.first, axis.last + 1, axis.step) if isinstance(axis, Span) else axis
+            for param, axis in self.grids[key].items()
+        }
+
+    def candidates(self, named: Tuned) -> tuple[Strategy, ...]:
+        """A param that the user gave keeps that value in them all."""
+        if (key := named.model_dump_json()) not in self.lists:
+            axes, fixed = self._axes(named.id), {name: [value] for name, value in named.params.items()}
+            self.lists[key] = candidates(self._usual(named.id), {**axes, **fixed}) if axes else ()
+        return self.lists[key]

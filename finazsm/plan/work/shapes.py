@@ -1,0 +1,48 @@
+"""An adapter's answer as named arrays, in the one shape that is checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from finazsm.adapters.protocol import WrongShape, whole_numbers
+from finazsm.trading.contract import SUMMARY_COLUMNS
+
+Output = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much a piece of work asks, in passes over its bars."""
+
+    runs: float = 1
+    conversions: float = 1
+    oracle_runs: float = 1
+    lines_held: int = 0  # of an indicator's values
+    lines_checked: int = 0
+
+
+def as_summaries(rows: Any, count: int) -> Output:
+    table = whole_numbers(rows, "a sweep's summaries")
+    if table.shape != (count, len(SUMMARY_COLUMNS)):
+        raise WrongShape(
+            f"a sweep returns {count} rows of (fills, fees, equity), not the shape {table.shape}"
+        )
+    return dict(zip(SUMMARY_COLUMNS, table.T, strict=True))
+
+
+def as_floats(values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.asarray(values, dtype=np.float64)
+    if array.shape != shape:
+        raise WrongShape(f"expected values of the shape {shape}, not {array.shape}")
+    return array
+
+
+def output_mode(output: Output) -> str:
+    return "FILLS" if "bar" in output else "SUMMARY" if "equity" in output else "VALUES"
+
+
+def fill_count(output: Output) -> int | None:
+    return (
+        len(output["bar"]) if "bar" in output else int(output["fills"].sum()) if "fills" in output else None
+    )

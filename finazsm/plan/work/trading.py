@@ -1,0 +1,154 @@
+"""Work on one strategy."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from finazsm.adapters.entry import Kind
+from finazsm.adapters.plain import Oracle, fill_columns
+from finazsm.adapters.protocol import Adapter, as_fills
+from finazsm.market.portfolio import Data, Portfolio, last_close
+from finazsm.plan.schedule import ORACLE_CANDIDATES, checked_candidates
+from finazsm.plan.work.shapes import Effort, Output, as_summaries
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Execution, Terms
+from finazsm.trading.oracle import broker
+
+TRAINING, TRADING = 15 / 8, 5 / 8  # a walk-forward's five windows, as shares of its bars
+
+
+def symbols_of(bars: Data) -> tuple[str, ...]:
+    return bars.symbols if isinstance(bars, Portfolio) else ()
+
+
+def _with(name: str, params: Mapping[str, Any]) -> str:
+    return f"{name}({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
+
+
+@dataclass(frozen=True)
+class OnStrategy:
+    strategy: Strategy
+    execution: Execution = Execution.NEXT_OPEN
+
+    kind: ClassVar = Kind.BACKTEST
+
+    @property
+    def name(self) -> str:
+        return self.strategy.id
+
+    @property
+    def terms(self) -> Terms:
+        return self.strategy.terms(Terms(self.execution))
+
+    @property
+    def has_oracle(self) -> bool:
+        return self.strategy.definition is not None
+
+
+@dataclass(frozen=True)
+class Backtest(OnStrategy):
+    """Its output is the fills."""
+
+    split: int = 0  # so many earlier bars are run before the clock starts, and their fills left out
+
+    effort: ClassVar = Effort()
+
+    @property
+    def label(self) -> str:
+        definition, params = self.strategy.definition, self.strategy.params
+        return _with(self.name, {} if definition and params == definition.params else params)
+
+    def call(self, adapter: Adapter, data: Any, bars: Data) -> Callable[[], Any]:
+        return partial(adapter.backtest, data, self.strategy)
+
+    def output(self, result: Any, bars: Data) -> Output:
+        return as_fills(result, symbols_of(bars))
+
+    def expected(self, bars: Data) -> Output:
+        fills = Oracle(self.terms).backtest(bars, self.strategy)
+        return {name: column[fills["bar"] >= self.split] for name, column in fills.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(OnStrategy):
+    """The best of several settings of the strategy."""
+
+    candidates: Sequence[Strategy]
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # the params that the user set for them all
+
+    @property
+    def label(self) -> str:
+        return _with(self.name, self.fixed)
+
+    def output(self, result: Output, bars: Data) -> Output:
+        return result
+
+    def search(self, adapter: Adapter, data: Any, last: Any) -> Output:
+        summaries = as_summaries(adapter.sweep(data, self.candidates, last), len(self.candidates))
+        return summaries | {"best": np.argmax(summaries["equity"], keepdims=True)}  # the earliest wins a tie
+
+
+@dataclass(frozen=True)
+class Sweep(Search):
+    """Its output is each candidate's summary, and the best. The oracle's holds only a few candidates."""
+
+    @property
+    def effort(self) -> Effort:
+        return Effort(len(self.candidates), oracle_runs=min(len(self.candidates), ORACLE_CANDIDATES))
+
+    def call(self, adapter: Adapter, data: Any, bars: Data) -> Callable[[], Any]:
+        return partial(self.search, adapter, data, last_close(bars))
+
+    def expected(self, bars: Data) -> Output:
+        which = checked_candidates(len(self.candidates))
+        rows = Oracle(self.terms).sweep(bars, [self.candidates[place] for place in which], last_close(bars))
+        return as_summaries(rows, len(which)) | {"candidate": np.array(which)}
+
+
+@dataclass(frozen=True)
+class WalkForward(Search):
+    """Eight parts: choose on three and trade the next, five times, each from flat.
+
+    Its output is the fills, and each window's choice.
+    """
+
+    @property
+    def label(self) -> str:
+        return f"{super().label} walk-forward"
+
+    @property
+    def effort(self) -> Effort:
+        runs = len(self.candidates) * TRAINING
+        return Effort(runs, TRAINING + TRADING, runs)
+
+    def run(self, adapter: Adapter, bars: Data) -> Output:
+        """It converts each window itself, so nothing of it can be prepared."""
+        edges = [len(bars) // 8 * part for part in range(8)] + [len(bars)]
+        choices, traded = [], []
+
+        def converted(part: Data) -> Any:
+            adapter.lap("")  # what the last window left unbooked is no part of this conversion
+            data = adapter.convert(part)
+            adapter.lap("convert")
+            return data
+
+        for first, start, stop in zip(edges, edges[3:], edges[4:], strict=False):
+            training = bars[first:start]
+            choices.append(int(self.search(adapter, converted(training), last_close(training))["best"][0]))
+            fills = adapter.backtest(converted(bars[start:stop]), self.candidates[choices[-1]])
+            fills = as_fills(fills, symbols_of(bars))
+            traded.append(fills | {"bar": fills["bar"] + start})
+        joined = {name: np.concatenate([fills[name] for fills in traded]) for name in traded[0]}
+        return joined | {"choice": np.array(choices)}
+
+    def expected(self, bars: Data) -> Output:
+        engine = Oracle(self.terms)
+        choices, fills = broker.walk_forward(
+            len(bars),
+            lambda a, b: [row[2] for row in engine.sweep(bars[a:b], self.candidates, last_close(bars[a:b]))],
+            lambda choice, a, b: engine.fills(bars[a:b], self.candidates[choice]),
+        )
+        return fill_columns(fills, isinstance(bars, Portfolio)) | {"choice": np.array(choices)}
