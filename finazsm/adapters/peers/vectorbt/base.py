@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,6 +147,10 @@ class Base(Adapter):
                 self.lap("signals")
             made = list(self._simulate(data, chunk))
             self.lap("simulate")
-            rows += [summarise(self.extract(data, trades), last_close) for trades in made]
+            fills = self.extract(data, Trades(*map(orders.joined, zip(*made, strict=True))))
+            for begin, end in pairwise(accumulate((len(trades.row) for trades in made), initial=0)):
+                rows.append(
+                    summarise({name: column[begin:end] for name, column in fills.items()}, last_close)
+                )
             self.lap("extract")
         return rows
