@@ -15,7 +15,7 @@ class Above(Line):
     """Whether `lead` is above 0, or with `below`, below it. Both can then share one subtraction."""
 
     def __init__(self, lead: Sum, below: bool) -> None:
-        self.lead, self.below, self.first, self.inputs = lead, below, lead.first, (lead,)
+        self.lead, self.below, self.first, self.inputs = lead, below, lead.first, lead.inputs
         self.beyond = np.less if below else np.greater
         self.rough = [(line, abs(times)) for line, times in lead.terms if type(line) is RoughStddev]
         #: Two lines of whole ticks on one base, which have no near ties.
@@ -26,9 +26,8 @@ class Above(Line):
         if self.pair:
             return self.beyond(read[lead.inputs[0]], read[lead.inputs[1]])
         edge = (-TIE if self.below else TIE) - lead.base(read.block.origin)
-        first = max(self.first - read.block.start, 0)
-        if not self.rough or first >= read.block.size:
-            return self.beyond(read[lead], edge)
+        if not self.rough or (first := max(self.first - read.block.start, 0)) >= read.block.size:
+            return self.beyond(read[lead.alone or lead], edge)
         slack = sum([times * line.slack(read) for line, times in self.rough]) + TIE
         slack = -slack if self.below else slack
         holds, may_hold = self.beyond(read[lead], edge + slack), self.beyond(read[lead], edge - slack)

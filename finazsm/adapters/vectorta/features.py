@@ -41,11 +41,12 @@ class Feed:
 
     def blocks(self, bars: Bars, size: int) -> Iterator[Block]:
         """The bars follow any that it was given before."""
-        size = max(size, self.reach)
+        count = max(1, round(len(bars) / max(size, self.reach)))
+        size = max(1, -(-len(bars) // count))  # all alike: a short last block would cost as many calls
         for row in range(0, len(bars), size):
-            origin, count = int(bars.close[row]), min(size, len(bars) - row)
-            block = Block(bars, slice(row, row + count), self.bars, count, origin, origin - self.origin)
-            self.bars, self.origin = self.bars + count, origin
+            origin, length = int(bars.close[row]), min(size, len(bars) - row)
+            block = Block(bars, slice(row, row + length), self.bars, length, origin, origin - self.origin)
+            self.bars, self.origin = self.bars + length, origin
             read, known = Reader(block, self.carried), block.known
             for line in self.lines:
                 if line not in known:

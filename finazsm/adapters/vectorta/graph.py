@@ -1,11 +1,21 @@
 """From a strategy's trees to lines. What trees or candidates share becomes one line."""
 
 from collections.abc import Callable, Mapping
+from itertools import permutations
 from operator import itemgetter
 from typing import Any, TypeVar
 
 from finazsm.adapters.vectorta.conditions import LOGIC, Above, Crossed, Logic
-from finazsm.adapters.vectorta.indicators import OF_A_LINE, Ema, Lead, Rma, RoughStddev, Stddev, TrueRange
+from finazsm.adapters.vectorta.indicators import (
+    OF_A_LINE,
+    Ema,
+    Highest,
+    Lead,
+    Rma,
+    RoughStddev,
+    Stddev,
+    TrueRange,
+)
 from finazsm.adapters.vectorta.lines import Line, Pointwise, Series, Sum
 from finazsm.strategy.tree import SERIES, Node, bound_value
 from finazsm.trading.contract import TIE
@@ -51,6 +61,8 @@ class Graph:
         return line
 
     def _line(self, op: str, value: Any, *lines: Line) -> Line:
+        if op == "shift" and isinstance(channel := lines[0], Highest):
+            return self._one(type(channel), channel.line, channel.period, channel.shift + value)
         if op in OF_A_LINE:
             return self._one(OF_A_LINE[op], lines[0], value) if value else lines[0]
         if op in SERIES:
@@ -93,14 +105,18 @@ class Graph:
             self._pair_emas(terms)
         return terms, constant, first
 
+    def lead(self, fast: Line, slow: Line) -> Line | None:
+        """The first less the second as one line, where VectorTA has a kernel for that."""
+        if type(fast) is not Ema or type(slow) is not Ema or fast.line is not slow.line:
+            return None
+        fits = fast.period < slow.period <= Lead.LONGEST
+        return self._one(Lead, fast.line, fast.period, slow.period) if fits else None
+
     def _pair_emas(self, terms: dict[Line, float]) -> None:
-        emas = [line for line in terms if type(line) is Ema and line.period <= Lead.LONGEST]
-        for fast in emas:
-            for slow in emas:
-                if fast.line is slow.line and fast.period < slow.period and terms[fast] == -terms[slow] != 0:
-                    lead = self._one(Lead, fast.line, fast.period, slow.period)
-                    terms[lead] = terms.get(lead, 0) + terms[fast]
-                    terms[fast] = terms[slow] = 0
+        for fast, slow in permutations([line for line in terms if type(line) is Ema], 2):
+            if terms[fast] == -terms[slow] != 0 and (lead := self.lead(fast, slow)):
+                terms[lead] = terms.get(lead, 0) + terms[fast]
+                terms[fast] = terms[slow] = 0
 
     def _sum(self, *parts: tuple[Line, float]) -> Sum:
         terms, constant, first = self._terms(*parts)

@@ -125,13 +125,25 @@ class Highest(Indicator):
 
     picks = True
 
+    def __init__(self, line: Line, period: int, shift: int = 0) -> None:
+        """A channel of the bars before is read from the input's history, and needs none of its own."""
+        self.shift, self.lag = shift, shift - 1
+        super().__init__(line, period)
+
+    def reach(self) -> int:
+        return self.period + self.shift
+
     def values(self, x: Floats, read: Reader) -> Floats:
-        return vector_ta.donchian(x, np.zeros(len(x)), self.period)[0]
+        x = x[: len(x) - self.shift]
+        return self.edge(x, np.zeros(len(x)))
+
+    def edge(self, x: Floats, constant: Floats) -> Floats:
+        return vector_ta.donchian(x, constant, self.period)[0]
 
 
 class Lowest(Highest):
-    def values(self, x: Floats, read: Reader) -> Floats:
-        return vector_ta.donchian(np.zeros(len(x)), x, self.period)[2]
+    def edge(self, x: Floats, constant: Floats) -> Floats:
+        return vector_ta.donchian(constant, x, self.period)[2]
 
 
 class Rsi(Indicator):

@@ -14,6 +14,10 @@ from finazsm.market.bars import Bars, Floats
 from finazsm.trading.contract import TIE
 
 NOTHING = np.empty(0)
+#: Within 2**51 of this float, one more in its bits is one more in its value. So two additions, which
+#: are vectorised, turn ticks into floats; a cast is not, short of AVX-512.
+UNITS = 1.5 * 2.0**52
+UNITS_BITS = int(np.float64(UNITS).view(np.int64))
 
 
 class Line:
@@ -80,17 +84,17 @@ class History(Line):
         self.line, self.inputs, self.reach = line, (line,), 0
 
     def compute(self, read: Reader) -> Floats:
-        tail, fresh = read.carried.tails.get(self, NOTHING), self._fresh(read)
-        values = np.empty(len(tail) + len(fresh))
-        np.subtract(tail, self.line.weight * read.block.moved, out=values[: len(tail)])
-        values[len(tail) :] = fresh
-        if not self.inputs:
-            values[len(tail) :] -= self.line.base(read.block.origin)
-        read.carried.tails[self] = values[max(len(values) - self.reach, 0) :].copy()
+        tails = read.carried.tails
+        values = self._joined(tails.get(self, NOTHING), read)
+        if self.reach:
+            tails[self] = values[-self.reach :].copy()
         return values
 
-    def _fresh(self, read: Reader) -> Any:
-        return read[self.line][max(self.line.first - read.block.start, 0) :]
+    def _joined(self, tail: Floats, read: Reader) -> Floats:
+        line, block = self.line, read.block
+        return np.concatenate(
+            (tail - line.weight * block.moved, read[line][max(line.first - block.start, 0) :])
+        )
 
 
 class Column(History):
@@ -99,8 +103,17 @@ class Column(History):
     def __init__(self, line: "Series") -> None:
         self.line, self.name, self.reach = line, line.name, 0
 
-    def _fresh(self, read: Reader) -> Any:
-        return getattr(read.block.bars, self.name)[read.block.rows]
+    def _joined(self, tail: Floats, read: Reader) -> Floats:
+        block = read.block
+        column = getattr(block.bars, self.name)[block.rows]
+        if not self.line.whole:
+            return np.concatenate((tail, column))
+        values = np.empty(len(tail) + block.size)
+        np.subtract(tail, block.moved, values[: len(tail)])
+        fresh = values[len(tail) :]
+        np.add(column, UNITS_BITS - block.origin, fresh.view(np.int64))
+        fresh -= UNITS
+        return values
 
 
 class Series(Line):
@@ -123,6 +136,7 @@ class Sum(Line):
     def __init__(self, terms: Weights, constant: float, first: int) -> None:
         self.terms, self.constant, self.first = terms, constant, first
         self.inputs, self.offset, self.whole = tuple([line for line, _ in terms]), constant, True
+        self.alone = terms[0][0] if len(terms) == 1 == terms[0][1] else None  # the line that has its values
         for line, times in terms:
             self.weight += times * line.weight
             self.offset += times * line.offset

@@ -44,7 +44,7 @@ class Checkpoint:
 
 def _begun(data: Data, strategy: Strategy) -> list[tuple[Bars, Feed, Signal]]:
     (rule,) = rules_of([strategy], data.decimals)
-    lines = kept_lines(rule.lines.values())
+    lines = kept_lines(rule.lines)
     return [(bars, Feed(lines), Signal(rule)) for bars in assets_of(data)]
 
 
@@ -54,7 +54,7 @@ class Pipeline(Adapter):
 
     def remarks(self, strategy: Strategy) -> Iterator[str]:
         (rule,) = rules_of([strategy], 0)
-        if any(isinstance(line, Stddev) for line in kept_lines(rule.lines.values())):
+        if any(isinstance(line, Stddev) for line in kept_lines(rule.lines)):
             yield "A stddev that is not simply compared is worked out in NumPy: VectorTA's is too coarse."
 
     @within_floats()
@@ -134,7 +134,7 @@ class Pipeline(Adapter):
         # In this order, one candidate's first line is still in the cache for the next.
         order = sorted(range(len(candidates)), key=lambda i: tuple(candidates[i].params.values()))
         rules = rules_of([candidates[i] for i in order], data.decimals, sweep=True)
-        lines = kept_lines([line for rule in rules for line in rule.lines.values()])
+        lines = kept_lines([line for rule in rules for line in rule.lines])
         size = min(SWEEP_BLOCK, SWEEP_CELLS // max(len(lines), 1))
         totals = np.zeros((len(candidates), 3), np.int64)
         for bars, mark in zip(assets_of(data), np.atleast_1d(last_close), strict=True):

@@ -1,55 +1,53 @@
 """From a block's lines to the few bars at which a target changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from finazsm.adapters.vectorta.conditions import Above
 from finazsm.adapters.vectorta.graph import Graph
 from finazsm.adapters.vectorta.lines import Block, Carried, Line, Reader
-from finazsm.market.bars import Ints
+from finazsm.market.bars import Floats, Ints
+from finazsm.strategy.definition import CONDITIONS
 from finazsm.strategy.model import Strategy
-from finazsm.strategy.tree import Node, Rules
+from finazsm.strategy.tree import Node
 from finazsm.trading.contract import TIE
 from finazsm.trading.ledger import Intents
 
 NO_INTENTS = Intents(np.empty(0, np.int64), np.empty(0, np.int64))
-CONDITIONS = Rules._fields[:4]
+NO_BAR, HELD = np.zeros(1, np.int64), {target: np.full(1, target, np.int8) for target in (-1, 0, 1)}
+FEW_TIES, LONG_TIE = 64, 32  # past either, testing every bar of a block is quicker
+LONG_ONLY, EITHER_SIDE = ("long", "exit_long"), ("long", "short")
 
 
 class Rule(NamedTuple):
     """One candidate's lines."""
 
-    lines: dict[str, Line]  # its conditions by name; for a crossover, `fast` and `slow`
+    names: tuple[str, ...]  # of its conditions
+    lines: list[Line]  # those conditions; or for a crossover, the two lines that they compare, or the lead
     start: int
-    leave_target: int | None = None  # a crossover's, when slow is above fast
+    crossover: bool
 
 
 def rules_of(candidates: Sequence[Strategy], decimals: int, sweep: bool = False) -> list[Rule]:
-    """The candidates are of one strategy."""
+    """The candidates are of one strategy. Unless they are a sweep's, there is one."""
     graph, definition = Graph(decimals, leads=not sweep), candidates[0].defined
     trees = {name: tree for name, tree in zip(CONDITIONS, definition.rules, strict=False) if tree}
+    names, (first, *rest) = tuple(trees), trees.values()
 
-    def rule(makers: dict[str, Any], one: Strategy, leave_target: int | None = None) -> Rule:
-        lines = {name: make(one.params) for name, make in makers.items()}
-        return Rule(lines, max([line.first for line in lines.values()]), leave_target)
+    def bound(nodes: Iterable[Node], crossover: bool) -> list[Rule]:
+        makers = [graph.maker(node) for node in nodes]
+        each = ([make(one.params) for make in makers] for one in candidates)
+        return [Rule(names, lines, max([line.first for line in lines]), crossover) for lines in each]
 
-    if sweep and "stddev" not in definition.ops and (leave_target := _crossover(trees)) is not None:
-        sides = dict(zip(("fast", "slow"), map(graph.maker, trees["long"].args), strict=True))
-        rules = [rule(sides, one, leave_target) for one in candidates]
-        if all(a.weight == b.weight and a.offset == b.offset for a, b in (r.lines.values() for r in rules)):
-            return rules
-    makers = {name: graph.maker(tree) for name, tree in trees.items()}
-    return [rule(makers, one) for one in candidates]
-
-
-def _crossover(trees: dict[str, Node]) -> int | None:
-    """Where the rules are only `a > b` and `b > a`, the target that the second sets."""
-    if (long := trees.get("long")) and long.op == ">":
-        for name, target in ("short", -1), ("exit_long", 0):
-            if trees == {"long": long, name: Node(">", long.args[::-1])}:
-                return target
-    return None
+    mirrored = first.op == ">" and rest == [Node(">", first.args[::-1])]
+    if mirrored and names in (LONG_ONLY, EITHER_SIDE) and "stddev" not in definition.ops:
+        rules = bound(first.args, crossover=True)
+        if all(a.weight == b.weight and a.offset == b.offset for a, b in (rule.lines for rule in rules)):
+            lead = None if sweep else graph.lead(*rules[0].lines)
+            return [rules[0]._replace(lines=[lead])] if lead else rules
+    return bound(trees.values(), crossover=False)
 
 
 class Signal:
@@ -59,44 +57,108 @@ class Signal:
         self.rule, self.carried, self.target = rule, Carried(), 0
 
     def read(self, block: Block) -> Intents:
+        if self.rule.crossover:
+            bar, change = self.crosses(block, *_scratch(block.size))
+            return Intents(bar + block.start, change)
         read = Reader(block, self.carried)
-        return self.changes({name: read[line] for name, line in self.rule.lines.items()}, block)
+        return self.changes(*self.targets([read[line] for line in self.rule.lines], block))
 
-    def changes(self, holds: dict[str, Any], block: Block) -> Intents:
-        if (first := self.rule.start - block.start) >= block.size:
+    def crosses(self, block: Block, above: Any, now: Any, before: Any, swapped: Any) -> tuple[Ints, Ints]:
+        """One comparison a bar: unless two lines swap places within a tie, each swap turns the target.
+
+        Bars are counted from the block's first.
+        """
+        names, lines, start, _ = self.rule
+        if (first := start - block.start) >= block.size:
             return NO_INTENTS
-        if (first := max(first, 0)) > 0:
-            holds = {name: own[first:] for name, own in holds.items()}
-        bar = _onsets(*holds.values())
-        bar, wanted = self._targets(bar, **{name: own[bar] for name, own in holds.items()})
-        targets = np.empty(len(bar) + 1, np.int64)
+        read = block.known if lines[0].kept and lines[-1].kept else Reader(block, self.carried)
+        fast, slow = read[lines[0]], read[lines[1]] if len(lines) > 1 else None
+        np.greater(fast, 0.0 if slow is None else slow, now)
+        held, leave = self.target, -1 if names == EITHER_SIDE else 0
+        above[0] = held == 1
+        if opening := held not in (1, leave):  # flat, which the first signal turns either way
+            above[: max(first, 0) + 1] = not now[max(first, 0)]
+        elif first > 0:
+            above[: first + 1] = False
+        bar = np.not_equal(now, before, swapped).nonzero()[0]
+        if not len(bar):
+            return NO_INTENTS
+        lead = fast[bar] if slow is None else fast[bar] - slow[bar]
+        if np.minimum.reduce(np.abs(lead)) > TIE:
+            change = np.empty(len(bar), np.int64)
+            change[::2] = turn = 1 - leave if lead[0] > 0 else leave - 1
+            change[1::2] = -turn
+            if opening:
+                change[0] //= 2
+            self.target = 1 if now[-1] else leave
+            return bar, change
+        ties = (np.abs(lead) <= TIE).nonzero()[0]
+        if len(ties) > FEW_TIES or not _settled(bar, lead, ties, fast, slow):
+            lead = fast if slow is None else fast - slow
+            bar, change = self.changes(*self.targets([lead > TIE, lead < -TIE], block))
+            return bar - block.start, change
+        return self.changes(bar, np.where(lead > 0, 1, -1) if leave else lead > 0)
+
+    def targets(self, holds: list[Any], block: Block) -> tuple[Ints, Any]:
+        """The bars at which the conditions may change the target, and the target after each."""
+        names, first = self.rule.names, max(self.rule.start - block.start, 0)
+        bar = _onsets(first, *holds)
+        if names == LONG_ONLY:
+            wanted = ~holds[1][bar]
+        elif names == EITHER_SIDE:
+            wanted = holds[0][bar].view(np.int8) - holds[1][bar].view(np.int8)
+            if np.count_nonzero(wanted) < len(bar):
+                bar, wanted = bar[wanted != 0], wanted[wanted != 0]
+        else:
+            at = dict.fromkeys(CONDITIONS, np.zeros(len(bar), bool))
+            at |= {name: own[bar] for name, own in zip(names, holds, strict=True)}
+            long, short, exit_long, exit_short = at.values()
+            long, short = long & ~short & ~exit_long, short & ~long & ~exit_short
+            wanted = _latched(long, short | exit_long, self.target > 0)
+            wanted -= _latched(short, long | exit_short, self.target < 0)
+        bar += block.start
+        return bar, wanted
+
+    def changes(self, bar: Ints, wanted: Any) -> Intents:
+        targets = np.empty(len(bar) + 1, np.int8)
         targets[0], targets[1:] = self.target, wanted
         self.target = int(targets[-1])
         change = targets[1:] - targets[:-1]
-        moved = change.nonzero()[0]
-        return Intents(bar[moved] + (block.start + first), change[moved])
-
-    def _targets(self, bar: Ints, **holds: Any) -> tuple[Ints, Any]:
-        """Some of the bars, at each of which a condition holds, and the target after each."""
-        if holds.keys() == {"long", "exit_long"}:
-            return bar, ~holds["exit_long"]
-        if holds.keys() == {"long", "short"}:
-            side = holds["long"].view(np.int8) - holds["short"].view(np.int8)
-            return (bar, side) if side.all() else (bar[side != 0], side[side != 0])
-        never = np.zeros(len(bar), bool)
-        long, short, exit_long, exit_short = (holds.get(name, never) for name in CONDITIONS)
-        long, short = long & ~short & ~exit_long, short & ~long & ~exit_short
-        is_long = _latched(long, short | exit_long, self.target > 0)
-        return bar, is_long - _latched(short, long | exit_short, self.target < 0)
+        if np.count_nonzero(change) == len(bar):
+            return Intents(bar, change.astype(np.int64))
+        moved = (change != 0).nonzero()[0]
+        return Intents(bar[moved], change[moved].astype(np.int64))
 
 
-def _onsets(first: Any, *rest: Any) -> Ints:
-    """Only a bar at which some condition holds, and some has just changed, can change the target."""
-    onset, changed = first if rest else first.copy(), first[1:] ^ first[:-1]
+def _scratch(size: int) -> tuple[Any, ...]:
+    above = np.empty(size + 1, bool)
+    return above, above[1:], above[:-1], np.empty(size, bool)
+
+
+def _settled(bar: Ints, lead: Floats, ties: Ints, fast: Floats, slow: Floats | None) -> bool:
+    """Move each swap within a tie on to the bar that ends the tie, unless one lasts long."""
+    for tie in ties.tolist():
+        begins = bar.item(tie)
+        for at in range(begins + 1, min(begins + LONG_TIE, len(fast))):
+            if abs(gap := fast.item(at) - (0.0 if slow is None else slow.item(at))) > TIE:
+                bar[tie], lead[tie] = at, gap
+                break
+        else:
+            return False
+    return True
+
+
+def _onsets(first: int, holds: Any, *rest: Any) -> Ints:
+    """From `first` on, the bars at which some condition holds and some has just changed."""
+    onset, changed = holds if rest else holds.copy(), holds[1:] ^ holds[:-1]
     for holds in rest:
         onset = onset | holds
         changed |= holds[1:] ^ holds[:-1]
-    onset[1:] &= changed
+    if first:
+        changed[first - 1 : first] = True
+        onset[:first] = False
+    later = onset[1:]
+    later &= changed
     return onset.nonzero()[0]
 
 
@@ -108,47 +170,30 @@ def _latched(on: Any, off: Any, before: bool) -> Any:
 
 def read_all(signals: Sequence[Signal], block: Block) -> tuple[Intents, Ints]:
     """Many candidates' changes in a block, one candidate after another, and how many each has."""
-    if (leave_target := signals[0].rule.leave_target) is not None:
-        return _read_crosses(signals, block, leave_target)
-    parts = [signal.read(block) for signal in signals]
-    return joined(parts), np.array([len(part.bar) for part in parts])
+    if signals[0].rule.crossover:
+        scratch = _scratch(block.size)
+        bars, changes = zip(*[signal.crosses(block, *scratch) for signal in signals], strict=True)
+        return Intents(np.concatenate(bars) + block.start, np.concatenate(changes)), np.array(
+            list(map(len, bars))
+        )
+    bars, targets, last = [], [], {}
+    for signal in signals:
+        read, lines = Reader(block, signal.carried), signal.rule.lines
+        holds = [last[line] if line in last and type(line) is Above else read[line] for line in lines]
+        last = dict(zip(lines, holds, strict=True))  # neighbours often share a comparison
+        bar, wanted = signal.targets(holds, block)
+        bars += NO_BAR, bar  # each candidate's run is led by the target that it held
+        targets += HELD[signal.target], wanted
+        if len(bar):
+            signal.target = int(wanted[-1])
+    bar, target = np.concatenate(bars), np.concatenate(targets)
+    change = target[1:] - target[:-1]
+    ends = np.cumsum([len(part) + 1 for part in bars[1::2]]) - 1
+    change[ends[:-1]] = 0
+    moved = (change != 0).nonzero()[0]
+    counts = np.diff(moved.searchsorted(ends), prepend=0)
+    return Intents(bar[1:][moved], change[moved].astype(np.int64)), counts
 
 
 def joined(parts: Sequence[Intents]) -> Intents:
     return Intents(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _read_crosses(signals: Sequence[Signal], block: Block, leave_target: int) -> tuple[Intents, Ints]:
-    """One comparison a bar: unless two lines swap places within a tie, each swap turns the target."""
-    size, start, known = block.size, block.start, block.known
-    above, swapped = np.empty(size + 1, bool), np.empty(size, bool)
-    now, before = above[1:], above[:-1]
-    bars, changes = [], []
-    for signal in signals:
-        a, b = signal.rule.lines.values()
-        read = known if a.kept and b.kept else Reader(block, signal.carried)
-        fast, slow, held, first = read[a], read[b], signal.target, signal.rule.start - start
-        np.greater(fast, slow, now)
-        above[0] = held == 1
-        if first >= size:
-            above[:] = False
-        elif opening := held not in (1, leave_target):  # flat, which the first signal turns either way
-            above[: max(first, 0) + 1] = not now[max(first, 0)]
-        elif first > 0:
-            above[: first + 1] = False
-        bar = np.not_equal(now, before, swapped).nonzero()[0]
-        lead = fast[bar] - slow[bar]
-        if len(bar) and np.abs(lead).min() > TIE:
-            change = np.where(lead > 0, 1 - leave_target, leave_target - 1)
-            if opening:
-                change[0] //= 2
-            signal.target = 1 if now[-1] else leave_target
-        elif len(bar):
-            lead, leave = fast - slow, "short" if leave_target else "exit_long"
-            bar, change = signal.changes({"long": lead > TIE, leave: lead < -TIE}, block)
-            bar = bar - start
-        else:
-            change = bar
-        bars.append(bar)
-        changes.append(change)
-    return Intents(np.concatenate(bars) + start, np.concatenate(changes)), np.array(list(map(len, bars)))
