@@ -42,6 +42,23 @@ def per_case() -> None:
     print(f"a finished campaign, run again: {time.monotonic() - start:.1f} s")
 
 
+def gaps() -> None:
+    """From one case's end to the next one's start. A strategy of one's own keeps the oracle out of it."""
+    columns = "bar", "side", "quantity", "price", "fee"
+    Path("idle.py").write_text(f"def run(w):\n    return dict.fromkeys({columns}, w.close[:0])\n")
+    for count in (50, 500, 5000):
+        strategies = [{"id": "idle", "params": {"n": n}} for n in range(count)]
+        write_plan(1, subjects=["idle.py:run"], reference="idle.py:run", strategies=strategies)
+        campaign = choose(Request("plan.json", "new"))
+        with subprocess.Popen(RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+            while run.poll() is None and len(campaign.finished()) < 8:
+                time.sleep(1)
+            run.terminate()
+        steps = pairwise(campaign.log.events())
+        waits = [now["at_ns"] - before["at_ns"] for before, now in steps if before["event"] == "finished"]
+        print(f"between cases, in a plan of {count:,}: median {median(waits) / 1e9:.2f} s")
+
+
 def resume() -> None:
     """The worst case: all 10,000 are still to be measured, so all are in Snakemake's graph."""
     write_plan(
@@ -56,7 +73,7 @@ def resume() -> None:
         while run.poll() is None and not any(campaign.path.glob("work/expected/*.npz")):
             time.sleep(0.1)
         print(f"{len(campaign.cases):,} cases: first job done after {time.monotonic() - start:.1f} s")
-        run.kill()
+        run.terminate()
 
 
 def idle_snakemake() -> None:
@@ -68,12 +85,14 @@ def idle_snakemake() -> None:
     with subprocess.Popen([*RUN, "--new"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not Path("asleep").exists():
             time.sleep(0.1)
-        print(f"Snakemake during a case: {psutil.Process(run.pid).cpu_percent(5):.1f} % of a core")
-        run.kill()
+        command = psutil.Process(run.pid)
+        for name, process in (("finazsm", command), ("Snakemake", command.children()[0])):
+            print(f"{name} during a case: {process.cpu_percent(5):.1f} % of a core")
+        run.terminate()
 
 
 if __name__ == "__main__":
     print(f"in wall_ns: {timer_floor_ns(20) / 1000:.1f} µs")
-    for benchmark in (per_case, resume, idle_snakemake):
+    for benchmark in (per_case, gaps, resume, idle_snakemake):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, chdir(scratch):
             benchmark()
