@@ -6,7 +6,7 @@ import numpy as np
 
 from finazsm.market.bars import Bars, Floats
 from finazsm.trading.contract import Execution, Terms
-from finazsm.trading.ledger import Fills, fees
+from finazsm.trading.ledger import MOST, Fills, fees
 
 AMPLE_CASH = 1e30  # for engines that refuse an order they cannot pay for
 FEES = "The contract's fee is worked out afterwards, from the size and price in the engine's own records."
@@ -27,5 +27,7 @@ def charged(bar: Any, units: Any, price: Any, terms: Terms) -> Fills:
     """An engine's executions as fills. Size and price stay as they are, for the harness to check."""
     units, price = np.asarray(units), np.asarray(price)
     quantity = np.abs(units)
-    fee = fees(quantity.astype(np.int64) * price.astype(np.int64), terms.fee_bps)
+    wide = int(quantity.max(initial=0)) * int(price.max(initial=0)) > MOST
+    whole = quantity.astype(np.int64)
+    fee = fees((whole.astype(object) if wide else whole) * price.astype(np.int64), terms.fee_bps)
     return {"bar": np.asarray(bar), "side": np.sign(units), "quantity": quantity, "price": price, "fee": fee}

@@ -65,6 +65,7 @@ class Trader(Follower):
             # The broker sizes a fraction at the fill price. Half a tick more absorbs the float's error.
             size = (ticks + 0.5) / self.equity if self.by_cash else ticks // int(close)
         if size:
-            self.levels = levels = Levels(side, close, *self.plan.distances(bar), program.trail)
+            stop, target = self.plan.distances(bar)
+            self.levels = levels = Levels(side, close, stop, target, program.trail)
             (self.buy if side > 0 else self.sell)(size=size, sl=levels.stop or None, tp=levels.target or None)
         return bool(size)

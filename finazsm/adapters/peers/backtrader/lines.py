@@ -95,7 +95,8 @@ class _Translator:
             return _Value(getattr(self.data, op) - origin, origin)
         if op == "atr":
             return _Value(bt.indicators.SMMA(_TrueRange(self.data), period=node.value).line)
-        x = self._varying(node.args[0])
+        plain = op == "rsi" and node.args[0].op in PRICES  # whole ticks, whose differences are exact
+        x = _Value(getattr(self.data, node.args[0].op)) if plain else self._varying(node.args[0])
         match op:
             case "neg":
                 return _Value(-x.line, -x.offset)
@@ -118,7 +119,6 @@ class _Translator:
         a, b = map(self._value, node.args)
         if a.line is None and b.line is None:
             a = self._varying(node.args[0])
-        offset = b.offset if a.line is None else a.offset
         match node.op:
             case "+":
                 line = b.line if a.line is None else a.line if b.line is None else a.line + b.line
@@ -140,8 +140,11 @@ class _Translator:
             case "min" | "max":
                 extreme = bt.Min if node.op == "min" else bt.Max
                 first, second = (b, a) if a.line is None else (a, b)  # it takes its clock from the first
-                return _Value(extreme(first.line, second.less(offset)), offset)
-        return _Value(a.less(offset) - b.less(offset) > TIE)
+                return _Value(extreme(first.line, second.less(first.offset)), first.offset)
+        margin = TIE + (b.offset - a.offset)
+        if a.line is None:
+            return _Value(b.line < -margin)
+        return _Value((a.line if b.line is None else a.line - b.line) > margin)
 
 
 class Signals(bt.Indicator):
@@ -151,13 +154,13 @@ class Signals(bt.Indicator):
     So the lines in here cost nothing at each bar, and `distances` reads them by position.
     """
 
-    lines = ("signal",)
+    lines: Any = ("signal",)
     params = (("program", None),)
 
     def __init__(self) -> None:
         rules, translator = self.p.program.rules, _Translator(self.data)
         parts = [
-            translator.line(rule) * weight
+            translator.line(rule) * weight if weight > 1 else translator.line(rule)
             for name, weight in WEIGHTS.items()
             if (rule := getattr(rules, name)) is not None
         ]

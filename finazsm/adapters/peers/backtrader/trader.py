@@ -6,16 +6,18 @@ import backtrader as bt
 
 from finazsm.adapters.peers.backtrader.lines import Signals
 from finazsm.adapters.peers.desk import CREDIT, SIDES, Levels, budget, too_large
+from finazsm.strategy.model import Program
 from finazsm.trading.contract import Sizing
 
 ENGINE = "backtrader"
 
 
 class _Asset:
-    def __init__(self, number: int, data: Any, signals: Signals) -> None:
+    def __init__(self, number: int, data: Any, program: Program) -> None:
+        signals = Signals(data, program=program)  # type: ignore[call-arg]  # its metaclass takes these
         self.number, self.data, self.signals, self.signal = number, data, signals, signals.line
         self.side = self.units = 0
-        self.levels: Levels | None = None
+        self.levels: Levels
         self.leg: Any = None  # its stop or target; cancelling either cancels both
         self.stopped = False
 
@@ -28,14 +30,15 @@ class Trader(bt.Strategy):
         self.guarded, self.trails = program.has_exits, program.trail is not None
         self.by_cash = program.sizing is Sizing.CASH_SHARE
         self.at_open = self.env.p.cheat_on_open
-        self.assets = [_Asset(i, data, Signals(data, program=program)) for i, data in enumerate(self.datas)]
+        self.assets = [_Asset(i, data, program) for i, data in enumerate(self.datas)]
         self.by_data = {id(asset.data): asset for asset in self.assets}
         self.decided: list[_Asset] = []
         self.executed: list[tuple[float, int, float, float]] = []
 
     def notify_order(self, order: Any) -> None:
         if order.status == order.Completed:
-            asset, done = self.by_data[id(order.data)], order.executed
+            # Its one execution, since the order's own price is an average, with a rounding error.
+            asset, (done,) = self.by_data[id(order.data)], order.executed.exbits
             self.executed.append((done.dt, asset.number, done.size, done.price))
             if order.exectype != order.Market:
                 asset.side, asset.units, asset.leg, asset.stopped = 0, 0, None, True
