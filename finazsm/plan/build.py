@@ -112,6 +112,7 @@ def build(
     cases: dict[str, Case] = {}
     origins: dict[str, tuple[Entry, Cell]] = {}
     declarations: list[Declaration] = []
+    refused: dict[str, str] = {}
     for entry in spec.matrix:
         context = Context(entry, SCENARIOS[entry.scenario], market, strategies, declarations)
         for cell in context.scenario.cells(context):
@@ -121,6 +122,7 @@ def build(
                     cases[case.id], origins[case.id] = case, (entry, cell)
                 except Declared as declared:
                     context.declare(*declared.args)
+                    refused.setdefault(subject, declared.args[1])
     warnings = list(checks.warnings(spec, market, strategies.unused_grids))
     for warning in warnings:
         say(f"warning: {warning}")
@@ -132,6 +134,7 @@ def build(
         cases[case.id] = case
     ordered = builder.with_oracle_time([cases[name] for name in schedule.shuffled(cases)])
     slices = _slices(ordered, market, keep)
+    present = {case.subject for case in ordered}
     real = {symbol for p in slices.values() if not p.synthetic for symbol in p.assets or [p.symbol]}
     return Plan(
         name=spec.name,
@@ -143,6 +146,7 @@ def build(
         declarations=list(dict.fromkeys(declarations)),
         cases=ordered,
         warnings=warnings,
+        absent={subject: why for subject, why in refused.items() if subject not in present},
         read_options=market.read_options,
     )
 

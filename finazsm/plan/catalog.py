@@ -170,7 +170,7 @@ def explained(error: ValidationError) -> str:
     return f"{place.lstrip('.')}{': ' if place else ''}{first['msg']}{given}"
 
 
-def _read(path: Path, model: type[Model]) -> Model:
+def read_model(path: Path, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -192,7 +192,7 @@ def _repeated_keys(text: bytes) -> list[str]:
 
 
 def read_catalog() -> Catalog:
-    return _read(CATALOG, Catalog)
+    return read_model(CATALOG, Catalog)
 
 
 def plan_name(text: str) -> str:
@@ -203,7 +203,7 @@ def plan_name(text: str) -> str:
 
 def find_plan(name_or_file: str) -> PlanSpec:
     if is_plan_file(name_or_file):
-        spec = _read(Path(name_or_file), PlanSpec)
+        spec = read_model(Path(name_or_file), PlanSpec)
         spec._repeated = _repeated_keys(Path(name_or_file).read_bytes())
         return spec.model_copy(update={"name": spec.name or plan_name(Path(name_or_file).stem)})
     plans = read_catalog().plans

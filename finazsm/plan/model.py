@@ -170,6 +170,7 @@ class Plan:
     declarations: list[Declaration]
     cases: list[Case]  # in running order
     warnings: list[str] = field(default_factory=list)  # what the plan file asks in vain
+    absent: dict[str, str] = field(default_factory=dict)  # each subject that has no case, and why
     read_options: dict[str, Any] = field(default_factory=dict)  # the flags with which `data` was read
     order_seed: int = ORDER_SEED
     method_version: int = METHOD_VERSION

@@ -24,15 +24,6 @@ def full():
     return draft(Request("full"))
 
 
-@pytest.fixture
-def plan_of(tmp_path):
-    def plan_of(*matrix, data=None, time_limit=None, **more):
-        (tmp_path / "mine.json").write_text(json.dumps({"matrix": matrix, **more}))
-        return draft(Request(str(tmp_path / "mine.json"), data=data and str(data), time_limit=time_limit))
-
-    return plan_of
-
-
 def entry(scenario="B02", **fields):
     return {"scenario": scenario, "subjects": ["VTA_PIPELINE"], "bars": [1000]} | fields
 

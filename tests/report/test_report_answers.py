@@ -203,3 +203,18 @@ def test_a_control_with_a_verdict_is_called_out():
     assert "has a verdict" not in notes(sections(tied)["answers"])
     assert asked(CONTROLS, tied, false).startswith("Not always: 1 of 2")
     assert "An A/A control has a verdict" in notes(sections(tied, false)["answers"])
+
+
+def test_each_kind_of_order_is_set_against_none():
+    said = answer(
+        measured(case("B11", "X", strategy="rsi-dip-bracket"), 6 * MS, both={"fills": 30}),
+        measured(case("B11", "X", strategy="rsi-dip"), 2 * MS),
+    )
+    assert "rsi-dip takes 2.00 ms (10 fills); rsi-dip-bracket 3.0 times that (30 fills)." in said
+
+
+def test_a_portfolio_is_told_by_the_bar_of_each_asset():
+    said = answer(
+        *(measured(case("B12", "X", assets=n, dataset=f"{n} assets"), 2 * n * MS) for n in (100, 10))
+    )
+    assert "10 assets in 20.0 ms (2.00 µs a bar of each, a peak of 100 MiB); 100 assets in 200 ms" in said

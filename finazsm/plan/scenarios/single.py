@@ -39,7 +39,7 @@ def indicators(context: Context) -> Iterator[Cell]:
 BACKTESTS = Scenario(
     "B02",
     "Backtests",
-    "How fast is a whole backtest of one asset?",
+    "How fast is a whole backtest?",
     backtests,
     ON_HEADS,
     "backtests",
