@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Ints
 from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 
@@ -41,6 +42,11 @@ def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
         price = bars.open[bar]
     else:
         price = bars.close[bar]
+    if 2 * terms.quantity * int(price.max(initial=0)) > MOST:
+        raise BadInput(
+            f"A flip of {terms.quantity:,} units would be worth more ticks than 64 bits hold. "
+            "Trade fewer units, or give fewer --decimals."
+        )
     quantity = np.abs(change) * terms.quantity
     fee = fees(quantity * price, terms.fee_bps)
     return {"bar": bar, "side": np.sign(change), "quantity": quantity, "price": price, "fee": fee}
