@@ -1,9 +1,22 @@
-"""raptorbt."""
+"""raptorbt. See docs/peers.md."""
 
-from finazsm.adapters.entry import SINGLE as SINGLE
-from finazsm.adapters.entry import STAGED as STAGED
-from finazsm.adapters.entry import Builtin
-from finazsm.adapters.entry import Kind as Kind
-from finazsm.trading.contract import BothLevels as BothLevels
+from finazsm.adapters.entry import STAGED, Builtin, Limit
 
-ADAPTERS: dict[str, Builtin] = {}
+ADAPTERS: dict[str, Builtin] = {
+    "RAPTORBT": Builtin(
+        "peers.raptorbt.adapter:Raptorbt",
+        "raptorbt",
+        "its Rust array runner and sessions",
+        STAGED,
+        needs="raptorbt",
+        package="raptorbt",
+        cannot=(
+            Limit(
+                "target",
+                "raptorbt fills a target at its level even when the bar opens beyond it, "
+                "where the rules fill it at the open.",
+            ),
+        ),
+        races=True,
+    )
+}

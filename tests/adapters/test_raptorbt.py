@@ -1,0 +1,111 @@
+"""What is particular to raptorbt. test_every_engine.py holds it to the oracle on random strategies."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from generated import check, declared, engine_and_oracle, rough_bars, rough_portfolio
+from support import CLASSICS, QUICK, bars_of, listed, strategy_of
+
+from finazsm.errors import BadInput
+from finazsm.market.portfolio import last_close
+from finazsm.market.synthetic import synthetic
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Execution
+
+pytestmark = [pytest.mark.engine, pytest.mark.skipif(not find_spec("raptorbt"), reason="needs raptorbt")]
+ALWAYS = '[rules]\nlong = "close > 0"\n'
+
+#: Its version check swallows every error, so attempts are listed too. Each fails before it is made.
+OFFLINE = """
+import os, sys, threading
+attempts = []
+def refuse(event, arguments):
+    if event.startswith("socket.") or event == "urllib.Request":
+        attempts.append(event)
+        raise OSError(event)
+    if event == "import" and arguments[0] == "raptorbt":
+        assert os.environ.get("RAPTORBT_NO_VERSION_CHECK") == "1"
+sys.addaudithook(refuse)
+{}
+for thread in set(threading.enumerate()) - {{threading.current_thread()}}:
+    thread.join(10)
+print(len(attempts))
+"""
+BACKTEST = """
+from finazsm.adapters.registry import load
+from finazsm.market.synthetic import synthetic
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Terms
+engine = load("RAPTORBT")(Terms())
+assert len(engine.backtest(engine.convert(synthetic(300)), Strategy.of("P01"))["bar"])
+"""
+
+
+def test_it_never_tries_the_network(tmp_path):
+    def attempts(code):
+        """In a fresh home, with nothing that says CI: either would make it skip the check."""
+        env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+        return int(subprocess.check_output([sys.executable, "-c", OFFLINE.format(code)], env=env))
+
+    assert attempts(BACKTEST) == 0
+    assert attempts("import contextlib, socket\nwith contextlib.suppress(OSError): socket.socket()") == 1
+
+
+@pytest.mark.parametrize("execution", Execution)
+@pytest.mark.parametrize("strategy", CLASSICS)
+def test_the_built_in_strategies_give_the_oracles_fills(strategy, execution):
+    assert check("RAPTORBT", synthetic(1500), Strategy.of(strategy), execution) > 3
+
+
+@pytest.mark.parametrize("execution", Execution)
+def test_a_run_may_end_on_any_bar(execution):
+    flips = strategy_of(
+        '[rules]\nlong = "close > open"\nshort = "close < open"\nexit_long = "high > open + 0.05"'
+    )
+    assert sum(check("RAPTORBT", rough_bars(1)[:count], flips, execution) for count in range(1, 25)) > 50
+
+
+@pytest.mark.parametrize("strategy", QUICK, ids=lambda strategy: strategy.id)
+def test_a_batched_sweep_and_the_stages_give_the_oracles_answers(strategy, monkeypatch):
+    data = rough_portfolio(2)
+    engine, oracle, _ = engine_and_oracle("RAPTORBT", strategy, "next_open", data)
+    monkeypatch.setattr("finazsm.adapters.peers.raptorbt.adapter.BATCH_CELLS", 2 * 3 * len(data))
+    candidates = [strategy.tuned({k: v + n for k, v in strategy.params.items()}) for n in (2, 0, 1)]
+    loaded, marks = engine.convert(data), last_close(data)
+    assert np.array_equal(engine.sweep(loaded, candidates, marks), oracle.sweep(data, candidates, marks))
+    targets = engine.signals(loaded, strategy, engine.indicators(loaded, strategy))
+    assert listed(engine.from_targets(loaded, targets)) == listed(oracle.backtest(data, strategy))
+
+
+def test_units_are_exact_however_far_the_open_gaps():
+    bars = bars_of([10, 10**9, 3, 7], [10, 999_999_937, 3, 10**6])
+    rules = '[rules]\nlong = "close < 1"\nshort = "close > 1"\n[size]\nunits = 999_999_999'
+    assert check("RAPTORBT", bars, strategy_of(rules)) == 3
+
+
+def test_a_stop_below_zero_is_never_reached():
+    assert check("RAPTORBT", rough_bars(1), strategy_of(f"{ALWAYS}[exits]\nstop = 500")) == 1
+
+
+def test_an_rsi_that_has_not_moved_is_50():
+    strategy = strategy_of('[rules]\nlong = "rsi(close, 2) > 60"')
+    assert check("RAPTORBT", bars_of([100] * 6 + [101] * 2), strategy) == 1
+
+
+def test_a_size_that_its_floats_cannot_hold_is_refused():
+    with pytest.raises(BadInput, match="raptorbt cannot size"):
+        check("RAPTORBT", bars_of([1, 1]), strategy_of(f"{ALWAYS}[size]\ncash = 1e13\ncash_share = 1"))
+
+
+def test_targets_are_declared_because_it_fills_a_gapped_one_at_its_level():
+    from finazsm.adapters.peers.raptorbt import engine
+
+    session = engine.raptorbt.KernelSession(**engine.configured("same_bar_close"))
+    session.step(0, 0, 100, 100, 100, 100, 0, entry=True, target_price=105)
+    assert [event.price for event in session.step(1, 1, 110, 112, 108, 111, 0)] == [105]
+    strategy = strategy_of(f"{ALWAYS}[exits]\ntarget = 1")
+    assert "at its level" in declared("RAPTORBT", rough_bars(1), strategy, "next_open")
