@@ -104,4 +104,4 @@ class Account:
                 row = Record(self.written(), FILL)
                 row.bar, row.side, row.quantity = self.start + bar, (change > 0).pick(1, -1), abs(change)
                 row.price, row.fee, row.symbol = price, fee, asset
-                self.written.add(8 * len(FILL))
+                self.written.add(self.run.fill_size)  # for one series, the next row covers the symbol

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from finazsm.adapters.fused.binding import Binding
+from finazsm.adapters.fused.memory import Columns
 from finazsm.adapters.fused.run import Run
 from finazsm.adapters.fused.shape import shape_of
 from finazsm.adapters.protocol import Adapter
 from finazsm.market.bars import Ints
-from finazsm.market.portfolio import Data, assets_of
+from finazsm.market.portfolio import Data
 from finazsm.strategy.model import Strategy
 from finazsm.trading.ledger import Fills
 
@@ -27,43 +29,45 @@ class Fused(Adapter):
         "A sweep computes each distinct line once, and has one thread for each core it is given.",
     )
 
-    def backtest(self, data: Data, strategy: Strategy) -> Fills:
-        fills = self._begin(data, strategy, self._bind(data, [strategy])).fills(data)
+    def convert(self, bars: Data | Columns) -> Columns:
+        return bars if isinstance(bars, Columns) else Columns(bars)
+
+    def backtest(self, data: Data | Columns, strategy: Strategy) -> Fills:
+        columns = self.convert(data)
+        fills = Run(self._bind(columns, [strategy]), self.terms).fills(columns)
         self.lap("simulate")
         return fills
 
-    def checkpoint(self, data: Data, strategy: Strategy) -> Run:
-        run = self._begin(data, strategy, self._bind(data, [strategy]))
-        run.advance(data)
+    def checkpoint(self, data: Data | Columns, strategy: Strategy) -> Run:
+        columns = self.convert(data)
+        run = Run(self._bind(columns, [strategy]), self.terms)
+        run.advance(columns)
         return run
 
     def resume(self, state: Run, bars: Data) -> Fills:
-        fills = state.copy().fills(bars)
+        fills = state.copy().fills(Columns(bars))
         self.lap("simulate")
         return fills
 
-    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: Any) -> Ints:
+    def sweep(self, data: Data | Columns, candidates: Sequence[Strategy], last_close: Any) -> Ints:
+        summarise = partial(self._summaries, self.convert(data), last_close)
         share = -(-len(candidates) // self.cores)
         parts = [candidates[start : start + share] for start in range(0, len(candidates), share)]
         with ThreadPoolExecutor(self.cores) as pool:  # it starts no thread until it is given work
-            others = pool.map(lambda part: self._summaries(data, part, last_close), parts[1:])
-            rows = np.vstack([self._summaries(data, parts[0], last_close), *others])
+            others = pool.map(summarise, parts[1:])
+            rows = np.vstack([summarise(parts[0]), *others])
         self.lap("simulate")
         return rows
 
-    def _summaries(self, data: Data, candidates: Sequence[Strategy], last_close: Any) -> Ints:
-        binding, half = self._bind(data, candidates), len(candidates) // 2
-        if half and binding.arena_size * len(assets_of(data)) > PASS_BYTES:
-            return np.vstack(
-                [self._summaries(data, part, last_close) for part in (candidates[:half], candidates[half:])]
-            )
-        run = self._begin(data, candidates[0], binding)
-        run.advance(data)
+    def _summaries(self, columns: Columns, last_close: Any, candidates: Sequence[Strategy]) -> Ints:
+        binding, half = self._bind(columns, candidates), len(candidates) // 2
+        if half and binding.arena_size * columns.assets > PASS_BYTES:
+            halves = candidates[:half], candidates[half:]
+            return np.vstack([self._summaries(columns, last_close, part) for part in halves])
+        run = Run(binding, self.terms)
+        run.advance(columns)
         return run.summaries(last_close)
 
-    def _bind(self, data: Data, candidates: Sequence[Strategy]) -> Binding:
+    def _bind(self, columns: Columns, candidates: Sequence[Strategy]) -> Binding:
         shape = shape_of(candidates[0].defined, self.terms.execution)
-        return Binding(shape, candidates, data.decimals, len(assets_of(data)))
-
-    def _begin(self, data: Data, strategy: Strategy, binding: Binding) -> Run:
-        return Run(binding, len(assets_of(data)), self.terms, strategy.defined.both_levels)
+        return Binding(shape, candidates, columns.decimals, columns.assets)

@@ -1,6 +1,6 @@
 """Writes the steps whose value follows from the one before: exponential averages, and the rsi."""
 
-from finazsm.adapters.fused.emit import Array, Code, Value
+from finazsm.adapters.fused.emit import Code, Value
 from finazsm.adapters.fused.steps import Step
 
 LANES = 4
@@ -10,10 +10,11 @@ DECAYED = 1e-250
 STILL = 1e-200
 
 
-def smooth(code: Code, kind: str, of_moves: bool) -> None:
+def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
     """An ema or rma of a row. With `of_moves` the row has a line's changes, and it is less that line.
 
     Either way, level = keep * level + weight * x. Eight levels at a time come from the four before them.
+    That leaves the memory idle, so it `fetches` a column's next block meanwhile.
     """
     step = Step(code)
     out, x = step.rows(2)
@@ -32,19 +33,23 @@ def smooth(code: Code, kind: str, of_moves: bool) -> None:
     def fused(a: Value, b: Value, c: Value) -> Value:
         return code.intrinsic("fmuladd", a, b, c)
 
-    twice = keep * keep
-    weights, four = (weight, weight * keep, weight * twice, weight * twice * keep), twice * twice
-    last = out[settled - LANES, LANES]
-    levels = code.variable((abs(last) < DECAYED).pick(0, last))
+    def pairs(at: Value) -> Value:
+        return fused(weight * keep, x[at - 1, LANES], weight * x[at, LANES])
 
-    def news(row: Array, at: Value) -> Value:
-        total = weights[0] * row[at, LANES]
-        for back in range(1, LANES):
-            total = fused(weights[back], row[at - back, LANES], total)
-        return total
+    def news(at: Value) -> Value:
+        """What a bar and the three before it add to the level of four bars ago."""
+        before = latest()
+        latest.set(pairs(at))
+        return fused(twice, before.shuffled([2, 3, 4, 5], latest()), latest())
 
+    twice, last = keep * keep, out[settled - LANES, LANES]
+    four, levels = twice * twice, code.variable((abs(last) < DECAYED).pick(0, last))
+    column = step.column(fetches) if fetches else None
+    latest = code.variable(pairs(settled - LANES))
     with code.each(settled, step.count, 2 * LANES) as i:
-        first, second = news(x, i), news(x, i + LANES)
+        if column:
+            code.prefetch(column, step.count + i)
+        first, second = news(i), news(i + LANES)
         out[i] = fused(four, levels(), first)
         levels.set(fused(four * four, levels(), fused(four, first, second)))
         out[i + LANES] = levels()

@@ -6,7 +6,7 @@ stage the same operands share one step.
 
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import chain, repeat
 from operator import add, itemgetter
 from typing import Any
@@ -19,11 +19,13 @@ from finazsm.adapters.fused.tape import Number
 from finazsm.errors import BadInput
 from finazsm.strategy.model import Strategy
 from finazsm.strategy.tree import INDICATORS, Node, constant, first_bar, walk
+from finazsm.trading.contract import BothLevels
 
 #: A value for each candidate, or one for them all.
 Column = list[Any]
-#: Bars in a block. One candidate's rows fit the nearest cache. A sweep's cannot, so it saves calls instead.
-BLOCK, SWEEP_BLOCK = 512, 2048
+#: Bars in a block, and half as many for a portfolio. A sweep's rows are too many for the nearest cache
+#: anyway, so it saves calls instead.
+BLOCK, SWEEP_BLOCK = 512, 1024
 FACTS: dict[str, Callable[[Any], float]] = {
     "float": float,
     "error": lambda exact: 0.0 if float(exact) == exact else float(exact - Fraction(float(exact))),
@@ -43,6 +45,12 @@ def _each(function: Callable[..., Any], *columns: Column) -> Column:
 
 def _rounded_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit
+
+
+@cache
+def _delay(op: str) -> int:
+    """How much later than its input an operator is defined, beyond its period."""
+    return first_bar(Node(op, (), 0))
 
 
 def ratio(what: str, value: int | Fraction) -> tuple[int, int]:
@@ -78,11 +86,13 @@ class Numbers:
         return self._periods[id(node)]
 
     def first(self, node: Node) -> Column:
+        if not node.args and node.op != "atr":
+            return [0]
         if id(node) not in self._firsts:
             counts = node.op in INDICATORS or node.op == "shift"
             own = self.period(node) if counts else [0]
-            if extra := first_bar(Node(node.op, (), 0)):  # an op's delay is its period, and this
-                own = [bars + extra for bars in own]
+            if delay := _delay(node.op):
+                own = [bars + delay for bars in own]
             inputs = {id(column): column for column in map(self.first, node.args) if column != [0]}
             if inputs:
                 latest = _each(max, *inputs.values()) if len(inputs) > 1 else inputs.popitem()[1]
@@ -105,9 +115,9 @@ class Numbers:
 
 class Binding:
     def __init__(self, shape: Shape, candidates: Sequence[Strategy], decimals: int, assets: int) -> None:
-        self.shape, self.numbers = shape, Numbers(candidates, decimals)
-        kept, widest = [BEHIND] * len(shape.stages), 0
-        for stage in shape.stages:
+        self.shape, self.assets, self.numbers = shape, assets, Numbers(candidates, decimals)
+        kept, widest = dict.fromkeys(shape.stages, BEHIND), 0
+        for stage in shape.stages.values():
             window = max(self.numbers.period(stage.window)) if stage.window else 0
             widest = max(widest, window)
             for row in stage.reads:
@@ -115,16 +125,28 @@ class Binding:
                     behind = _rounded_up(max(self.numbers.shift(row)) + window + BEHIND, BEHIND)
                     kept[row.stage] = max(kept[row.stage], behind)
         # A block pays for moving and rereading what is kept, so it is never much shorter than that.
-        self.block = max(SWEEP_BLOCK if len(candidates) > 1 else BLOCK, _rounded_up(max(kept) // 2, WORD))
-        self.arena_size = SCRATCH + 8 * _rounded_up(max(2 * (self.block + widest + BEYOND), assets), WORD)
-        self._offsets: list[Column] = []
-        self._strides: list[int] = []
+        usual = (SWEEP_BLOCK if len(candidates) > 1 else BLOCK) // min(assets, 2)
+        self.block = max(usual, _rounded_up(max(kept.values()) // 2, WORD))
+        scratch = 16 * (self.block + widest + BEYOND) if widest else self.block  # for a window, or for turns
+        self.arena_size = SCRATCH + _rounded_up(scratch, WORD)
+        self._offsets: dict[int, Column] = {}
+        self._strides: dict[int, int] = {}
         self._steps: list[float] = []
         self._slides: list[int] = []
-        for number, behind in enumerate(kept):
+        for number, behind in kept.items():
             self._place(number, behind)
         self.steps, self.slides = np.array(self._steps, np.float64), np.array(self._slides, np.int64)
         self.books = self._books(candidates, decimals)
+        #: Its part of layout.RUN.
+        self.fields = {
+            name: self.offsets(getattr(shape, name))[0] for name in ("highs", "lows", "closes")
+        } | {
+            "block": self.block,
+            "arena_size": self.arena_size,
+            "assets": assets,
+            "broker": shape.broker,
+            "high_first": candidates[0].defined.both_levels is BothLevels.HIGH_FIRST,
+        }
 
     def offsets(self, row: Row | None) -> Column:
         if row is None:
@@ -138,22 +160,27 @@ class Binding:
         """Give each distinct step of a stage its rows, at the end of the arena."""
         stage = self.shape.stages[number]
         columns = [*map(self.offsets, stage.reads), *map(self.numbers.__getitem__, stage.numbers)]
-        operands = list(zip(*_abreast(*columns), strict=True)) if columns else [()]
-        distinct = sorted(set(operands))  # neighbours then read the same rows, which stay in the cache
         if stage.parts:
             first, stride = self.arena_size + 8 * behind, 8 * (behind + self.block + BEYOND)
         else:
             first, stride = self.arena_size, _rounded_up((self.block + WORD) // 8 * len(SIGNALS), WORD)
-        parts, count = stage.parts or 1, len(distinct)
-        rows = range(first, first + count * parts * stride, stride)
-        head = repeat(stage.function, count), repeat(parts + len(columns), count)
-        written = (rows[part::parts] for part in range(parts))
-        self._steps += chain.from_iterable(zip(*head, *written, *zip(*distinct, strict=True), strict=True))
+        parts = stage.parts or 1
+        head = stage.function, parts + len(columns)
+        if sum(map(len, columns)) == len(columns):
+            rows = range(first, first + parts * stride, stride)
+            self._steps += chain(head, rows, *columns)
+            self._offsets[number] = [first]
+        else:
+            operands = list(zip(*_abreast(*columns), strict=True))
+            distinct = sorted(set(operands))  # neighbours then read the same rows, which stay in the cache
+            rows = range(first, first + len(distinct) * parts * stride, stride)
+            written = (rows[part::parts] for part in range(parts))
+            table = zip(*map(repeat, head), *written, *zip(*distinct, strict=True), strict=False)
+            self._steps += chain.from_iterable(table)
+            self._offsets[number] = list(map(dict(zip(distinct, rows[::parts], strict=True)).get, operands))
         if stage.parts:
             self._slides += chain.from_iterable(zip(rows, repeat(behind)))
-        offsets = dict(zip(distinct, rows[::parts], strict=True))
-        self._offsets.append(list(map(offsets.__getitem__, operands if count > 1 else distinct)))
-        self._strides.append(stride)
+        self._strides[number] = stride
         self.arena_size += len(rows) * stride
 
     def _books(self, candidates: Sequence[Strategy], decimals: int) -> np.ndarray:
@@ -166,6 +193,8 @@ class Binding:
                 columns[f"{name}_top"], columns[f"{name}_bottom"] = map(list, zip(*ratios, strict=True))
         if definition.share:
             columns["cash"] = [min(int(definition.cash * 10**decimals), MOST)]
+        if len(candidates) == 1:
+            return np.array([[columns.get(name, [0])[0] for name in BOOK]], np.int64)
         books = np.zeros((len(candidates), len(BOOK)), np.int64)
         for name, column in columns.items():
             books[:, BOOK.index(name)] = column

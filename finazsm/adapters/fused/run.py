@@ -1,9 +1,7 @@
-"""Candidates on their way through a series: the memory that the compiled loop works in, and its results."""
+"""Candidates on their way through a series: the state that the compiled loop works on, and its results."""
 
 import copy
 import ctypes
-import mmap
-from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -11,31 +9,17 @@ import numpy as np
 
 from finazsm.adapters.fused.binding import Binding, ratio
 from finazsm.adapters.fused.layout import AGENDA_GROUP, BOOK, FILL, MOST, POSITION, RUN, SOURCES
+from finazsm.adapters.fused.memory import Columns, Pages, address
 from finazsm.errors import BadInput
 from finazsm.market.bars import Ints
-from finazsm.market.portfolio import Data, Portfolio, assets_of
-from finazsm.trading.contract import BothLevels, Terms
+from finazsm.trading.contract import Terms
 from finazsm.trading.ledger import Fills
 
 Function = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)  # a call lets other threads run
-HUGE_PAGE = 2 << 20
-CASH, FILLS, FEES = map(BOOK.index, ("cash", "fills", "fees"))
-
-
-def _address(array: np.ndarray) -> int:
-    return array.ctypes.data
-
-
-def _zeros(count: int, huge: bool = False) -> Ints:
-    """Integers that begin at a cache line. One huge page is cheaper to touch than a few dozen small ones."""
-    if not huge:
-        spare, unit = np.zeros(count + 8, np.int64), 64
-    else:
-        pages, unit = mmap.mmap(-1, 8 * count + 2 * HUGE_PAGE, mmap.MAP_PRIVATE), HUGE_PAGE
-        with suppress(AttributeError, OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
-        spare = np.frombuffer(pages, np.int64)
-    return spare[-_address(spare) % unit // 8 :][:count]
+CASH, COUNT, FEES = map(BOOK.index, ("cash", "fills", "fees"))
+BAR, STOP, FILLS, PAUSE, OVERFLOW = map(RUN.index, ("bar", "stop", "fills", "pause", "overflow"))
+#: Room for fills is mapped so many bytes at a time.
+STRETCH = 1 << 17
 
 
 def _overflow() -> BadInput:
@@ -46,84 +30,77 @@ def _overflow() -> BadInput:
 
 
 class Run:
-    def __init__(self, binding: Binding, assets: int, terms: Terms, both_levels: BothLevels) -> None:
-        self.binding, self.terms, self.both_levels, self.bar = binding, terms, both_levels, 0
-        size = assets * binding.arena_size
-        self.arenas = _zeros(size // 8, size > HUGE_PAGE // 8).reshape(assets, -1)
-        self.books = binding.books.copy()
-        self.positions = np.zeros((len(self.books), assets, len(POSITION)), np.int64)
+    def __init__(self, binding: Binding, terms: Terms) -> None:
+        self.binding, self.terms, self.bar = binding, terms, 0
+        self.loop = Function(binding.shape.blocks)
+        self.arenas, self.books = self._arenas(), binding.books.copy()
+        self.positions = np.zeros((len(self.books), binding.assets, len(POSITION)), np.int64)
+        self.agenda = np.full(binding.assets + AGENDA_GROUP, np.inf)
         if self.books[0, CASH] >= MOST:
             raise _overflow()
 
+    def _arenas(self) -> Pages:
+        size = self.binding.assets * self.binding.arena_size
+        return Pages(size).touch(size)
+
     def copy(self) -> "Run":
         twin = copy.copy(self)
-        twin.arenas, twin.books, twin.positions = self.arenas.copy(), self.books.copy(), self.positions.copy()
+        twin.books, twin.positions, twin.agenda = self.books.copy(), self.positions.copy(), self.agenda.copy()
+        twin.arenas = self._arenas()
+        twin.arenas.integers[:] = self.arenas.integers
         return twin
 
-    def _header(self, data: Data, agenda: np.ndarray) -> Ints:
-        binding, assets = self.binding, assets_of(data)
-        self.arenas[:, : len(SOURCES)] = [
-            [_address(getattr(bars, name)) - 8 * self.bar for name in SOURCES] for bars in assets
-        ]
-        fields = {
+    def _begin(self, columns: Columns) -> Any:
+        """The loop's argument, for taking in these bars next."""
+        binding = self.binding
+        self.arenas.integers.reshape(binding.assets, -1)[:, : len(SOURCES)] = columns.addresses - 8 * self.bar
+        fields = binding.fields | {
             "bar": self.bar,
-            "stop": self.bar + len(data),
-            "block": binding.block,
-            "arenas": _address(self.arenas),
-            "arena_size": binding.arena_size,
-            "assets": len(assets),
-            "broker": binding.shape.broker,
-            "positions": _address(self.positions),
-            "agenda": _address(agenda),
-            "highs": binding.offsets(binding.shape.highs)[0],
-            "lows": binding.offsets(binding.shape.lows)[0],
-            "closes": binding.offsets(binding.shape.closes)[0],
+            "stop": self.bar + columns.bars,
+            "arenas": self.arenas.address,
+            "positions": address(self.positions),
+            "agenda": address(self.agenda),
             "units": self.terms.quantity,
-            "high_first": self.both_levels is BothLevels.HIGH_FIRST,
+            "fill_size": 8 * (len(FILL) - (not columns.has_symbols)),
         }
         fields["fee_top"], fields["fee_bottom"] = ratio("a fee's rate", Fraction(self.terms.fee_bps, 10_000))
         for name, table in (("steps", binding.steps), ("slides", binding.slides), ("books", self.books)):
-            fields[name] = _address(table)
+            fields[name] = address(table)
             fields[f"{name}_end"] = fields[name] + table.nbytes
-        return np.array([fields.get(name, 0) for name in RUN], np.int64)
+        self.bar += columns.bars
+        return (ctypes.c_int64 * len(RUN))(*[fields.get(name, 0) for name in RUN])
 
-    def advance(self, data: Data, record: bool = False) -> Ints:
-        """Take in the next bars. With `record`, it gives a lone candidate's fills, a row for each."""
-        assets = len(self.arenas)
-        if any(len(getattr(bars, name)) != len(data) for bars in assets_of(data) for name in SOURCES):
-            raise ValueError("every column needs the same number of bars")
-        agenda = np.full(assets + AGENDA_GROUP, np.inf)
-        header, pieces = self._header(data, agenda), []
-        bar, stop, fills, fills_end = map(RUN.index, ("bar", "stop", "fills", "fills_end"))
-        cells = len(data) * assets
-        while header[bar] < header[stop] or not pieces:
-            room = _zeros(
-                len(FILL) * (2 * (self.binding.block + 1) * assets + cells // 8) * record,
-                record and cells > 2**17,
-            )
-            if record:
-                header[fills] = began = _address(room)
-                header[fills_end] = began + room.nbytes
-            Function(self.binding.shape.blocks)(_address(header), 0, 0, 0)
-            pieces.append(room[: (header[fills] - began) // 8] if record else room)
-        if header[RUN.index("overflow")]:
+    def _go(self, header: Any) -> None:
+        self.loop(ctypes.addressof(header), 0, 0, 0)
+        if header[OVERFLOW]:
             raise _overflow()
-        self.bar += len(data)
-        return (np.concatenate(pieces) if len(pieces) > 1 else pieces[0]).reshape(-1, len(FILL))
 
-    def fills(self, data: Data) -> Fills:
-        rows = self.advance(data, record=True)
-        if not isinstance(data, Portfolio):
-            return dict(zip(FILL[:-1], rows.T, strict=False))
-        order = np.argsort(rows[:, 0] * len(self.arenas) + rows[:, -1], kind="stable")
-        return dict(zip(FILL, rows.take(order, axis=0).T, strict=True))
+    def advance(self, columns: Columns) -> None:
+        self._go(self._begin(columns))
+
+    def fills(self, columns: Columns) -> Fills:
+        """Advance a lone candidate, and keep its fills."""
+        header, names = self._begin(columns), FILL if columns.has_symbols else FILL[:-1]
+        # A block can fill twice at each bar. Few runs fill at one bar in four, and those take more pieces.
+        spare = 8 * len(FILL) * 2 * (min(self.binding.block, columns.bars) + 1) * columns.assets
+        usual = 8 * len(FILL) * (columns.bars * columns.assets // 4)
+        pieces: list[Ints] = []
+        while header[BAR] < header[STOP] or not pieces:
+            room = Pages(usual + spare)
+            header[FILLS] = room.address
+            while header[BAR] < header[STOP] and header[FILLS] <= room.address + usual:
+                header[PAUSE] = room.address + min(room.touch(STRETCH).touched, usual)
+                self._go(header)
+            pieces.append(room.integers[: (header[FILLS] - room.address) // 8])
+        rows = (np.concatenate(pieces) if len(pieces) > 1 else pieces[0]).reshape(-1, len(names))
+        if columns.has_symbols:
+            rows = rows.take(np.argsort(rows[:, 0] * columns.assets + rows[:, -1], kind="stable"), axis=0)
+        return dict(zip(names, rows.T, strict=True))
 
     def summaries(self, last_close: Any) -> Ints:
         """Each candidate's fill count, fees and final equity."""
         units, closes = self.positions[:, :, POSITION.index("units")], np.atleast_1d(last_close)
-        gain = self.books[:, CASH] - self.binding.books[:, CASH]
-        estimate = (units * closes.astype(float)).sum(axis=1) + gain - self.books[:, FEES]
-        if np.abs(estimate).max() >= MOST:
+        gain, fees = self.books[:, CASH] - self.binding.books[:, CASH], self.books[:, FEES]
+        if np.abs((units * closes.astype(float)).sum(axis=1) + gain - fees).max() >= MOST:
             raise _overflow()
-        equity = (units * closes).sum(axis=1) + gain - self.books[:, FEES]
-        return np.column_stack((self.books[:, FILLS], self.books[:, FEES], equity))
+        return np.column_stack((self.books[:, COUNT], fees, (units * closes).sum(axis=1) + gain - fees))

@@ -38,7 +38,11 @@ class Shape:
         self.tape, rules = Tape(), definition.rules
         self._stages: dict[Stage, int] = {}
         self._lines: dict[Node, Line] = {}
+        self._prices: dict[Line, str] = {}
         self._conditions: dict[Node, int] = {}
+        next_open = execution is Execution.NEXT_OPEN
+        read = definition.ops | {"close"} | ({"high", "low"} if "atr" in definition.ops else set())
+        self._unfetched = iter(sorted(read & {*SOURCES}) + ["open"] * (next_open and "open" not in read))
         for node in walk(rules):
             if node.op in (">", "and", "or", "not", "crossed"):
                 self._conditions[node] = self._condition(node)
@@ -49,21 +53,28 @@ class Shape:
         exits = tuple(map(bool, (rules.stop, rules.target, definition.trail)))
         self.highs, self.lows = (self._source(name) if any(exits) else None for name in ("high", "low"))
         self.closes = self._source("close") if definition.sizing is Sizing.EQUITY_SHARE else None
-        next_open = execution is Execution.NEXT_OPEN
         if any(exits) or definition.sizing is not Sizing.UNITS:
             self.broker = native.address(("orders", "broker", next_open, str(definition.sizing), *exits))
         else:
             self.broker = native.address(("turns", "broker", next_open, bool(rules.short)))
         self.blocks = native.address(("steps", "blocks"))
-        self.stages = list(self._stages)
+        self.stages = self._needed(self.signals, self.stops, self.targets, self.highs, self.lows, self.closes)
         self.everything = Node("all", tuple(filter(None, rules)))
+
+    def _needed(self, *rows: Row | None) -> dict[int, Stage]:
+        """By number, in order. Not all are: a crossing of two averages never reads the close itself."""
+        needed = {row.stage for row in rows if row}
+        for stage, number in reversed(self._stages.items()):
+            if number in needed:
+                needed.update(row.stage for row in stage.reads)
+        return {number: stage for stage, number in self._stages.items() if number in needed}
 
     def _stage(self, recipe: native.Recipe, *details: object) -> Row:
         stage = Stage(native.address(recipe), *details)  # type: ignore[arg-type]
         return Row(self._stages.setdefault(stage, len(self._stages)))
 
-    def _source(self, name: str) -> Row:
-        return self._stage(("steps", "source", name))
+    def _source(self, name: str, changes: bool = False) -> Row:
+        return self._stage(("steps", "source", name, changes))
 
     def _pointwise(self, *results: int) -> Row:
         tape, results, rows, numbers = self.tape.excerpt(results)
@@ -85,7 +96,8 @@ class Shape:
                 whole = tape.put("rint", volume := self._read(self._source("volume")))
                 return Line(whole, tape.sub(volume, whole))
             case name if name in SOURCES:
-                return Line(self._read(self._source(name)))
+                self._prices[price := Line(self._read(self._source(name)))] = name
+                return price
             case "number" | "money":
                 return tape.constant(node)
             case "+" | "-" | "*" | "/":
@@ -119,11 +131,15 @@ class Shape:
         )
 
     def _moves(self, x: Line) -> int:
+        if x in self._prices:
+            return self._read(self._source(self._prices[x], changes=True))
         return self.tape.plain(Line(self.tape.change(x.whole), self.tape.change(x.rest)))
 
     def _average(self, kind: str, of_moves: bool, x: int, node: Node, begin: Number) -> Row:
         return self._stage(
-            ("averages", "smooth", kind, of_moves), (self._row(x),), (Number("period", node), begin)
+            ("averages", "smooth", kind, of_moves, next(self._unfetched, None)),
+            (self._row(x),),
+            (Number("period", node), begin),
         )
 
     def _smoothed(self, kind: str, x: Line, node: Node, begin: Number) -> Line:

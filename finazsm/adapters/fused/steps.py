@@ -13,13 +13,15 @@ from functools import cache
 from llvmlite import ir
 
 from finazsm.adapters.fused.emit import FLOAT, INT, INT32, Array, Code, Record, Value
-from finazsm.adapters.fused.layout import BEHIND, FILL, RUN, SIGNALS, SOURCES
+from finazsm.adapters.fused.layout import BEHIND, RUN, SIGNALS, SOURCES
 from finazsm.adapters.fused.tape import Instruction
 from finazsm.trading.contract import TIE
 
 #: Bars at a stroke, for values and for signals.
 WIDE, BITS = 8, 32
 SHORTS, BYTES = ir.VectorType(ir.IntType(16), 16), ir.VectorType(ir.IntType(8), 32)
+#: Bars by which reading a column runs ahead of using it.
+AHEAD = 256
 TIE_UPPER = struct.unpack("2f", struct.pack("d", TIE))[1]
 #: A whole number below 2^51, added to the bits of this float, is added to its value.
 SHIFTED, SHIFTED_BITS = 1.5 * 2**52, 0x4338 << 48
@@ -44,19 +46,21 @@ class Step:
     def rows(self, count: int) -> list[Array]:
         return [Array(self.arena + self.number().whole()) for _ in range(count)]
 
+    def column(self, name: str) -> Array:
+        """One of the asset's columns, from the block's first bar."""
+        address = Array(self.arena, INT)[SOURCES.index(name)] + 8 * self.start
+        return Array(address, FLOAT if name == "volume" else INT)
+
     def place(self, bar: Value) -> Value:
         """A bar's place in this block, or the nearer end."""
         return (bar - self.start).max(0).min(self.count)
 
 
 def blocks(code: Code) -> None:
-    """Take a run to its last bar, or until its fills might not fit."""
+    """Take a run to its last bar, or until its fills have passed the place to pause."""
     run = Record(code.arguments[0], RUN)
     assets, arenas, size = run.assets, run.arenas, run.arena_size
-    room = 2 * (run.block + 1) * assets * 8 * len(FILL)
-    with code.repeat(
-        lambda: (run.bar < run.stop) & (run.fills.equals(0) | (run.fills + room <= run.fills_end))
-    ):
+    with code.repeat(lambda: (run.bar < run.stop) & (run.fills <= run.pause)):
         start = run.bar
         count = (run.stop - start).min(run.block)
         with code.each(arenas, arenas + assets * size, size) as arena:
@@ -74,17 +78,27 @@ def blocks(code: Code) -> None:
         run.bar = start + count
 
 
-def source(code: Code, name: str) -> None:
-    """A column as floats. It is the only step that may not read past the last bar."""
+def source(code: Code, name: str, changes: bool) -> None:
+    """A column, or a price's changes, as floats. It is the only step that may not read past the last bar."""
     step = Step(code)
     (out,) = step.rows(1)
-    ticks = name != "volume"
-    column = Array(Array(step.arena, INT)[SOURCES.index(name)] + 8 * step.start, INT if ticks else FLOAT)
-    with code.each(0, step.count & -8, 8) as i:
-        code.prefetch(column, i + 256)
-        out[i] = (column[i, 8] + SHIFTED_BITS).cast("bitcast", FLOAT) - SHIFTED if ticks else column[i, 8]
-    with code.each(step.count & -8, step.count) as i:
-        out[i] = column[i].floated() if ticks else column[i]
+    column, ticks = step.column(name), name != "volume"
+
+    def write(i: Value, lanes: int) -> None:
+        x = column[i, lanes] - column[i - 1, lanes] if changes else column[i, lanes]
+        out[i] = (x + SHIFTED_BITS).cast("bitcast", FLOAT) - SHIFTED if ticks else x
+
+    begin, whole = int(changes), step.count & -WIDE
+    if changes:
+        latest = Array(step.arena + 8 * (len(SOURCES) + SOURCES.index(name)), INT)
+        out[0], latest[0] = (column[0] - latest[0]).floated(), column[step.count - 1]
+        with code.each(1, step.count.min(WIDE)) as i:
+            write(i, 0)
+    with code.each(begin * WIDE, whole, WIDE) as i:
+        code.prefetch(column, i + AHEAD)
+        write(i, WIDE)
+    with code.each(whole.max(begin), step.count) as i:
+        write(i, 0)
 
 
 def _past_tie(difference: Value, sign: int) -> Value:
