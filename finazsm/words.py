@@ -2,6 +2,12 @@
 
 import math
 
+CLOSE = (0.8, 1.25)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
 
 def duration(seconds: float) -> str:
     """A wait, to the precision that an estimate deserves."""
@@ -44,5 +50,26 @@ def interval(low: float, high: float) -> str:
     def end(value: float) -> str:
         shown = (ratio(value, low, high), *(_digits(value, count) for count in range(3, 7)))
         return next((text for text in shown if float(text.replace(",", "")) != 1), shown[0])
+
+    return f"{end(low)} to {end(high)}"
+
+
+def is_close(value: float) -> bool:
+    """Whether a ratio reads better as a percentage."""
+    return CLOSE[0] <= value <= CLOSE[1]
+
+
+def percent(value: float, low: float | None = None, high: float | None = None) -> str:
+    """How far a ratio is from 1, with its sign, down to the first digit that its interval leaves in doubt."""
+    doubt = 1 if low is None or high is None else max(50 * (high - low), 0.01)
+    return f"{100 * (value - 1):+.{max(0, -math.floor(math.log10(doubt)))}f} %".replace("-", "−")
+
+
+def percent_interval(low: float, high: float) -> str:
+    """As in `interval`, an end that is not 0 is never shown as 0."""
+
+    def end(value: float) -> str:
+        shown = percent(value, low, high)
+        return shown if shown.strip("+−0. %") or value == 1 else percent(value, min(value, 1), max(value, 1))
 
     return f"{end(low)} to {end(high)}"

@@ -23,4 +23,3 @@ PLAIN = {
 }
 ENGINES = (vectorta, fused, nautilus, vectorbt, backtrader, backtesting_py, raptorbt, ml4t, talib)
 BUILTINS: dict[str, Builtin] = PLAIN | {name: row for one in ENGINES for name, row in one.ADAPTERS.items()}
-LACKS = {"NT_INDICATORS": frozenset({"stddev"})}

@@ -52,7 +52,11 @@ def _strategy(workload: Workload) -> Strategy:
 
 
 def _number(name: str, value: Any) -> int | Fraction:
-    if isinstance(value, bool) or not isinstance(value, Real) or not -math.inf < value < math.inf:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (isinstance(value, Rational) or math.isfinite(value))
+    ):
         raise BadInput(f"The workload's {name} is {value!r}. Give a number.")
     number = Fraction(value) if isinstance(value, Rational) else exact(float(value))
     return number if number % 1 else int(number)
@@ -71,7 +75,7 @@ def _terms(workload: Workload, strategy: Strategy, data: Data) -> Terms:
     terms = strategy.terms(Terms(Execution(workload.execution), quantity, fee_bps))
     prices = [column for bars in assets_of(data) for column in (bars.open, bars.close)]
     highest = max(max(int(column.max(initial=1)), -int(column.min(initial=1))) for column in prices)
-    if terms.quantity > (most := MOST // (2 * highest * max(math.ceil(abs(terms.fee_bps)), 1))):
+    if terms.quantity > (most := MOST // (2 * highest * max(math.ceil(abs(Fraction(terms.fee_bps))), 1))):
         raise BadInput(
             f"{terms.quantity:,} units at {highest:,} ticks, with their fee, are more money than 64 bits "
             f"can count. Use a quantity of at most {most:,}, or fewer decimals."

@@ -48,9 +48,19 @@ def _trees(indicator: Indicator) -> list[Node]:
 class Oracle(Adapter):
     def _task(self, strategy: Strategy, decimals: int) -> broker.Task:
         file, terms = strategy.defined, self.terms
-        costs = terms.execution, terms.quantity, terms.fee_bps
-        orders = file.trail, file.both_levels, file.sizing, file.share, file.cash
-        return broker.Task(file.rules, strategy.params, decimals, *costs, *orders)
+        return broker.Task(
+            file.rules,
+            strategy.params,
+            decimals,
+            terms.execution,
+            terms.quantity,
+            terms.fee_bps,
+            file.trail,
+            file.both_levels,
+            file.sizing,
+            file.share,
+            file.cash,
+        )
 
     def run(self, data: Data, strategy: Strategy) -> broker.Backtest:
         return broker.Backtest(list(map(_columns, assets_of(data))), self._task(strategy, data.decimals))

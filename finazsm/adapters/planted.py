@@ -1,11 +1,13 @@
 """Adapters whose cost is known, for `finazsm calibrate`."""
 
-from time import perf_counter_ns
+from time import thread_time_ns
 
 from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.pipeline import Pipeline
 from finazsm.market.bars import Bars
-from finazsm.trading.contract import FILL_COLUMNS, Strategy
+from finazsm.market.portfolio import Data
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import FILL_COLUMNS
 from finazsm.trading.ledger import Fills
 
 NO_FILLS: dict[str, list[int]] = {name: [] for name in FILL_COLUMNS}
@@ -19,15 +21,15 @@ class Idle(Adapter):
 
 
 class Plus5(Pipeline):
-    """The pipeline, kept busy for a further share of the time that it took."""
+    """The pipeline, kept busy for a further share of the CPU time that it took."""
 
     share = 0.05
 
-    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
-        start = perf_counter_ns()
+    def backtest(self, data: Data, strategy: Strategy) -> Fills:
+        start = thread_time_ns()
         fills = super().backtest(data, strategy)
-        until = start + (perf_counter_ns() - start) * (1 + self.share)
-        while perf_counter_ns() < until:
+        until = start + (thread_time_ns() - start) * (1 + self.share)
+        while thread_time_ns() < until:
             pass
         return fills
 

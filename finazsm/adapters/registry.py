@@ -15,6 +15,7 @@ from finazsm.adapters.protocol import Adapter
 from finazsm.errors import BadInput, suggestion
 
 ENTRY_POINTS = "finazsm.adapters"
+_loaded: set[str] = set()  # the names under which users' files were imported
 
 
 class Unavailable(BadInput):
@@ -58,8 +59,17 @@ def check_installed(name: str) -> None:
         raise Unavailable(f"{name} is not installed. Run: pip install {builtin.package}")
 
 
+def _module_name(path: Path) -> str:
+    """Its own where that is free, so that a spawned worker can import its functions."""
+    taken = path.stem in sys.stdlib_module_names or (path.stem in sys.modules and path.stem not in _loaded)
+    if taken or "." in path.stem:
+        return "finazsm_user_adapter"
+    _loaded.add(path.stem)
+    return path.stem
+
+
 def _from_file(path: Path, attribute: str) -> Any:
-    spec = spec_from_file_location("finazsm_user_adapter", path)
+    spec = spec_from_file_location(_module_name(path), path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise BadInput(f"{path}: no such file. Name an adapter as path/to/file.py:function.")
     module = sys.modules[spec.name] = module_from_spec(spec)

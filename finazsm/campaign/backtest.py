@@ -2,19 +2,18 @@
 
 import csv
 import io
-import tempfile
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from finazsm.adapters import capabilities
 from finazsm.adapters.builtin import BUILTINS
 from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.compare import planned
-from finazsm.judge.parity import divergence
+from finazsm.judge.samples import round_of
 from finazsm.market.bars import load
 from finazsm.market.portfolio import Data, Portfolio
+from finazsm.measure.checker import Checker, expected_output
 from finazsm.measure.pair import Sampler, machine
 from finazsm.plan.market import Market
 from finazsm.plan.work import Output
@@ -43,15 +42,14 @@ def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) 
     entry["cache_modes"] = [CacheMode.COLD_PROCESS_FULL]
     with (
         planned(market, asked, subjects=[adapter], reference=adapter, rounds=1, **entry) as (plan, data),
-        tempfile.TemporaryDirectory(prefix="finazsm-") as scratch,
         machine(shared=True),
     ):
         (case,), bars = plan.cases, load(data)
         adapter = case.subject
-        row, fills = Sampler(plan, case, data).run(adapter, Path(scratch, "sample"))
-        wanted = case.work.expected(bars) if case.has_oracle and not row["error"] else None
-    if row["error"]:
-        return Backtest(None, False, f"{adapter} {row['error']}.")
+        ((sample, taken),) = Sampler(plan, case, data).run(round_of(case, 0)[:1])
+        if sample.error:
+            return Backtest(None, False, f"{adapter} {sample.error}")
+        fills, wanted = taken.output, expected_output(case.work, bars) if case.has_oracle else None
     if ((fills["bar"] < 0) | (fills["bar"] >= len(bars))).any():
         return Backtest(None, False, f"{adapter} returned a fill outside bars 0 to {len(bars) - 1}.")
     text, count = _csv(fills, bars), len(fills["bar"])
@@ -59,9 +57,13 @@ def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) 
         return Backtest(
             text, True, f"{count:,} fills. {case.work.name} has no oracle, so they are unchecked."
         )
-    if account := divergence(case.work, fills, wanted, lambda: bars, "the oracle"):
+    (checked,) = Checker(case, wanted, lambda: bars).check([("subject", taken)])
+    if account := checked["divergence"]:
         return Backtest(text, False, f"{adapter} fails parity at {account}")
-    return Backtest(text, True, f"{count:,} fills, the same as the oracle's.")
+    rule = f" under {taken.both_levels}, its rule for a bar that reaches both levels" * (
+        ", " in checked["execution_contract"]
+    )
+    return Backtest(text, True, f"{count:,} fills, the same as the oracle's{rule}.")
 
 
 def _csv(fills: Output, bars: Data) -> str:

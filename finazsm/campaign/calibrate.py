@@ -27,6 +27,7 @@ class Planted:
 class Calibration:
     bars: int
     rounds: int
+    method: str
     comparisons: int  # A/A
     false_verdicts: int
     false_verdict_rate: float
@@ -37,9 +38,15 @@ class Calibration:
     planted: list[Planted]
 
 
-def repeated(subject: str, count: int, bars: int, rounds: int) -> list[Outcome]:
+def repeated(subject: str, count: int, bars: int, rounds: int, method: str) -> list[Outcome]:
     """Contaminated comparisons count too: the noise is what is being measured."""
-    entry = {"subjects": [subject], "reference": REFERENCE, "bars": [bars], "rounds": rounds}
+    entry = {
+        "subjects": [subject],
+        "reference": REFERENCE,
+        "bars": [bars],
+        "rounds": rounds,
+        "method": method,
+    }
     return list(repeat(count, Market(), requested("warn"), **entry))
 
 
@@ -49,21 +56,24 @@ def _published(outcomes: list[Outcome]) -> list[Outcome]:
     return outcomes
 
 
-def calibrate(comparisons: int, plantings: int, rounds: int, bars: int) -> Calibration:
-    same = _published(repeated(REFERENCE, comparisons, bars, rounds))
-    ratios = [outcome.paired("wall_ns") for outcome in same]
+def calibrate(comparisons: int, plantings: int, rounds: int, bars: int, method: str) -> Calibration:
+    same = _published(repeated(REFERENCE, comparisons, bars, rounds, method))
+    ratios = [outcome.ratio for outcome in same]
     false = sum(ratio.verdict != "unresolved" for ratio in ratios)
-    # A slowdown multiplies every ratio, so it is resolved once it lifts that interval's end past 1.
-    needed = [max(1 / (ratio.low or 1), ratio.high or 1) - 1 for ratio in ratios]
+    # A slowdown multiplies every ratio, so it is resolved once it lifts the interval's lower end past 1.
+    needed = [max(1 / (ratio.low or 1) - 1, 0) for ratio in ratios]
     found = []
     for adapter in (planted.Plus5, planted.Plus20):
-        slowed = _published(repeated(f"{planted.__file__}:{adapter.__name__}", plantings, bars, rounds))
+        slowed = _published(
+            repeated(f"{planted.__file__}:{adapter.__name__}", plantings, bars, rounds, method)
+        )
         slower = sum(outcome.speedup.verdict == "slower" for outcome in slowed)
-        middle = float(np.median([outcome.paired("wall_ns").median for outcome in slowed]))
+        middle = float(np.median([outcome.ratio.median for outcome in slowed]))
         found.append(Planted(adapter.share, plantings, slower, middle))
     return Calibration(
         bars=bars,
         rounds=rounds,
+        method=same[0].speedup.method,
         comparisons=comparisons,
         false_verdicts=false,
         false_verdict_rate=false / comparisons,
@@ -76,6 +86,8 @@ def calibrate(comparisons: int, plantings: int, rounds: int, bars: int) -> Calib
 
 
 def timer_floor_ns(rounds: int) -> float:
-    """The wall time of an adapter that does nothing. It fails parity, but keeps its time."""
-    (outcome,) = repeated(f"{planted.__file__}:Idle", 1, 1_000, rounds)
+    """The wall time of an adapter that does nothing. It gets no ratio, but keeps its time."""
+    idle = f"{planted.__file__}:Idle"
+    entry = {"subjects": [idle], "reference": idle, "bars": [1_000], "strategies": ["nothing"]}
+    (outcome,) = repeat(1, Market(), requested("warn"), rounds=rounds, method="alone", **entry)
     return float(np.median(outcome.column("subject", "wall_ns")))

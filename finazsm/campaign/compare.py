@@ -1,27 +1,42 @@
 """One case without a campaign, through the same planning, measuring and judging."""
 
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from finazsm.adapters import environment, registry
+from finazsm.campaign.tether import exit_on_sigterm
 from finazsm.errors import BadInput, say
-from finazsm.judge.outcome import Outcome, judge
+from finazsm.judge.outcome import Outcome, judge, unaccounted
+from finazsm.judge.samples import Sample
 from finazsm.market.bars import load, save
+from finazsm.measure.checker import expected_output
 from finazsm.measure.pair import machine, measure_case
+from finazsm.plan import schedule
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
+from finazsm.plan.costs import Estimate
 from finazsm.plan.market import Market
-from finazsm.plan.model import Code, Plan
+from finazsm.plan.model import ROLES, Case, Code, Method, Plan
+from finazsm.plan.rounds import CLOSE, Rounds, against_turns, method_for, rounds_of
 from finazsm.plan.settings import settings
-from finazsm.words import duration
+from finazsm.plan.work import Output
+from finazsm.progress import bar
+from finazsm.words import count, duration
+
+MOST_TRIALS = 3
+HOW = {Method.ALONE: "one side after the other", Method.TURNS: "taking turns on one core"}
 
 
 @contextmanager
 def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tuple[Plan, Path]]:
     """The one-case plan that a catalog entry describes, and its bars in a temporary file."""
     spec = one_entry(**entry)
+    exit_on_sigterm()  # so that the folder is removed
     with tempfile.TemporaryDirectory(prefix="finazsm-") as folder:
         data = Path(folder, "bars.arrow")
         plan = build(
@@ -32,19 +47,95 @@ def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tup
         yield plan, data
 
 
-def repeat(count: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:
-    """Measure the case `count` times, each afresh."""
-    with planned(market, asked, **entry) as (plan, data):
-        (case,) = plan.cases
-        rounds, seconds = count * len(case.sequence), count * case.estimate_s
-        say(f"{case.subject} against {case.reference}: {rounds} rounds, about {duration(seconds)}")
-        expected = case.work.expected(load(data)) if case.has_oracle else None
-        for _ in range(count):
-            with machine():
-                rows = measure_case(plan, case, data, expected)
-            yield judge(plan, case, rows)
+def _in_rounds(case: Case, rounds: Rounds, seed: int) -> Case:
+    sequence = schedule.sequence(case.id, rounds.warmup_rounds + rounds.alone_rounds, rounds.rounds, seed)
+    return replace(case, **vars(rounds), sequence=sequence)
+
+
+def _seen(sample: Sample) -> Estimate:
+    startup, timed = (sample.startup_ns or 0) + (sample.prepare_ns or 0), sample.wall_ns or 0
+    return Estimate((startup + timed) / 1e9, startup / 1e9, min(sample.cpu_ns or timed, timed) / 1e9, 0)
+
+
+def _tried(plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None) -> Case | Outcome:
+    """The case as rounds that do not count show it should be measured; or such a round's own failure."""
+    (case,) = plan.cases
+    trial, seen = _in_rounds(case, Rounds(1, 0), plan.order_seed), {role: list[Estimate]() for role in ROLES}
+    hasty, waits = replace(plan, settings=replace(plan.settings, quiet_wait_s=0)), True
+    for _ in range(MOST_TRIALS):
+        samples = measure_case(hasty, trial, data, expected)
+        if any(sample.failed for sample in samples):
+            return judge(plan, trial, samples)
+        for sample in samples:
+            seen[sample.role].append(_seen(sample))
+        best = [min(seen[role], key=lambda one: one.timed_s) for role in ROLES]
+        less, more = sorted(one.timed_s for one in best)
+        waits = waits and bool(unaccounted(samples))
+        chosen = Method.ALONE if waits or against_turns(case) else method_for(less, more)
+        # One short run can be off by half, so a near miss gets another look.
+        if chosen is Method.TURNS or method != "auto" or against_turns(case) or more > 2 * CLOSE * less:
+            break
+    return _in_rounds(
+        case, rounds_of(case, best, chosen if method == "auto" else method, fixed), plan.order_seed
+    )
+
+
+def with_method(plan: Plan, data: Path, expected: Output | None) -> Plan:
+    """With the method and the rounds that suit its one case. If a first round fails, so will the next."""
+    tried = _tried(plan, data, expected, "auto", None)
+    return plan if isinstance(tried, Outcome) else replace(plan, cases=[tried])
+
+
+def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:
+    """Measure the case so many times, each afresh, and each in another order and layout."""
+    method, fixed = entry.setdefault("method", "auto"), entry.get("rounds")
+    with planned(market, asked, **entry) as (plan, data), machine():
+        case: Case | Outcome = plan.cases[0]
+        expected = expected_output(plan.cases[0].work, load(data)) if plan.cases[0].has_oracle else None
+        if not fixed or (method == "auto" and not against_turns(plan.cases[0])):
+            case = _tried(plan, data, expected, method, fixed)
+        if isinstance(case, Outcome):
+            yield case
+            return
+        rounds, seconds = times * len(case.sequence), times * case.estimate_s
+        pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
+        say(f"{pair}: {count(rounds, 'round')}, {HOW[Method(case.method)]}, about {duration(seconds)}")
+        with bar("Rounds", rounds) as advance:
+            outcomes = []
+            for seed in range(plan.order_seed, plan.order_seed + times):
+                sequence = schedule.sequence(case.id, len(case.sequence) - case.rounds, case.rounds, seed)
+                own, ordered = replace(plan, order_seed=seed), replace(case, sequence=sequence)
+                outcomes.append(
+                    judge(own, ordered, measure_case(own, ordered, data, expected, advance=advance))
+                )
+    yield from outcomes
 
 
 def compare(market: Market, asked: dict[str, Any], **entry: Any) -> Outcome:
     (outcome,) = repeat(1, market, asked, **entry)
     return outcome
+
+
+def same_code(outcome: Outcome) -> str | None:
+    """A warning, if two different names turn out to have loaded the same code."""
+    case, loaded = outcome.case, {row.role: json.loads(row.loaded) for row in outcome.rows if row.loaded}
+    if case.is_control or len(loaded) < len(ROLES):
+        return None
+    names = [environment.split(getattr(case, role))[0] for role in ROLES]
+    files = [registry.user_file(name) for name in names]
+    entries = [file and loaded[role].pop(file.name, None) for role, file in zip(ROLES, files, strict=True)]
+    if loaded["subject"] != loaded["reference"]:
+        return None
+    both = f"{case.subject} and {case.reference} load the same code"
+    remedy = "To measure a change against an earlier revision, use `finazsm regress`."
+    if entries[0] == entries[1] and len({name.rpartition(":")[2] for name in names}) == 1:
+        return f"{both}, so this ratio compares it with itself. {remedy}"
+    own = [
+        name
+        for name in json.loads(outcome.rows[0].versions or "{}")
+        if name.endswith((".py", ".so", " code"))
+    ]
+    shared = [name for name in own if name not in {file and file.name for file in files}]
+    if all(files) and files[0] != files[1] and shared:
+        return f"{both} ({', '.join(shared)}), apart from those two files. {remedy}"
+    return None

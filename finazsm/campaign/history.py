@@ -34,7 +34,7 @@ def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outc
         for outcome in results.outcomes:
             case, plan = outcome.case, results.plan
             if case.timed and containing in case.id:
-                host = " and ".join(sorted({row["host_fingerprint"] or "unknown" for row in outcome.rows}))
+                host = " and ".join(sorted({row.host_fingerprint or "unknown" for row in outcome.rows}))
                 line = Line(
                     case.id,
                     host,

@@ -19,6 +19,7 @@ from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.outcome import judge
 from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.market.portfolio import Data
+from finazsm.measure.checker import expected_output
 from finazsm.measure.pair import checked_bars, machine, measure_case
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.work import Output
@@ -51,7 +52,7 @@ def _bars(campaign: Campaign, plan: Plan) -> Data:
 def expected(campaign: Campaign, case_id: str) -> None:
     plan = campaign.plan_of(case_id)
     (planned,) = plan.cases
-    output = planned.work.expected(_bars(campaign, plan))
+    output = expected_output(planned.work, _bars(campaign, plan))
     with atomic(campaign.expected_file(planned.expected_name)) as aside, aside.open("wb") as file:
         np.savez(file, allow_pickle=False, **output)
 
@@ -79,12 +80,12 @@ def case(campaign: Campaign, case_id: str) -> None:
         for attempt in (first, first + 1):
             campaign.log.append("started", case=case_id, attempt=attempt)
             rows = measure_case(plan, planned, campaign.data_file(planned.slice), wanted, attempt)
-            if not rows[-1].pop("killed", False):
+            if not rows[-1].killed:
                 break
-        if rows[-1]["error"]:
+        if rows[-1].error:
             from finazsm.campaign.resume import check_loading
 
-            check_loading(campaign, [rows[-1]["adapter"]])
+            check_loading(campaign, [rows[-1].adapter])
         speedup = judge(plan, planned, rows).speedup
         # Logged before it appears: a crash between the two costs a repeat, and never hides a result.
         with atomic(file) as aside:
@@ -102,7 +103,7 @@ def case(campaign: Campaign, case_id: str) -> None:
 
 def as_table(rows: list[Sample]) -> pyarrow.Table:
     """By way of JSON, because Table.from_pylist imports pandas, which would double a case's overhead."""
-    lines = io.BytesIO("\n".join(map(json.dumps, rows)).encode())
+    lines = io.BytesIO("\n".join(json.dumps(vars(row)) for row in rows).encode())
     return pyarrow.json.read_json(lines, parse_options=pyarrow.json.ParseOptions(explicit_schema=SCHEMA))
 
 

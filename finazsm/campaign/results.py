@@ -38,7 +38,7 @@ def read_results(campaign: Campaign, samples: pa.Table | None = None) -> Results
     """Judge the given samples, or else those of the case files."""
     rows: dict[str, list[Sample]] = defaultdict(list)
     for row in (joined(campaign) if samples is None else samples).to_pylist():
-        rows[row["case_id"]].append(row)
+        rows[row["case_id"]].append(Sample(**row))
     plan, events = campaign.plan, campaign.log.events()
     return Results(
         id=campaign.id,

@@ -12,8 +12,9 @@ from finazsm.campaign.results import read_results, read_table, summary
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.judge import gates, quiet
-from finazsm.judge.outcome import Outcome
-from finazsm.judge.samples import ORDERS, SCHEMA
+from finazsm.judge.outcome import Outcome, method_of
+from finazsm.judge.samples import SCHEMA, slot
+from finazsm.judge.samples import schedule as slots
 from finazsm.plan import schedule
 from finazsm.plan.model import Plan, candidates_hash
 from finazsm.plan.work import OnStrategy
@@ -64,19 +65,20 @@ def _as_worded(results: Results, outcome: Outcome) -> Outcome:
 
 def _case(results: Results, outcome: Outcome) -> Iterator[str]:
     plan, case, rows = results.plan, outcome.case, outcome.rows
-    planned = [
-        (number, number < case.warmup_rounds, position, role, getattr(case, role))
-        for number, order in enumerate(case.sequence)
-        for position, role in enumerate(ORDERS[order])
-    ]
-    ran = [(r["round"], r["warmup"], r["position_in_pair"], r["role"], r["adapter"]) for r in rows]
-    if ran != (planned[: len(ran)] if rows[-1]["error"] else planned):
+    planned, ran = list(slots(case)), list(map(slot, rows))
+    if rows[-1].error:  # the round in which it failed may lack its other samples
+        whole = sum(one.round < ran[-1].round for one in planned)
+        follows = ran[:whole] == planned[:whole] and set(ran[whole:]) <= set(planned[whole:])
+    else:
+        ended_early = any(row.failed for row in rows) or method_of(case, rows) != case.method
+        follows = ran == (planned[: len(ran)] if ended_early else planned)
+    if not follows or any(row.adapter != getattr(case, row.role) for row in rows):
         yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
-    if any(row["contaminated"] != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
+    if any(row.contaminated != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
         yield "a sample's contamination does not follow from its probes"
     latest = _latest(results, outcome)
-    if rows[0]["attempt"] != latest.number:
-        yield f"it is attempt {rows[0]['attempt']}, put back after attempt {latest.number} had finished"
+    if rows[0].attempt != latest.number:
+        yield f"it is attempt {rows[0].attempt}, put back after attempt {latest.number} had finished"
     elif latest.speedup != _as_worded(results, outcome).speedup.recorded(plan.method_version):
         yield "its samples do not give the result that was logged"
     if outcome.gates_passed:
@@ -87,12 +89,12 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
             "cache_mode": case.cache_mode,
         }
         yield from (
-            f"its {name} is not the plan's" for name, value in asked.items() if rows[0][name] != value
+            f"its {name} is not the plan's"
+            for name, value in asked.items()
+            if rows[0][name].partition(", ")[0] != value
         )
-    if (
-        isinstance(case.work, OnStrategy)
-        and len({r["output_digest"] for r in rows if r["parity"] == gates.PASS}) > 1
-    ):
+    passed = {(row.execution_contract, row.output_digest) for row in rows if row.parity == gates.PASS}
+    if isinstance(case.work, OnStrategy) and len(passed) > len(dict(passed)):
         yield "samples that passed parity have different outputs"
 
 

@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 from finazsm.cli.data import with_read_options
-from finazsm.cli.engines import Executed, Params, _strategy
 from finazsm.cli.flags import Json
+from finazsm.cli.workload import Executed, Params, tuned
 from finazsm.errors import BadInput, say
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
@@ -68,7 +68,7 @@ def diff(
     ]
     if html and html.exists() and any(path.exists() and html.samefile(path) for path in inputs):
         raise BadInput(f"--html {html} would overwrite an input. Choose another name.")
-    params = _strategy("", param)["params"]
+    params = tuned("", param)["params"]
     asked = Asked(data, options, layouts.chosen(table_columns), strategy, params, execution, portfolio)
     sides, market = books((a, b), asked)
     found = explain(sides[0], sides[1], market, allowed)

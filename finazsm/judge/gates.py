@@ -1,8 +1,9 @@
 """The nine gates. A ratio is published only when all of them pass."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+from finazsm.judge.samples import Sample
 
 PASS, FAIL = "PASS", "FAIL"
 
@@ -34,11 +35,11 @@ class Finding:
     values: list[str | None]  # the distinct ones; None where a sample had none
 
 
-def apply(rows: Sequence[Mapping[str, Any]]) -> list[Finding]:
+def apply(rows: Sequence[Sample]) -> list[Finding]:
     """Judge every sample of both sides, warm-up rounds included."""
     findings = []
     for gate in GATES:
-        values = list(dict.fromkeys(row.get(gate.name) or None for row in rows))
+        values = list(dict.fromkeys(row[gate.name] or None for row in rows))
         passed = len(values) == 1 and values[0] is not None and gate.must_be in (None, values[0])
         findings.append(Finding(gate, passed, values))
     return findings

@@ -1,6 +1,5 @@
 """Whether an output is the expected one, and if not, where it first diverges."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -9,18 +8,9 @@ from finazsm.judge.fills import explain_fills
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import Data, assets_of
 from finazsm.plan.work import IndicatorSweeps, OnIndicator, Work
-from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS
+from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS, TOLERANCE
 
 Output = Mapping[str, np.ndarray]
-TOLERANCE = 1e-9
-
-
-def output_digest(output: Output) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(output):
-        digest.update(f"{name} {output[name].dtype} {output[name].shape}".encode())
-        digest.update(np.ascontiguousarray(output[name]).data)
-    return digest.hexdigest()
 
 
 def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Data], source: str) -> str | None:

@@ -1,34 +1,124 @@
-"""The table of samples: one row for each process that was measured."""
+"""A sample, which is one process that was measured; and the table of them."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, get_args
 
 import pyarrow as pa
 
-from finazsm.adapters.protocol import STAGES
-from finazsm.judge.gates import GATES
+from finazsm.plan.model import Case, Method
 
-Sample = dict[str, Any]
 ORDERS = {"AB": ("subject", "reference"), "BA": ("reference", "subject")}
-PROBES = ("other_cpu_ns", "steal_ns", "runqueue_wait_ns", "throttled_ns", "swapped_pages")
 
 
-def _columns(kind: pa.DataType, *names: str) -> list[tuple[str, pa.DataType]]:
-    return [(name, kind) for name in names]
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """A row of a case's file, as docs/formats.md describes it. A column that a file lacks is None."""
+
+    case_id: str
+    adapter: str
+    role: str
+    attempt: int | None = None
+    round: int
+    warmup: bool
+    order_seed: int | None = None
+    position_in_pair: int
+    method: str | None = None
+    repeats: int | None = None  # in turns, the runs of which the times are the mean
+    started_at_ns: int | None = None
+    process_ns: int
+
+    wall_ns: int | None = None
+    startup_ns: int | None = None
+    container_startup_ns: int | None = None
+    cpu_ns: int | None = None
+    elsewhere_ns: int | None = None  # waiting, and other threads' and processes' CPU
+    prepare_ns: int | None = None
+    pool_startup_ns: int | None = None
+    load_ns: int | None = None
+    convert_ns: int | None = None
+    indicators_ns: int | None = None
+    signals_ns: int | None = None
+    simulate_ns: int | None = None
+    extract_ns: int | None = None
+    rss_peak_bytes: int | None = None
+    cgroup_peak_bytes: int | None = None
+
+    fills: int | None = None
+    profit: int | None = None  # in ticks
+    both_levels_bars: int | None = None
+    printed_bytes: int | None = None
+    output_digest: str | None = None
+    divergence: str | None = None
+    error: str | None = None
+    killed: bool | None = None  # from outside, which is not yet the engine's fault
+
+    contaminated: bool | None = None
+    usable_cores: int
+    other_cpu_ns: int | None = None
+    steal_ns: int | None = None
+    runqueue_wait_ns: int | None = None
+    throttled_ns: int | None = None
+    swapped_pages: int | None = None
+
+    parity: str | None = None
+    data_hash: str | None = None
+    formula_version: str | None = None
+    candidates_hash: str | None = None
+    execution_contract: str | None = None
+    capital_policy: str | None = None
+    cache_mode: str | None = None
+    output_mode: str | None = None
+    host_fingerprint: str | None = None
+
+    versions: str | None = None
+    loaded: str | None = None
+    settings: str | None = None
+    conditions: str | None = None
+    image: str | None = None
+
+    def __getitem__(self, column: str) -> Any:
+        return getattr(self, column)
+
+    @property
+    def in_turns(self) -> bool:
+        return self.method == Method.TURNS
+
+    @property
+    def failed(self) -> bool:
+        """Whether it ends its case."""
+        return bool(self.error or self.divergence)
 
 
-SCHEMA = pa.schema(
-    [
-        *_columns(pa.string(), "case_id", "adapter", "role"),
-        *_columns(pa.int64(), "attempt", "round"),
-        ("warmup", pa.bool_()),
-        *_columns(pa.int64(), "order_seed", "position_in_pair", "started_at_ns", "process_ns"),
-        *_columns(pa.int64(), "wall_ns", "startup_ns", "container_startup_ns", "cpu_ns"),
-        *_columns(pa.int64(), "prepare_ns", "pool_startup_ns", *(f"{stage}_ns" for stage in STAGES)),
-        *_columns(pa.int64(), "rss_peak_bytes", "cgroup_peak_bytes", "fills"),
-        *_columns(pa.string(), "output_digest", "divergence", "error"),
-        ("contaminated", pa.bool_()),
-        *_columns(pa.int64(), "usable_cores", *PROBES),
-        *_columns(pa.string(), *(gate.name for gate in GATES)),
-        *_columns(pa.string(), "versions", "settings", "conditions", "image"),
+_TYPES: dict[Any, pa.DataType] = {int: pa.int64(), str: pa.string(), bool: pa.bool_()}
+SCHEMA = pa.schema([(one.name, _TYPES[(get_args(one.type) or [one.type])[0]]) for one in fields(Sample)])
+
+
+class Slot(NamedTuple):
+    """Where a sample stands in its case."""
+
+    round: int
+    warmup: bool
+    method: str
+    position_in_pair: int
+    role: str
+
+
+def round_of(case: Case, number: int) -> list[Slot]:
+    warmup = number < case.warmup_rounds
+    method = Method.ALONE if number < case.warmup_rounds + case.alone_rounds else Method(case.method)
+    return [
+        Slot(number, warmup, method.value, position, role)
+        for position, role in enumerate(ORDERS[case.sequence[number]])
+        for _ in range(case.samples.get(role, 1))
     ]
-)
+
+
+def schedule(case: Case) -> Iterator[Slot]:
+    return (slot for number in range(len(case.sequence)) for slot in round_of(case, number))
+
+
+def slot(sample: Sample) -> Slot:
+    return Slot(
+        sample.round, sample.warmup, sample.method or Method.ALONE.value, sample.position_in_pair, sample.role
+    )

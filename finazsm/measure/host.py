@@ -26,6 +26,15 @@ def runqueue_wait_ns() -> int | None:
     return field(read("/proc/self/schedstat"), r"^\d+ (\d+) [1-9]")  # all zeros: the kernel keeps no count
 
 
+def io_bytes(counter: str) -> int | None:
+    """What this process has read (rchar) or written (wchar), through any file or pipe."""
+    return field(read("/proc/self/io"), rf"^{counter}: (\d+)")
+
+
+def growth(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None else after - before
+
+
 def rss_peak_bytes() -> int | None:
     """VmHWM, because getrusage's peak is inherited from the parent."""
     kibibytes = field(read("/proc/self/status"), r"^VmHWM:\s+(\d+) kB")

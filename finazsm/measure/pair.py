@@ -1,26 +1,34 @@
-"""One case: its two sides in alternating rounds, with every output checked."""
+"""One case: its rounds, each with both sides prepared before either runs, and every output checked."""
 
+import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import median
 
 from finazsm.errors import BadInput, say
 from finazsm.files import locked
-from finazsm.judge import gates, parity, quiet
-from finazsm.judge.samples import ORDERS, SCHEMA, Sample
+from finazsm.judge import quiet
+from finazsm.judge.outcome import method_of
+from finazsm.judge.samples import Sample, Slot, round_of
 from finazsm.market.bars import load
 from finazsm.market.portfolio import Data
+from finazsm.measure import software
+from finazsm.measure.checker import Checker
 from finazsm.measure.probes import Probes
-from finazsm.measure.process import run_sample, usable_cpus
+from finazsm.measure.process import Taken, run_round, usable_cpus
 from finazsm.plan import schedule
 from finazsm.plan.flat import Shelf, flat
-from finazsm.plan.model import Case, Plan
-from finazsm.plan.work import Work
-from finazsm.plan.work.shapes import Output, fill_count
+from finazsm.plan.model import Case, Method, Plan
+from finazsm.plan.rounds import TURN_S
+from finazsm.plan.work import Output
+
+RAISING_NS = 6  # a bar
+FEWEST_REPEATS, MOST_REPEATS = 3, 400
 
 
 @contextmanager
@@ -36,95 +44,102 @@ def machine(shared: bool = False) -> Iterator[None]:
         yield
 
 
-class Checker:
-    """Holds each output against the oracle's and, where that settles less than all, the reference's."""
-
-    def __init__(self, work: Work, expected: Output | None, bars: Callable[[], Data]) -> None:
-        self.work, self.bars = work, bars
-        self.wanted = {} if expected is None else {"the oracle": expected}
-        self.needs_reference = expected is None or "candidate" in expected
-        self.seen: dict[str, str | None] = {}
-
-    def check(self, output: Output) -> Sample:
-        """The reference's first output must come first."""
-        if self.needs_reference:
-            self.wanted.setdefault("the reference", output)
-        digest = parity.output_digest(output)
-        if digest not in self.seen:
-            found = (parity.divergence(self.work, output, w, self.bars, s) for s, w in self.wanted.items())
-            self.seen[digest] = next(filter(None, found), None)
-        return {
-            "output_digest": digest,
-            "fills": fill_count(output),
-            "divergence": self.seen[digest],
-            "parity": gates.FAIL if self.seen[digest] else gates.PASS,
-        }
-
-
 class Sampler:
     """Takes the samples of one case."""
 
-    def __init__(self, plan: Plan, case: Case, data: Path) -> None:
-        self.plan, self.case, self.data = plan, case, data
+    def __init__(self, plan: Plan, case: Case, data: Path, attempt: int = 1) -> None:
+        self.plan, self.case, self.data, self.attempt = plan, case, data, attempt
         self.probes = Probes(usable_cpus(plan.settings, case.cores))
         self.request = {
             "work": flat(case.work),
             "shelf": asdict(Shelf.of([case.work])),
-            "symbols": plan.slices[case.slice].assets,
             "cache_mode": case.cache_mode,
             "cores": case.cores,
             "data": str(data.absolute()),
         }
 
-    def run(self, adapter: str, folder: Path) -> tuple[Sample, Output]:
-        plan, case = self.plan, self.case
-        found, output = run_sample(adapter, self.request, case, plan.settings, self.probes, folder)
-        container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
-        row = dict.fromkeys(SCHEMA.names) | found
-        row |= {
-            "case_id": case.id,
-            "adapter": adapter,
-            "order_seed": plan.order_seed,
-            "container_startup_ns": int(container_ns) if container_ns else None,
-            "image": os.environ.get("FINAZSM_IMAGE") or None,
-            "contaminated": quiet.disturbed(row, plan.thresholds, case.cores),
+    def run(self, slots: Sequence[Slot], repeats: int = 0) -> list[tuple[Sample, Taken]]:
+        """One round, not yet checked. If a sample fails, it is the only one."""
+        plan, case, number = self.plan, self.case, slots[0].round
+        padding = schedule.padding(case.id, number, plan.order_seed)
+        request = self.request | {
+            "in_turns": slots[0].method == Method.TURNS,
+            "offsets": [1 + padding + repeat for repeat in range(repeats)],
         }
-        if row["data_hash"] != (planned_hash := plan.slices[case.slice].data_hash):
+        # A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 % of a
+        # short run, so both sides' folders are equally long, and each round has another length.
+        with tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding) as folder:
+            adapters = [getattr(case, slot.role) for slot in slots]
+            taken = run_round(adapters, request, case, plan.settings, self.probes, Path(folder))
+        return [(self._sample(slots[place], one, repeats), one) for place, one in taken.items()]
+
+    def _sample(self, slot: Slot, taken: Taken, repeats: int) -> Sample:
+        plan, case, columns = self.plan, self.case, dict(taken.columns)
+        if "versions" in columns:
+            every, own = software.identify(taken.files)
+            columns["versions"] = json.dumps({"finazsm": software.harness()} | columns["versions"] | own)
+            columns["loaded"] = json.dumps(every)
+        if columns.get("data_hash") != (planned_hash := plan.slices[case.slice].data_hash):
             checked_bars(self.data, planned_hash)  # a spoiled file is not the adapter's fault
-            row["error"] = row["error"] or "altered its input bars. Work on a copy"
-        return row, output
+            columns["error"] = columns.get("error") or "altered its input bars. Work on a copy"
+        container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
+        sample = Sample(
+            **slot._asdict(),
+            **columns,
+            case_id=case.id,
+            adapter=getattr(case, slot.role),
+            attempt=self.attempt,
+            order_seed=plan.order_seed,
+            repeats=repeats or 1,
+            container_startup_ns=int(container_ns) if container_ns else None,
+            image=os.environ.get("FINAZSM_IMAGE") or None,
+        )
+        return replace(sample, contaminated=quiet.disturbed(sample, plan.thresholds, case.cores))
 
 
-def round_folder(plan: Plan, case: Case, number: int) -> tempfile.TemporaryDirectory[str]:
-    """Its name has another length in each round, and both sides' folders in it must be equally long.
-
-    A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 %
-    of a short run, and one that stayed with a side would pass for a difference between engines.
-    """
-    padding = schedule.padding(case.id, number, plan.order_seed)
-    return tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding)
+def rounds(
+    plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1
+) -> Iterator[list[Sample]]:
+    """Each round's checked samples, in running order. A failure ends the case."""
+    sampler, checker = Sampler(plan, case, data, attempt), Checker(case, expected, cache(partial(load, data)))
+    if case.timed and case.method == Method.ALONE:
+        sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
+    alone: list[Sample] = []
+    costs: list[float] = []  # of one more run, for the slower side of each round alone
+    for number in range(len(case.sequence)):
+        slots = round_of(case, number)
+        in_turns = slots[0].method == Method.TURNS
+        if in_turns and method_of(case, alone) is Method.ALONE:
+            return
+        repeats = min(int(TURN_S * 1e9 / median(costs)), MOST_REPEATS) if in_turns and costs else 0
+        done = sampler.run(slots, repeats if repeats >= FEWEST_REPEATS else 0)
+        samples = [sample for sample, _ in done]
+        if not any(sample.error for sample in samples):
+            checks = checker.check([(sample.role, taken) for sample, taken in done])
+            samples = [replace(sample, **check) for sample, check in zip(samples, checks, strict=True)]
+        yield samples
+        if any(sample.failed for sample in samples):
+            return
+        if not in_turns:
+            alone += samples
+            if not checker.rules_differ([taken for _, taken in done]):  # or repeats could not be compared
+                slower = max((sample.cpu_ns or 0) + taken.setup_ns for sample, taken in done)
+                costs.append(slower + RAISING_NS * case.bars * (case.assets or 1))
 
 
 def measure_case(
-    plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1
+    plan: Plan,
+    case: Case,
+    data: Path,
+    expected: Output | None,
+    attempt: int = 1,
+    advance: Callable[[], None] = lambda: None,
 ) -> list[Sample]:
-    """Every sample of a case, in running order. A failed sample ends the case, and is its last."""
-    sampler, checker = Sampler(plan, case, data), Checker(case.work, expected, cache(partial(load, data)))
-    sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
-    rows: list[Sample] = []
-    for number, order in enumerate(case.sequence):
-        with round_folder(plan, case, number) as scratch:
-            done: dict[str, tuple[Sample, Output]] = {}
-            for position, role in enumerate(ORDERS[order]):
-                row, _ = done[role] = sampler.run(getattr(case, role), Path(scratch, str(position)))
-                row |= {"attempt": attempt, "round": number, "warmup": number < case.warmup_rounds}
-                row |= {"role": role, "position_in_pair": position}
-                rows.append(row)
-                if row["error"]:
-                    return rows
-            for row, output in (done["reference"], done["subject"]):
-                row |= checker.check(output)
-    return rows
+    samples = []
+    for round in rounds(plan, case, data, expected, attempt):
+        samples += round
+        advance()
+    return samples
 
 
 def checked_bars(data: Path, planned_hash: str) -> Data:

@@ -1,4 +1,4 @@
-"""What else the machine did while a sample lived. All of it is read from outside the sample."""
+"""What else the machine did while a round lasted. All of it is read from outside the sample."""
 
 import os
 import resource
@@ -6,9 +6,9 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from finazsm.judge.quiet import disturbed
-from finazsm.judge.samples import Sample
+from finazsm.judge.quiet import PROBES
 from finazsm.measure.host import field, read
 from finazsm.plan.model import Thresholds
 
@@ -62,7 +62,9 @@ class Probes:
         # Columns: user, nice, system, idle, iowait, irq, softirq, steal. A sandbox may show only zeros.
         rows = [[int(x) for x in line[1:9]] for line in lines if line[0] in names and len(line) > 8]
         counted = len(rows) == len(names) and any(map(any, rows))
-        swaps = [field(read(self.root / "proc/vmstat"), rf"^{name} (\d+)") for name in ("pswpin", "pswpout")]
+        vmstat = read(self.root / "proc/vmstat")
+        swaps = [field(vmstat, rf"^{name} (\d+)") for name in ("pswpin", "pswpout")]
+        swaps += [field(vmstat, rf"^{name} (\d+)") or 0 for name in ("zswpin", "zswpout")]  # only with zswap
         used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
         return Reading(
             clock_ns=time.monotonic_ns(),
@@ -73,8 +75,8 @@ class Probes:
             swapped_pages=None if None in swaps else sum(count or 0 for count in swaps),
         )
 
-    def since(self, before: Reading) -> Sample:
-        """The probe columns of a sample that began at `before` and has been waited for."""
+    def since(self, before: Reading) -> dict[str, Any]:
+        """The probe columns of a round that began at `before` and has been waited for."""
         after = self.read()
         grown = {
             name: None if value is None or vars(before)[name] is None else value - vars(before)[name]
@@ -96,5 +98,7 @@ class Probes:
         while time.monotonic() < deadline:
             before = self.read()
             time.sleep(GLANCE_S)
-            if not disturbed(self.since(before), limits):
+            seen = self.since(before)
+            had = seen["process_ns"] * len(self.cpus)
+            if not any((seen.get(probe.column) or 0) > probe.most(limits, had, 0) for probe in PROBES):
                 return

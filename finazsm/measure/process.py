@@ -1,16 +1,17 @@
-"""Starting a sample process, holding it to its limits, and making sure that it ends."""
+"""A round's sample processes: starting and pacing them, holding them to their limits, and ending them."""
 
 import ctypes
 import errno
 import fcntl
 import json
 import os
+import select
 import signal
 import subprocess
-import threading
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,14 @@ import psutil
 
 from finazsm.adapters import environment
 from finazsm.errors import BadInput
-from finazsm.judge.samples import Sample
 from finazsm.measure import sample
 from finazsm.measure.probes import Probes
 from finazsm.plan.model import Case, Settings
 from finazsm.plan.work import Output
 from finazsm.words import duration, size
 
-WATCH_S = 0.25
+WATCH_S, DYING_S = 0.25, 5
+OVER_MEMORY = "used more than {} of memory. Raise BENCH_MEM_LIMIT if that is right"
 PR_SET_CHILD_SUBREAPER = 36
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA", "RAYON")]
 ALLOCATORS = {
@@ -52,7 +53,9 @@ def usable_cpus(settings: Settings, cores: int = 1) -> list[int]:
 
 
 @contextmanager
-def _tethered(command: list[str], cpus: Collection[int], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def tethered(
+    command: list[str], cpus: Collection[int], pipes: Sequence[int] = (), **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
     """A process group that cannot outlive this process, even if this one gets SIGKILL.
 
     The group holds the reading end of a pipe, set to signal SIGKILL to all of it on any input.
@@ -64,7 +67,7 @@ def _tethered(command: list[str], cpus: Collection[int], **options: Any) -> Iter
     own = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cpus)  # inherited, so that it holds from the child's first instruction
     try:
-        process = subprocess.Popen(command, start_new_session=True, pass_fds=[reader], **options)
+        process = subprocess.Popen(command, start_new_session=True, pass_fds=[reader, *pipes], **options)
     finally:
         os.sched_setaffinity(0, own)
     try:
@@ -83,77 +86,150 @@ def _tethered(command: list[str], cpus: Collection[int], **options: Any) -> Iter
                 os.waitpid(-process.pid, 0)
 
 
-def _resident_bytes(pid: int) -> int:
-    total = 0
+def _over_memory(pid: int, limit: int) -> bool:
+    """Forked workers share pages. Counting each once takes a walk of them, so that waits until it matters."""
     with suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in (parent, *parent.children(recursive=True)):
-            total += process.memory_info().rss
-    return total
+        family = [parent := psutil.Process(pid), *parent.children(recursive=True)]
+        if sum(process.memory_info().rss for process in family) > limit:
+            return len(family) == 1 or sum(process.memory_full_info().pss for process in family) > limit
+    return False
 
 
-def _over_memory(settings: Settings) -> str:
-    return (
-        f"used more than {size(settings.mem_limit_bytes)} of memory. Raise BENCH_MEM_LIMIT if that is right"
-    )
+@dataclass
+class Taken:
+    """What came back from one sample process."""
+
+    columns: dict[str, Any]
+    output: Output = field(default_factory=dict)
+    both_levels: str = ""  # the rule that it applied
+    setup_ns: int = 0
+    repeat_digests: list[str | None] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
 
 
-def _watch(process: subprocess.Popen[bytes], settings: Settings) -> str | None:
-    """Sleep until the process ends. If it passes a limit first, say which."""
-    deadline = time.monotonic() + settings.time_limit_s
-    waiter = threading.Thread(target=process.wait)  # conda-forge's Python has no os.pidfd_open
-    waiter.start()
-    while True:
-        waiter.join(WATCH_S)
-        if not waiter.is_alive():
-            return None
-        if time.monotonic() > deadline:
-            return f"hung, or needs more than the time limit of {duration(settings.time_limit_s)}"
-        if _resident_bytes(process.pid) > settings.mem_limit_bytes:
-            return _over_memory(settings)
+class Child:
+    """One sample process, which goes no further than it is told to."""
+
+    def __init__(
+        self, process: subprocess.Popen[bytes], folder: Path, pipes: tuple[int, int], settings: Settings
+    ):
+        self.process, self.folder, self.settings, (self.tell, self.hear) = process, folder, settings, pipes
+        self.started_at_ns, self.left_s = time.time_ns(), settings.time_limit_s
+        self.step, self.stopped = b"", ""
+
+    def go(self) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self.tell, b"g")
+
+    def reaches(self, step: bytes) -> bool:
+        """Sleep until its next step, and say whether it is that one. Only this waiting uses up its time."""
+        deadline, limit = time.monotonic() + self.left_s, self.settings.mem_limit_bytes
+        while not select.select([self.hear], [], [], WATCH_S)[0]:
+            if self.process.poll() is not None and not select.select([self.hear], [], [], 0)[0]:
+                return False  # its workers keep the pipe open
+            if time.monotonic() > deadline:
+                self.stopped = (
+                    f"hung, or needs more than the time limit of {duration(self.settings.time_limit_s)}"
+                )
+            elif _over_memory(self.process.pid, limit):
+                self.stopped = OVER_MEMORY.format(size(limit))
+            if self.stopped:
+                return False
+        self.step, self.left_s = os.read(self.hear, 1), deadline - time.monotonic()
+        if not self.step:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(DYING_S)  # for its own exit status, and not that of our kill
+        return self.step == step
+
+    def taken(self, probed: dict[str, Any]) -> Taken:
+        """Once it has ended. Its columns have `error` if the engine failed."""
+        status, columns = self.process.returncode, probed | {"started_at_ns": self.started_at_ns}
+        if status == sample.CANNOT_WRITE:
+            raise OSError(errno.ENOSPC, "a sample's output could not be written", str(self.folder.parent))
+        if self.step != sample.ENDED:
+            killed = not self.stopped and -status in FROM_OUTSIDE
+            return Taken(columns | {"error": self.stopped or _crash(status, self.folder), "killed": killed})
+        found = json.loads((self.folder / "found.json").read_text())
+        if (found.get("rss_peak_bytes") or 0) > (limit := self.settings.mem_limit_bytes):
+            found["error"] = OVER_MEMORY.format(size(limit))
+        apart = {one.name: found.pop(one.name) for one in fields(Taken) if one.name in found}
+        return Taken(columns | found, dict(np.load(self.folder / "output.npz")), **apart)
 
 
-def run_sample(
-    adapter: str, request: dict[str, Any], case: Case, settings: Settings, probes: Probes, folder: Path
-) -> tuple[Sample, Output]:
-    """One fresh process. The row has `error` if the engine failed, and `killed` if a stranger ended it."""
+@contextmanager
+def _started(
+    adapter: str, request: dict[str, Any], case: Case, settings: Settings, cpus: Collection[int], folder: Path
+) -> Iterator[Child]:
     folder.mkdir()
-    (folder / "request.json").write_text(json.dumps(request | {"adapter": environment.split(adapter)[0]}))
-    command = environment.command(adapter, sample.__name__, str(folder))
-    variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores)) | ALLOCATORS[case.allocator]
-    with (folder / "printed").open("wb") as log:
-        started_at_ns, before = time.time_ns(), probes.read()
-        variables["FINAZSM_SPAWNED_NS"] = str(time.monotonic_ns())
-        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        with _tethered(command, probes.cpus, env=variables, **streams) as process:
-            stopped = _watch(process, settings)
-        row = probes.since(before) | {
-            "started_at_ns": started_at_ns,
-            "cgroup_peak_bytes": probes.cgroup_peak_bytes(),
-        }
-    if process.returncode == sample.CANNOT_WRITE:
-        raise OSError(errno.ENOSPC, "a sample's output could not be written", str(folder.parent))
-    if stopped or process.returncode or not (folder / "found.json").exists():
-        killed = not stopped and -process.returncode in FROM_OUTSIDE
-        return row | {"error": stopped or _crash(process.returncode, folder), "killed": killed}, {}
-    found = json.loads((folder / "found.json").read_text())
-    start, stop = found.pop("printed", (0, 0))
-    row |= found
-    if stop > start:
-        said = _excerpt(folder, start).strip().splitlines() or [""]
-        row["error"] = f"printed while it ran ({said[0][:120]!r}). Printing takes time, so remove it"
-    elif (row.get("rss_peak_bytes") or 0) > settings.mem_limit_bytes:
-        row["error"] = _over_memory(settings)
-    return row, dict(np.load(folder / "output.npz"))
+    (its_ear, tell), (hear, its_mouth) = os.pipe(), os.pipe()
+    with ExitStack() as stack:
+        for pipe in (tell, hear):
+            stack.callback(os.close, pipe)
+        try:
+            own: dict[str, Any] = {"adapter": environment.split(adapter)[0], "pipes": [its_ear, its_mouth]}
+            own |= {"core": max(cpus) if case.cores == 1 else None}
+            (folder / "request.json").write_text(json.dumps(request | own))
+            command = environment.command(adapter, sample.__name__, str(folder))
+            variables = (
+                os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores)) | ALLOCATORS[case.allocator]
+            )
+            variables["FINAZSM_SPAWNED_NS"] = str(time.monotonic_ns())
+            log = stack.enter_context((folder / "printed").open("wb"))
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            process = stack.enter_context(
+                tethered(command, cpus, [its_ear, its_mouth], env=variables, **streams)
+            )
+        finally:
+            os.close(its_ear)
+            os.close(its_mouth)
+        yield Child(process, folder, (tell, hear), settings)
 
 
-def _excerpt(folder: Path, start: int) -> str:
-    with (folder / "printed").open("rb") as log:
-        log.seek(max(start, 0))
-        return log.read(1000).decode(errors="replace")
+def _steps(
+    children: list[Child], start: Callable[[int], Child], count: int, at_once: int, in_turns: bool
+) -> Iterator[tuple[int, bool]]:
+    """Pace a round. At each step: which sample took it, and whether it went well."""
+    for first in range(0, count, at_once):  # more at once would add each other's time to their start-up
+        group = range(first, min(first + at_once, count))
+        children += map(start, group)
+        yield from ((place, children[place].reaches(sample.READY)) for place in group)
+    everyone = range(count)
+    runs = [everyone] if in_turns else [range(place, place + 1) for place in everyone]
+    for group, step in (*((run, sample.RAN) for run in runs), (everyone, sample.ENDED)):
+        for place in group:
+            children[place].go()
+        yield from ((place, children[place].reaches(step)) for place in group)
+
+
+def run_round(
+    adapters: Sequence[str],
+    request: dict[str, Any],
+    case: Case,
+    settings: Settings,
+    probes: Probes,
+    folder: Path,
+) -> dict[int, Taken]:
+    """A fresh process for each adapter, all prepared before any runs. By place; if one fails, only it."""
+    children: list[Child] = []
+    before = probes.read()
+    with ExitStack() as stack:
+
+        def start(place: int) -> Child:
+            return stack.enter_context(
+                _started(adapters[place], request, case, settings, probes.cpus, folder / str(place))
+            )
+
+        steps = _steps(
+            children, start, len(adapters), max(1, len(probes.cpus) // case.cores), request["in_turns"]
+        )
+        failed = next((place for place, well in steps if not well), None)
+    probed = probes.since(before) | {"cgroup_peak_bytes": probes.cgroup_peak_bytes()}
+    return {place: child.taken(probed) for place, child in enumerate(children) if failed in (None, place)}
 
 
 def _crash(status: int, folder: Path) -> str:
     how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
-    last = _excerpt(folder, (folder / "printed").stat().st_size - 1000).strip().splitlines()[-1:]
+    with (folder / "printed").open("rb") as log:
+        log.seek(max(os.fstat(log.fileno()).st_size - 1000, 0))
+        last = log.read().decode(errors="replace").strip().splitlines()[-1:]
     return f"crashed with {how}" + "".join(f": {line[:200]}" for line in last)

@@ -1,111 +1,164 @@
-"""The sample process: one adapter, one run. It reports what it found, and is judged by its parent."""
+"""The sample process: one adapter, prepared and then timed. It reports, and its parent judges."""
 
-import hashlib
 import json
 import os
+import secrets
 import sys
 import time
-import traceback
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow
 
-from finazsm import __version__
 from finazsm.adapters import registry
-from finazsm.adapters.protocol import Adapter, CacheMode, WrongShape
-from finazsm.errors import BadInput
-from finazsm.files import file_digest
-from finazsm.home import PACKAGE
-from finazsm.measure import host
-from finazsm.measure.timed import measure
+from finazsm.adapters.applied import applied
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.adapters.protocol import Adapter, CacheMode
+from finazsm.measure import clock, failures, host, software, variants
+from finazsm.measure.timed import Runner, Timed
 from finazsm.plan.flat import Shelf
 from finazsm.plan.model import candidates_hash
-from finazsm.plan.work import OnStrategy
-from finazsm.plan.work.shapes import Output, output_mode
+from finazsm.plan.work import OnIndicator, OnStrategy, Output
+from finazsm.plan.work.shapes import output_digest, output_mode
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
+COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
+READY, RAN, ENDED = b"r", b"d", b"e"
+DISK_CACHE = (
+    "keeps its answers on disk: it writes a file for bars that are new to it, and none for bars that it has "
+    "seen. Turn that cache off while it is measured"
+)
+
+
+class Line:
+    """The two pipes on which the parent paces the samples of a round."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.hear, self.tell = request["pipes"]
+        self.core, self.in_turns = request["core"], request["in_turns"]
+        self.cpus = os.sched_getaffinity(0)
+        for pipe in request["pipes"]:
+            os.set_inheritable(pipe, False)
+
+    def wait(self, step: bytes) -> None:
+        os.write(self.tell, step)
+        os.read(self.hear, 1)
+
+    def ready(self) -> None:
+        """Both sides start on one core. Alone, a side is then let go, so that its own workers have room."""
+        if self.core is not None:
+            os.sched_setaffinity(0, {self.core})
+        self.wait(READY)
+        if not self.in_turns:
+            os.sched_setaffinity(0, self.cpus)
+        self.printed_from = _printed()
+
+    def ran(self) -> int:
+        """Nothing else of this sample's may run beside the other side. Returns the bytes that it printed."""
+        printed = _printed() - self.printed_from
+        self.wait(RAN)
+        os.sched_setaffinity(0, self.cpus)
+        return printed
 
 
 def _printed() -> int:
     """The size of the file that takes this process's standard output and error."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(ValueError, AttributeError):  # an engine may close or replace them
+            stream.flush()
     return os.fstat(1).st_size
 
 
-def _versions(name: str, adapter: type[Adapter]) -> dict[str, str]:
-    from importlib.metadata import version  # slow, and no part of the engine's start-up
+def _repeat(runner: Runner, first: Timed, offsets: list[int]) -> dict[str, Any]:
+    """The mean times of runs on raised bars, and what the parent needs to check each one."""
+    runs, digests, work = [], [], runner.work
+    for offset in offsets:
+        bars = variants.raised(first.bars, offset)
+        output, times = runner.again(bars)
+        runs.append(times)
+        if isinstance(work, OnIndicator):  # two engines' last bits differ, so their digests would
+            digests.append(None if variants.follows(work, first.output, output, bars, offset) else "wrong")
+        else:
+            digests.append(output_digest(output))
+    return clock.mean(runs) | {"repeat_digests": digests}
 
-    code = hashlib.sha256()
-    for part in ("market", "trading", "strategy", "adapters", "plan/work", "measure"):
-        for path in sorted((PACKAGE / part).rglob("*.py")):
-            code.update(path.read_bytes())
-    found = {"finazsm": f"{__version__}+{code.hexdigest()[:8]}", "numpy": np.__version__}
-    found["pyarrow"] = pyarrow.__version__
-    if file := registry.user_file(name):
-        found[file.name] = file_digest(file)[:8]
-    return found | {distribution: version(distribution) for distribution in adapter.distributions}
+
+def _keeps_answers(runner: Runner, first: Timed) -> bool:
+    """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm."""
+    new, written = [1 + secrets.randbelow(10**6) for _ in range(3)], []
+    with suppress(Exception):
+        for offset in (new[0], new[0], new[0], new[1], new[2]):
+            printed, before = _printed(), host.io_bytes("wchar")
+            runner.warm_up(first.bars, offset)
+            printed = _printed() - printed
+            written.append((host.growth(before, host.io_bytes("wchar")) or 0) - printed)
+    return len(written) == 5 and min(written[0], *written[3:]) > 2 * max(0, *written[1:3])
 
 
-def _run(request: dict[str, Any]) -> tuple[dict[str, Any], Output]:
-    adapter = registry.load(request["adapter"])
+def runner_of(request: dict[str, Any], adapter: type[Adapter]) -> Runner:
+    work = Shelf(**request["shelf"]).work(request["work"])
+    return Runner(partial(adapter, work.terms, request["cores"]), work, CacheMode(request["cache_mode"]))
+
+
+def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
+    name = request["adapter"]
+    adapter = registry.load(name)
     startup_ns = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
-    work, mode = Shelf(**request["shelf"]).work(request["work"]), CacheMode(request["cache_mode"])
-    terms, printed_from = work.terms, _printed()
+    runner = runner_of(request, adapter)
+    work, mode = runner.work, runner.mode
+    first = runner.first(Path(request["data"]), line.ready)
+    found = first.times | {"rss_peak_bytes": host.rss_peak_bytes()}
+    output = first.output
+    if request["offsets"]:
+        first.output = output = {
+            key: column.copy() for key, column in output.items()
+        }  # it may reuse its arrays
+        found |= _repeat(runner, first, request["offsets"])
+    found["printed_bytes"] = line.ran()
 
-    def make() -> Adapter:
-        strategy = work.strategy if isinstance(work, OnStrategy) else None
-        return adapter(terms, request["cores"]).expecting(strategy, request["symbols"])
-
-    timed = measure(make, work, mode, Path(request["data"]))
-    rss_peak_bytes, printed_to = host.rss_peak_bytes(), _printed()
-    output = work.output(timed.result, timed.bars)
-    found = {
+    strategy = work.strategy if isinstance(work, OnStrategy) else None
+    terms = applied(first.adapter, strategy)
+    remarks = first.adapter.remarks(strategy) if strategy else ()
+    found |= {
         "startup_ns": startup_ns,
-        "rss_peak_bytes": rss_peak_bytes,
-        "printed": [printed_from, printed_to],
-        "data_hash": timed.bars.data_hash(),  # afterwards, so that an altered input shows
+        "setup_ns": first.setup_ns,
+        "data_hash": first.bars.data_hash(),  # afterwards, so that an altered input shows
         "formula_version": str(adapter.formula_version),
         "candidates_hash": candidates_hash(work),
-        "execution_contract": terms.execution.value,
+        "execution_contract": terms.execution,
+        "both_levels": terms.both_levels,
         "capital_policy": terms.capital_policy,
         "cache_mode": mode.value,
         "output_mode": output_mode(output),
         "host_fingerprint": host.fingerprint(),
-        "versions": json.dumps(_versions(request["adapter"], adapter)),
-        "settings": json.dumps(list(adapter.settings)),
+        "files": software.files(),
+        "versions": software.named(adapter),
+        "settings": json.dumps([failures.storable(one) for one in (*first.adapter.settings, *remarks)]),
         "conditions": json.dumps(host.conditions()),
     }
-    return timed.times | found, output
-
-
-def _told(error: BaseException, adapter: str) -> str:
-    if isinstance(error, WrongShape):
-        return f"returned the wrong shape: {error}"
-    if isinstance(error, BadInput):
-        return f"could not run: {error}"
-    frames, own = traceback.extract_tb(error.__traceback__), registry.user_file(adapter)
-    frame = next((f for f in reversed(frames) if own and Path(f.filename).name == own.name), frames[-1])
-    hint = " (an adapter may not alter its input: copy it first)" if "read-only" in str(error) else ""
-    place = f"{Path(frame.filename).name} line {frame.lineno}"
-    return f"raised {type(error).__name__} at {place}: {str(error)[:500]}{hint}"
+    if (found.pop("read_bytes") or 0) > COUNTERS_BYTES and name not in BUILTINS:
+        output = {key: column.copy() for key, column in output.items()}
+        found["error"] = DISK_CACHE if _keeps_answers(runner, first) else None
+    return found, output
 
 
 def main(folder: str) -> None:
-    warnings.simplefilter("ignore")  # a library's warning is not the adapter printing
+    warnings.simplefilter("ignore")
     request = json.loads(Path(folder, "request.json").read_text())
+    line = Line(request)
     output: Output = {}
     try:
-        found, output = _run(request)
+        found, output = _run(request, line)
     except BaseException as error:  # a Rust panic and sys.exit are no Exception
-        found = {"error": _told(error, request["adapter"])}
+        found = {"error": failures.told(error, request["adapter"])}
     try:
         # Not np.save, which can lose the end of an array to a full disk without raising.
         np.savez(Path(folder, "output.npz"), allow_pickle=False, **output)
         Path(folder, "found.json").write_text(json.dumps(found))
     except OSError:
         os._exit(CANNOT_WRITE)
+    os.write(line.tell, ENDED)
     os._exit(0)  # tearing down an engine's objects can take longer than running it

@@ -1,114 +1,132 @@
 """The cache modes: what is prepared, and what is timed. This is the only place that says so."""
 
-import resource
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from time import perf_counter_ns, process_time_ns
+from time import perf_counter_ns
 from typing import Any
 
-from finazsm.adapters.protocol import STAGES, Adapter, CacheMode
+from finazsm.adapters.protocol import Adapter, CacheMode, WrongShape
 from finazsm.market.bars import load
-from finazsm.market.portfolio import Data, Portfolio
-from finazsm.market.synthetic import synthetic
-from finazsm.measure.host import runqueue_wait_ns
+from finazsm.market.portfolio import Data
+from finazsm.measure import clock, variants
 from finazsm.plan.model import COLD_MODES
-from finazsm.plan.work import Backtest, IndicatorSweeps, OnIndicator, Search, WalkForward, Work
+from finazsm.plan.work import Backtest, IndicatorSweeps, OnStrategy, Output, Search, WalkForward, Work
+from finazsm.plan.work.trading import symbols_of
 
-WARM_UP_BARS, WARM_UP_SEED, WARM_UP_CANDIDATES = 256, 7, 2
+WARM_UP_CANDIDATES = 2
+IN_WARM_UP = "in the warm-up"
 
 
 @dataclass
 class Timed:
+    adapter: Adapter
     bars: Data
-    result: Any
-    times: dict[str, int | None]
+    output: Output
+    times: clock.Times
+    setup_ns: int  # what each further run would cost before its clock
 
 
-def measure(make: Callable[[], Adapter], work: Work, mode: CacheMode, path: Path) -> Timed:
-    began = perf_counter_ns()
-    adapter, pool_ns = make(), None
-    if mode in COLD_MODES:
-        adapter.cold = True
+@dataclass(frozen=True)
+class Runner:
+    """Runs one piece of work in one mode, each time on a new instance of the adapter."""
+
+    make: Callable[[], Adapter]
+    work: Work
+    mode: CacheMode
+
+    def _adapter(self, bars: Data, adapter: Adapter | None = None) -> Adapter:
+        strategy = self.work.strategy if isinstance(self.work, OnStrategy) else None
+        return (adapter or self.make()).expecting(strategy, symbols_of(bars))
+
+    def first(self, path: Path, ready: Callable[[], None]) -> Timed:
+        """The process's one run on the case's own bars. `ready` returns when the clock may start."""
+        began, pool_ns, setup_ns = perf_counter_ns(), None, 0
+        adapter: Any = self.make()
         loaded: list[Data] = []
+        if self.mode in COLD_MODES:
+            adapter.cold = True
 
-        def run() -> Any:
-            loaded.append(load(path))
-            adapter.lap("load")
-            if isinstance(work, WalkForward):
-                return work.run(adapter, loaded[0])
-            data = adapter.convert(loaded[0])
-            adapter.lap("convert")
-            return _prepare(adapter, data, loaded[0], work, mode)()
+            def run() -> Output:
+                loaded.append(load(path))
+                adapter.lap("load")
+                return self._prepared(self._adapter(loaded[0], adapter), loaded[0])()
 
-    else:
-        loaded = [load(path)]
-        if isinstance(work, IndicatorSweeps):
-            pool_ns = _start_pool(adapter)
         else:
-            _warm_up(make(), work, mode, loaded[0])
-        data = adapter.convert(_earlier(loaded[0], work))
-        run = _prepare(adapter, data, loaded[0], work, mode)
-    prepare_ns = perf_counter_ns() - began
+            loaded.append(load(path))
+            if isinstance(self.work, IndicatorSweeps):
+                pool_ns = clock.took(adapter.start_pool)
+            else:
+                self.warm_up(loaded[0])
+            setup_ns = -perf_counter_ns()
+            run = self._prepared(self._adapter(loaded[0], adapter), loaded[0])
+            setup_ns += perf_counter_ns()
+        prepare_ns = perf_counter_ns() - began
+        ready()
+        output, times = clock.timed(adapter, run)
+        if pool_ns is not None and hasattr(adapter, "stop_pool"):
+            adapter.stop_pool()
+        return Timed(
+            adapter,
+            loaded[0],
+            output,
+            times | {"prepare_ns": prepare_ns, "pool_startup_ns": pool_ns},
+            setup_ns,
+        )
 
-    waited, cpu = runqueue_wait_ns(), _cpu_ns()
-    adapter.reset_laps()
-    start = perf_counter_ns()
-    result = run()
-    wall_ns = perf_counter_ns() - start
-    cpu_ns, waited_since = _cpu_ns() - cpu, runqueue_wait_ns()
+    def again(self, bars: Data) -> tuple[Output, clock.Times]:
+        adapter = self._adapter(bars)
+        return clock.timed(adapter, self._prepared(adapter, bars))
 
-    if hasattr(adapter, "stop_pool"):
-        adapter.stop_pool()
-    times = {
-        "wall_ns": wall_ns,
-        "cpu_ns": cpu_ns,
-        "prepare_ns": prepare_ns,
-        "pool_startup_ns": pool_ns,
-        "runqueue_wait_ns": None if waited is None or waited_since is None else waited_since - waited,
-    }
-    return Timed(loaded[0], result, times | {f"{stage}_ns": adapter.laps.get(stage) for stage in STAGES})
+    def prepare(self, bars: Data) -> Callable[[], Output]:
+        """The call that `again` would time."""
+        return self._prepared(self._adapter(bars), bars)
 
+    def warm_up(self, like: Data, offset: int = 0) -> None:
+        """The same calls on another instance and a short, different series: no answer can be kept."""
+        work = self.work
+        if isinstance(work, Search):
+            work = replace(work, candidates=work.candidates[:WARM_UP_CANDIDATES])
+        bars = variants.raised(variants.rehearsal(work, like), offset)
+        if isinstance(work, Backtest) and work.split:
+            work = replace(work, split=len(bars) * 3 // 4)
+        try:
+            replace(self, work=work)._prepared(self._adapter(bars), bars, checked=False)()
+        except BaseException as error:
+            error.add_note(f"{IN_WARM_UP}, on {len(bars):,} synthetic bars")
+            raise
 
-def _prepare(adapter: Adapter, data: Any, bars: Data, work: Work, mode: CacheMode) -> Callable[[], Any]:
-    """Do what the mode prepares beyond the data, and return the rest as one call."""
-    assert not isinstance(work, WalkForward)
-    if not isinstance(work, Backtest):
-        return work.call(adapter, data, bars)
-    strategy = work.strategy
-    match mode:
-        case CacheMode.WARM_FEATURES:
-            return partial(adapter.from_features, data, strategy, adapter.indicators(data, strategy))
-        case CacheMode.INTENT_REPLAY:
-            targets = adapter.signals(data, strategy, adapter.indicators(data, strategy))
-            return partial(adapter.from_targets, data, targets)
-        case CacheMode.APPEND_CONTINUE:
-            return partial(adapter.resume, adapter.checkpoint(data, strategy), bars[work.split :])
-    return work.call(adapter, data, bars)
+    def _prepared(self, adapter: Adapter, bars: Data, checked: bool = True) -> Callable[[], Any]:
+        """Do what a warm mode prepares, and return the rest as one call.
 
+        That call ends with the output as arrays, so that a result which computes when it is read is timed.
+        """
+        work = self.work
+        if isinstance(work, WalkForward):
+            return partial(work.run, adapter, bars)
+        split = work.split if isinstance(work, Backtest) else 0
+        data = adapter.convert(bars[:split] if split else bars)
+        adapter.lap("convert")
+        call = work.call(adapter, data, bars)
+        if isinstance(work, Backtest):
+            strategy = work.strategy
+            match self.mode:
+                case CacheMode.WARM_FEATURES:
+                    call = partial(adapter.from_features, data, strategy, adapter.indicators(data, strategy))
+                case CacheMode.INTENT_REPLAY:
+                    targets = adapter.signals(data, strategy, adapter.indicators(data, strategy))
+                    call = partial(adapter.from_targets, data, targets)
+                case CacheMode.APPEND_CONTINUE:
+                    call = partial(adapter.resume, adapter.checkpoint(data, strategy), bars[split:])
 
-def _earlier(bars: Data, work: Work) -> Data:
-    return bars[: work.split] if isinstance(work, Backtest) and work.split else bars
+        def whole() -> Output | None:
+            result = call()
+            try:
+                return work.output(result, bars)
+            except WrongShape:
+                if checked:
+                    raise
+                return None  # a warm-up's answer is nobody's business
 
-
-def _warm_up(adapter: Adapter, work: Work, mode: CacheMode, like: Data) -> None:
-    """The same calls on another instance and a short, different series: no answer can be kept."""
-    short = synthetic(WARM_UP_BARS + (work.periods[-1] if isinstance(work, OnIndicator) else 0), WARM_UP_SEED)
-    bars = Portfolio(like.symbols, (short,) * len(like.symbols)) if isinstance(like, Portfolio) else short
-    if isinstance(work, Search):
-        work = replace(work, candidates=work.candidates[:WARM_UP_CANDIDATES])
-    elif isinstance(work, Backtest) and work.split:
-        work = replace(work, split=len(bars) // 2)
-    _prepare(adapter, adapter.convert(_earlier(bars, work)), bars, work, mode)()
-
-
-def _start_pool(adapter: Any) -> int:
-    start = perf_counter_ns()
-    adapter.start_pool()
-    return perf_counter_ns() - start
-
-
-def _cpu_ns() -> int:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return process_time_ns() + round((children.ru_utime + children.ru_stime) * 1e9)
+        return whole

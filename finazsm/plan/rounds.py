@@ -7,7 +7,8 @@ from finazsm.plan.model import COLD_MODES, ROLES, Method, Setup
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
-SMALL_ROUND_S, SMALL_TURNS_ROUND_S = 2.0, 4.0
+SMALL_ROUND_S = 2.0
+TURNS_S = 55  # what the rounds in turns should fit, though there are 6 to 20
 TURN_S = 0.3  # a side that takes turns runs for at least so long
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 MOST_ALONE_ROUNDS = 5  # before the turns
@@ -62,7 +63,7 @@ def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int |
         method = Method.ALONE if against_turns(setup) else method_for(*(e.timed_s for e in estimates))
     if method == Method.TURNS:
         turns_s = round_s + sum(max(TURN_S - e.timed_s, 0) for e in estimates)
-        rounds = fixed or (20 if turns_s < SMALL_TURNS_ROUND_S else 6)
+        rounds = fixed or min(max(int(TURNS_S / turns_s) // 2 * 2, 6), 20)
         alone = min(MOST_ALONE_ROUNDS, rounds)
         return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
     if fixed:

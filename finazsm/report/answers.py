@@ -145,7 +145,7 @@ def _fit(curve: list[Point]) -> str:
 
 
 def same_digests(item: Item) -> bool:
-    return len(distinct(row["output_digest"] for row in item.outcome.rows)) == 1
+    return len(distinct(row.output_digest for row in item.outcome.rows)) == 1
 
 
 def kernels(found: list[Item]) -> list[str]:

@@ -56,30 +56,28 @@ def notices(results: Results) -> list[Text]:
 
 def _found(rows: Iterable[Sample], *names: str) -> list[str]:
     """Every value that the samples found for each condition."""
-    seen = [json.loads(text) for text in distinct(row["conditions"] for row in rows)]
+    seen = [json.loads(text) for text in distinct(row.conditions for row in rows)]
     return ["; ".join(distinct(one.get(name) or "unknown" for one in seen)) or "unknown" for name in names]
 
 
 def _hosts(results: Results) -> Table:
-    by_host, rows = grouped(samples(results), lambda row: row["host_fingerprint"]), []
+    by_host, rows = grouped(samples(results), lambda row: row.host_fingerprint), []
     for place, host in enumerate(results.distinct("host_fingerprint"), 1):
         ran = by_host[host]
-        starts = distinct(row["container_startup_ns"] for row in ran)
-        peak = max(distinct(row["cgroup_peak_bytes"] for row in ran), default=None)
+        starts = distinct(row.container_startup_ns for row in ran)
+        peak = max(distinct(row.cgroup_peak_bytes for row in ran), default=None)
         cells = [f"{place}", host.replace("|", ", "), *_found(ran, *MACHINE)]
-        cells += [", ".join(distinct(row["image"] for row in ran)) or "none"]
+        cells += [", ".join(distinct(row.image for row in ran)) or "none"]
         rows.append(Row([*cells, time(median(starts) if starts else None), memory(peak)]))
     headings = ["Host", "Fingerprint", *MACHINE.values(), "Image", "Container start-up", "Cgroup peak"]
     return Table(headings, rows)
 
 
 def _adapters(results: Results) -> Table:
-    by_adapter, rows = grouped(samples(results), lambda row: row["adapter"]), []
+    by_adapter, rows = grouped(samples(results), lambda row: row.adapter), []
     for adapter, versions in engine_versions(results).items():
         ran = by_adapter[adapter]
-        settings = distinct(
-            line for text in distinct(r["settings"] for r in ran) for line in json.loads(text)
-        )
+        settings = distinct(line for text in distinct(r.settings for r in ran) for line in json.loads(text))
         cells = [adapter, _numbered("version", versions), *_found(ran, "threads", "allocator")]
         rows.append(Row([*cells, " ".join(settings) or "None declared."]))
     return Table(["Adapter", "Versions", "Threads", "Allocator", "Settings and patches"], rows)

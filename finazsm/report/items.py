@@ -59,7 +59,7 @@ class Item:
     @property
     def ratio(self) -> Interval:
         """Only for a published case."""
-        return self.outcome.paired("wall_ns")
+        return self.outcome.ratio
 
     @property
     def timed_bars(self) -> int:
@@ -85,9 +85,9 @@ class Item:
 
 def software(row: Sample) -> tuple[str | None, str | None]:
     """A sample's version of the harness, and those of everything else."""
-    if not row["versions"]:
+    if not row.versions:
         return None, None
-    versions = json.loads(row["versions"])
+    versions = json.loads(row.versions)
     return versions.pop(HARNESS, None), ", ".join(f"{name} {number}" for name, number in versions.items())
 
 
@@ -96,7 +96,7 @@ def samples(results: Results) -> Iterator[Sample]:
 
 
 def engine_versions(results: Results) -> dict[str, list[str]]:
-    by_adapter = grouped(samples(results), lambda row: row["adapter"])
+    by_adapter = grouped(samples(results), lambda row: row.adapter)
     return {name: distinct(software(row)[1] for row in by_adapter[name]) for name in sorted(by_adapter)}
 
 
@@ -154,10 +154,10 @@ def items(results: Results) -> list[Item]:
         names = {}
         for role in ROLES:
             adapter = getattr(outcome.case, role)
-            ran = (software(row)[1] for row in outcome.rows if row["role"] == role)
+            ran = (software(row)[1] for row in outcome.rows if row.role == role)
             version = which("version", ran, engines.get(adapter, []))
             names[role] = f"{adapter} ({version})" if version else adapter
-        host = which("host", (row["host_fingerprint"] for row in outcome.rows), hosts)
+        host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
         found.append(Item(number, outcome, facets(results.plan, outcome.case), names, host, harness))
     return sorted(found, key=_reading_order)
@@ -180,7 +180,7 @@ class Point:
     def item(self) -> Item:
         return self.sides[0][0]
 
-    def column(self, name: str = "wall_ns") -> list[int]:
+    def column(self, name: str = "wall_ns") -> list[float]:
         return [value for item, role in self.sides for value in item.outcome.column(role, name)]
 
     def median(self, name: str = "wall_ns") -> float | None:

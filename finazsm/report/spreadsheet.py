@@ -36,7 +36,7 @@ def speedups(plan: Plan, found: list[Item]) -> str:
         if case.timed:
             values = [getattr(outcome.speedup, name) for name in SPEEDUP]
             values += [*map(case.flat().get, CASE), plan.slices[case.slice].synthetic]
-            values += [*map(outcome.median, ROLES), distinct(row["host_fingerprint"] for row in outcome.rows)]
+            values += [*map(outcome.median, ROLES), distinct(row.host_fingerprint for row in outcome.rows)]
             values += map(case.flat().get, LATER)
             writer.writerow(map(cell, values))
     return text.getvalue()

@@ -14,7 +14,7 @@ CONTROLS = "Does an adapter tie with itself?"
 
 
 def _complete(item: Item, name: str) -> bool:
-    return all(len(item.outcome.column(role, name)) == item.case.rounds for role in ROLES)
+    return all(len(item.outcome.column(role, name)) == len(item.outcome.column(role)) for role in ROLES)
 
 
 def chunks(found: list[Item]) -> list[Block]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from finazsm.adapters.protocol import STAGES
 from finazsm.judge import quiet, stats
-from finazsm.judge.outcome import Speedup
+from finazsm.judge.outcome import Speedup, column
 from finazsm.judge.samples import Sample
 from finazsm.plan.model import ROLES, Plan
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
@@ -70,7 +70,11 @@ def _short(value: str | None) -> str:
 
 
 def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
-    times = {sample["role"]: sample["wall_ns"] for sample in samples}
+    times = {
+        role: own[0]
+        for role in ROLES
+        if (own := column(samples, role, "cpu_ns" if samples[0].in_turns else "wall_ns"))
+    }
     probes = [quiet.exceeded(sample, plan.thresholds, item.case.cores) for sample in samples]
     causes = distinct(quiet.CAUSES[name] for probe in probes for name, over in probe.items() if over)
     unknown = any(None in probe.values() for probe in probes)
@@ -78,8 +82,8 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
     first = samples[0]
     return Row(
         [
-            f"{first['round']}{' (warm-up)' * first['warmup']}",
-            first["role"],
+            f"{first.round}{' (warm-up)' * first.warmup}{' (in turns, CPU time)' * first.in_turns}",
+            first.role,
             *(time(times.get(role)) for role in ROLES),
             ABSENT if share is None else ratio(share, share, share),
             ", ".join(causes) or ("unknown" if unknown else "no"),
@@ -90,7 +94,7 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
 def detail(plan: Plan, item: Item) -> Section:
     """All that is known of one case."""
     outcome = item.outcome
-    rounds = grouped(outcome.rows, lambda sample: sample["round"])
+    rounds = grouped(outcome.rows, lambda sample: sample.round)
     gates = [
         Row(
             [found.gate.name, "pass" if found.passed else "FAIL", " against ".join(map(_short, found.values))]

@@ -9,6 +9,7 @@ from typing import Any
 
 FORMULA_VERSION = "1"
 TIE = 1e-6  # "a above b" means a - b > TIE
+TOLERANCE = 1e-9  # of an indicator, as a share of its scale
 MAX_PERIOD = 1_000_000
 MAX_QUANTITY = 10**9
 SWEEP_STRIDE = 1_000  # an indicator sweep reports one bar in so many

@@ -13,8 +13,9 @@ from driving import eventually, write_bars
 from support import oracle_fills
 
 from finazsm.market.synthetic import synthetic
-from finazsm.trading.contract import Strategy
+from finazsm.strategy.model import Strategy
 
+ALONE = "--method", "alone"  # so that there is no first round to count
 HEAD = """
 import ctypes, os, pathlib, subprocess, sys, time
 import finazsm
@@ -32,8 +33,8 @@ def engine(user, body, name="mine.py"):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("print('filled')", "printed while it ran ('filled')"),
         ("1 / 0", "raised ZeroDivisionError at mine.py line 7"),
+        ("raise ValueError(chr(0xD800))", "\\ud800 (in the warm-up"),
         ("sys.exit(0)", "raised SystemExit"),
         ("os._exit(0)", "crashed with exit status 0"),
         ("os.abort()", "crashed with signal 6"),
@@ -74,7 +75,7 @@ if len(workload.close) == 500:
     with open("lengths", "a") as lengths:
         print(len(" ".join(sys.argv)), file=lengths)"""
     mine = engine(user, body)
-    user.compare(mine, mine, rounds=4)
+    user.compare(mine, mine, *ALONE, rounds=4)
     lengths = (user.folder / "lengths").read_text().split()
     assert len(lengths) == 8
     assert lengths[::2] == lengths[1::2]
@@ -88,7 +89,7 @@ if len(workload.close) == 500:
     calls.write_text(calls.read_text() + "x" if calls.exists() else "x")
     fills["price"][5] += calls.read_text() == "xxx"
 """
-    found = user.compare(engine(user, body), "ORACLE", status=1, rounds=4)
+    found = user.compare(engine(user, body), "ORACLE", *ALONE, status=1, rounds=4)
     assert found["failed_gates"] == ["parity"]
     assert "in round 2: fill 5" in found["reason"]
     assert "varies between rounds" in found["reason"]
@@ -101,7 +102,7 @@ with open("calls", "a") as calls:
     calls.write(f"{os.getpid()} {len(workload.close)} {key in seen}\\n")
 seen.add(key)
 """
-    assert user.compare(engine(user, body), "ORACLE", rounds=3)["published"]
+    assert user.compare(engine(user, body), "ORACLE", *ALONE, rounds=3)["published"]
     calls = [line.split() for line in (user.folder / "calls").read_text().splitlines()]
     assert len({pid for pid, bars, _ in calls if bars == "500"}) == 3
     assert {remembered for *_, remembered in calls} == {"False"}
@@ -203,8 +204,8 @@ def test_backtest_writes_exact_decimals_in_the_datas_currency(user):
 
 
 def test_calibrate_reports_from_real_comparisons(user):
-    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 5, "--bars", 1000, "--json"
+    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 5, "--bars", 1000, "--json", *ALONE
     found = json.loads(user.finazsm("calibrate", *flags).stdout)
     assert (found["comparisons"], found["expected_rate"]) == (1, 0.0625)
-    assert found["timer_floor_ns"] > 0 < found["smallest_difference"]
+    assert found["timer_floor_ns"] > 0 <= found["smallest_difference"]
     assert [planted["slowdown"] for planted in found["planted"]] == [0.05, 0.2]

@@ -8,12 +8,13 @@ import pytest
 from finazsm.judge import stats
 from finazsm.judge.gates import GATES
 from finazsm.judge.outcome import judge
-from finazsm.judge.samples import ORDERS, PROBES, SCHEMA
+from finazsm.judge.quiet import CAUSES
+from finazsm.judge.samples import ORDERS, Sample
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.market import Market
 from finazsm.plan.settings import settings
-from finazsm.words import interval, ratio
+from finazsm.words import interval, percent, percent_interval, ratio
 
 NINE = [
     "parity",
@@ -38,7 +39,9 @@ def planned(quiet="enforce"):
 def samples():
     """The subject takes 20 to 29 ms, the reference 10 ms, and all else is equal and quiet."""
     (case,) = planned().cases
-    same = dict.fromkeys(SCHEMA.names) | dict.fromkeys(NINE, "PASS") | dict.fromkeys(PROBES, 0)
+    same = (
+        dict.fromkeys(NINE, "PASS") | dict.fromkeys(CAUSES, 0) | {"case_id": case.id, "position_in_pair": 0}
+    )
     same |= {"warmup": False, "process_ns": 10**9, "usable_cores": 2}
     times = {"subject": lambda n: (20 + n) * 10**6, "reference": lambda n: 10**7}
     return [
@@ -49,7 +52,7 @@ def samples():
 
 
 def speedup(rows, quiet="enforce"):
-    return judge(planned(quiet), planned(quiet).cases[0], rows).speedup
+    return judge(planned(quiet), planned(quiet).cases[0], [Sample(**row) for row in rows]).speedup
 
 
 def assert_withheld(found):
@@ -167,3 +170,23 @@ def test_a_ratio_has_no_more_digits_than_its_interval_supports():
     ]
     assert shown == ["1,200", "38", "1.02", "0.051"]
     assert interval(1.004, 3.1) == "1.004 to 3.1"
+    assert (percent(1.02149, 1.017, 1.026), percent(0.93, 0.88, 0.99)) == ("+2.1 %", "−7 %")
+    assert percent_interval(1.0004, 1.06) == "+0.04 % to +6 %"
+
+
+def test_a_side_with_several_samples_a_round_counts_their_median():
+    extra = [row | {"wall_ns": ns} for row in samples() if row["role"] == "reference" for ns in (1, 10**12)]
+    assert speedup(samples() + extra) == speedup(samples())
+
+
+def test_a_neighbour_does_not_contaminate_sides_that_take_turns_but_swapping_does():
+    (case,) = planned().cases
+    case = replace(case, method="turns")
+
+    def in_turns(**probes):
+        rows = [Sample(**row | probes, method="turns", repeats=9, cpu_ns=row["wall_ns"]) for row in samples()]
+        return judge(planned(), case, rows).speedup
+
+    busy = in_turns(other_cpu_ns=10**9, runqueue_wait_ns=10**9)
+    assert (busy.published, busy.method, busy.steady_state, busy.paired) == (True, "turns", True, 2.45)
+    assert_withheld(in_turns(swapped_pages=1))

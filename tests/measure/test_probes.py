@@ -5,9 +5,15 @@ import time
 
 import pytest
 
-from finazsm.judge.quiet import disturbed
+from finazsm.judge import quiet
+from finazsm.judge.samples import Sample
 from finazsm.measure.probes import Probes
 from finazsm.plan.model import Thresholds
+
+
+def disturbed(probed, limits):
+    place = {"case_id": "", "adapter": "", "role": "", "round": 0, "warmup": False, "position_in_pair": 0}
+    return quiet.disturbed(Sample(**place, **probed, runqueue_wait_ns=0), limits)
 
 
 def write(root, files):
@@ -43,7 +49,7 @@ def test_counters_are_read_from_either_version_of_cgroups(tmp_path, membership, 
         files = {
             "proc/self/cgroup": membership,
             "proc/stat": stat,
-            "proc/vmstat": f"pswpin {grown}\npswpout {grown}",
+            "proc/vmstat": f"pswpin {grown}\npswpout {grown}\nzswpin {grown}\nzswpout {grown}",
         }
         write(
             tmp_path,
@@ -56,7 +62,7 @@ def test_counters_are_read_from_either_version_of_cgroups(tmp_path, membership, 
     machine(3)
     row = probes.since(before)
     tick_ns = 10**9 // os.sysconf("SC_CLK_TCK")
-    assert (row["steal_ns"], row["throttled_ns"], row["swapped_pages"]) == (3 * tick_ns, 3000, 6)
+    assert (row["steal_ns"], row["throttled_ns"], row["swapped_pages"]) == (3 * tick_ns, 3000, 12)
     assert probes.cgroup_peak_bytes() == 4096
 
 

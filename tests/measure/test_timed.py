@@ -49,11 +49,11 @@ def test_the_harness_draws_the_boundary(mode, prepared, clocked, tmp_path):
     save(BARS, tmp_path / "bars")
     split = 900 * (mode == "APPEND_CONTINUE")
     work = Sweep(RULE, candidates=[RULE]) if mode == "OPT_FULL" else Backtest(RULE, split=split)
-    result = timed.measure(Spy, work, CacheMode(mode), tmp_path / "bars")
+    result = timed.Runner(Spy, work, CacheMode(mode)).first(tmp_path / "bars", lambda: None)
     measured, *warmed = made
     assert (measured.prepared, measured.calls) == (prepared.split(), clocked.split())
     assert len(warmed) == bool(prepared)
     assert all("convert:1000" not in other.calls for other in warmed)
     if mode != "OPT_FULL":
         whole = listed(Pipeline(TERMS).backtest(BARS, RULE))["bar"]
-        assert listed(result.result)["bar"] == [bar for bar in whole if bar >= split]
+        assert listed(result.output)["bar"] == [bar for bar in whole if bar >= split]

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from finazsm.judge.gates import GATES
 from finazsm.judge.outcome import judge
-from finazsm.judge.samples import ORDERS, PROBES, SCHEMA
+from finazsm.judge.quiet import CAUSES
+from finazsm.judge.samples import ORDERS, Sample
 from finazsm.plan.flat import FIRST, Shelf
 from finazsm.plan.model import Case, Plan, Slice, Source, Thresholds
 from finazsm.plan.schedule import digest
@@ -59,7 +60,7 @@ def samples(case, subject_ns, reference_ns=MS, both=None, subject=None, referenc
     rows = []
     for number, order in enumerate(case.sequence):
         for position, role in enumerate(ORDERS[order]):
-            row = dict.fromkeys(SCHEMA.names) | dict.fromkeys(PROBES, 0)
+            row = dict.fromkeys(CAUSES, 0)
             row |= {gate.name: gate.must_be or "same" for gate in GATES}
             row |= {"case_id": case.id, "adapter": getattr(case, role), "role": role, "round": number}
             row |= {"warmup": number < case.warmup_rounds, "position_in_pair": position}
@@ -68,7 +69,7 @@ def samples(case, subject_ns, reference_ns=MS, both=None, subject=None, referenc
             row["wall_ns"] = round(subject_ns * DRIFT[number % 5]) if role == "subject" else reference_ns
             for name, value in ((both or {}) | ((subject if role == "subject" else reference) or {})).items():
                 row[name] = value[number] if isinstance(value, list) else value
-            rows.append(row)
+            rows.append(Sample(**row))
     return rows
 
 

@@ -1,5 +1,6 @@
 """An adapter's answer as named arrays, in the one shape that is checked."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,14 @@ def as_floats(values: Any, shape: tuple[int, ...]) -> np.ndarray:
     if array.shape != shape:
         raise WrongShape(f"expected values of the shape {shape}, not {array.shape}")
     return array
+
+
+def output_digest(output: Output) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(output):
+        digest.update(f"{name} {output[name].dtype} {output[name].shape}".encode())
+        digest.update(np.ascontiguousarray(output[name]).data)
+    return digest.hexdigest()
 
 
 def output_mode(output: Output) -> str:

@@ -1,0 +1,142 @@
+"""Holding a round's outputs to the oracle's and, where that settles less than all, to the reference's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from finazsm.adapters.plain import Oracle, fill_columns
+from finazsm.judge import gates, parity
+from finazsm.market.portfolio import Data, Portfolio, assets_of, last_close
+from finazsm.measure.process import Taken
+from finazsm.plan.model import Case
+from finazsm.plan.work import Backtest, OnStrategy, Output, Search, Work
+from finazsm.plan.work.shapes import fill_count, output_digest
+from finazsm.trading import ledger
+from finazsm.trading.contract import FILL_COLUMNS, BothLevels
+
+OTHER = "other_rule_"  # before a column's name: the output under the other rule for both levels
+BOTH_BARS = "both_levels_bars"
+NEAR_TIE = "a near-tie, which floats cannot settle"
+REMEMBERED = "it gave the same fills on bars with other prices, so it remembers its answer"
+
+
+def has_both_levels(work: Work) -> bool:
+    features = work.strategy.features if isinstance(work, OnStrategy) else frozenset()
+    return "target" in features and bool(features & {"stop", "trail"})
+
+
+def _under_other_rule(work: Any) -> Work:
+    (rule,) = set(BothLevels) - {work.strategy.defined.both_levels}
+    more = {"candidates": [one.under(rule) for one in work.candidates]} if isinstance(work, Search) else {}
+    return replace(work, strategy=work.strategy.under(rule), **more)
+
+
+def expected_output(work: Work, bars: Any) -> Output:
+    """The oracle's; and where bars that reach both levels change it, also that under the other rule."""
+    if not has_both_levels(work):
+        return work.expected(bars)
+    counted: Output = {}
+    if isinstance(work, Backtest):
+        run = Oracle(work.terms).run(bars, work.strategy)
+        own = fill_columns(
+            (fill for fill in run.fills() if fill[0] >= work.split), isinstance(bars, Portfolio)
+        )
+        counted[BOTH_BARS] = np.array(run.both_levels_bars)
+    else:
+        own = work.expected(bars)
+    other = own if counted and not counted[BOTH_BARS] else _under_other_rule(work).expected(bars)
+    differs = output_digest(other) != output_digest(own)
+    return own | counted | {OTHER + name: column for name, column in other.items() if differs}
+
+
+class Checker:
+    def __init__(self, case: Case, expected: Output | None, bars: Callable[[], Data]) -> None:
+        self.work, self.bars, expected = case.work, bars, dict(expected or {})
+        self.both_bars = int(expected.pop(BOTH_BARS)) if BOTH_BARS in expected else None
+        self.other = {
+            name.removeprefix(OTHER): expected.pop(name) for name in list(expected) if name.startswith(OTHER)
+        }
+        self.expected = expected
+        self.needs_reference = not expected or "candidate" in expected
+        self.reference: Taken | None = None
+        self.seen: dict[tuple[str, str], str | None] = {}
+
+    def check(self, round: Sequence[tuple[str, Taken]]) -> list[dict[str, Any]]:
+        """For each role's sample, the columns that say whether its output is right."""
+        reference = next((taken for role, taken in round if role == "reference"), None)
+        self.reference = self.reference or reference
+        digests = [output_digest(taken.output) for _, taken in round]
+        # A sweep's oracle runs only some candidates, so the others may show that the rule matters.
+        split = (
+            self.needs_reference
+            and self.rules_differ([taken for _, taken in round])
+            and len(set(digests)) > 1
+        )
+        found = []
+        for (_, taken), digest in zip(round, digests, strict=True):
+            if (key := (digest, taken.both_levels)) not in self.seen:
+                self.seen[key] = self._divergence(taken)
+            divergence = self.seen[key] or _repeats_divergence(taken, digest, reference)
+            rule = f", {taken.both_levels}" if self.other or split else ""
+            found.append(
+                {
+                    "output_digest": digest,
+                    "fills": fill_count(taken.output),
+                    "profit": self._profit(taken.output),
+                    BOTH_BARS: self.both_bars,
+                    "divergence": divergence,
+                    "parity": gates.FAIL if divergence else gates.PASS,
+                    "execution_contract": taken.columns["execution_contract"] + rule,
+                }
+            )
+        return found
+
+    def rules_differ(self, round: Sequence[Taken]) -> bool:
+        return has_both_levels(self.work) and len({taken.both_levels for taken in round}) > 1
+
+    def _divergence(self, taken: Taken) -> str | None:
+        work = self.work
+        if self.expected:
+            own_rule = not self.other or taken.both_levels == work.strategy.defined.both_levels  # type: ignore[union-attr]
+            wanted = self.expected if own_rule else self.other
+            if account := parity.divergence(work, taken.output, wanted, self.bars, "the oracle"):
+                first, newline, rest = account.partition("\n")
+                return first + self._near_tie(taken.output, wanted) + newline + rest
+        if self.needs_reference and self.reference and not self.rules_differ([taken, self.reference]):
+            return parity.divergence(work, taken.output, self.reference.output, self.bars, "the reference")
+        return None
+
+    def _near_tie(self, got: Output, wanted: Output) -> str:
+        """Whether a decision hung on one, since the last fill that they share."""
+        if not isinstance(self.work, Backtest):
+            return ""
+        bars, common = self.bars(), min(len(got["bar"]), len(wanted["bar"]))
+        differs = np.any([got[name][:common] != wanted[name][:common] for name in FILL_COLUMNS], axis=0)
+        at = int(differs.argmax()) if differs.any() else common
+        last = min((int(side["bar"][at]) for side in (got, wanted) if at < len(side["bar"])), default=-1)
+        first = int(wanted["bar"][at - 1]) - 1 if at else 0
+        oracle = Oracle(self.work.terms)
+        for asset in assets_of(bars[: max(last + 1, 0)]):
+            if ties := [bar for bar in oracle.near_ties(asset, self.work.strategy) if bar >= first]:
+                return f". The decision at the close of bar {ties[-1]} hung on {NEAR_TIE}"
+        return ""
+
+    def _profit(self, output: Output) -> int | None:
+        if not isinstance(self.work, Backtest) or self.work.split:
+            return None
+        return max(-ledger.MOST, min(ledger.summarise(output, last_close(self.bars()))[2], ledger.MOST))
+
+
+def _repeats_divergence(taken: Taken, first: str, reference: Taken | None) -> str | None:
+    """The oracle is too slow for every repeat, so each is held to the reference's on the same bars."""
+    digests = taken.repeat_digests
+    if len(taken.output.get("price", ())) and len({first, *digests}) <= len(digests):
+        return REMEMBERED
+    for number, digest in enumerate(digests):
+        if digest == "wrong":
+            return f"repeat {number}, on raised bars, does not follow from its first run"
+        if reference and digest != reference.repeat_digests[number]:
+            return f"repeat {number}, on raised bars, gave another output than the reference's"
+    return None
