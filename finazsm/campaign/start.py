@@ -1,5 +1,6 @@
 """Choosing a campaign: freezing a new plan, or checking that a frozen one can go on."""
 
+import json
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -64,10 +65,11 @@ def store(bars: Data, path: Path) -> None:
 
 
 def summary(plan: Plan) -> str:
-    cases, declarations = len(plan.cases), len(plan.declarations)
-    return (
-        f"Plan {plan.name}: {cases:,} cases, about {duration(plan.estimate_s)}; declarations: {declarations}."
+    cases = f"{len(plan.cases):,} case{'s' * (len(plan.cases) != 1)}"
+    skipped = (
+        f" Parts left out, each with its reason: {len(plan.declarations):,}." if plan.declarations else ""
     )
+    return f"Plan {plan.name}: {cases}, about {duration(plan.estimate_s)}.{skipped}"
 
 
 def _file_says(plan: str | None) -> str | None:
@@ -76,10 +78,11 @@ def _file_says(plan: str | None) -> str | None:
         return None
     from finazsm.plan.catalog import find_plan
 
-    spec = find_plan(plan)
-    named = sorted({one.id for entry in spec.matrix for one in entry.named(())})
-    files = [file_digest(Path(name)) for name in named if name.endswith(".toml") and Path(name).is_file()]
-    return digest([spec.model_dump(mode="json", exclude_defaults=True), files])
+    named = sorted({one.id for entry in find_plan(plan).matrix for one in entry.named(())})
+    files = [Path(name) for name in named if name.lower().endswith(".toml")]
+    return digest(
+        [json.loads(Path(plan).read_bytes()), [file.is_file() and file_digest(file) for file in files]]
+    )
 
 
 def existing(request: Request) -> Campaign | None:
@@ -110,8 +113,8 @@ def choose(request: Request) -> Campaign:
     _check_request(campaign, request)
     if says and (froze := campaign.log.first().get("request_digest")) and froze != says:
         say(
-            f"note: {request.plan} is not as it was when {campaign.id} froze, and that campaign keeps its "
-            "frozen plan. To run the file as it is now, start a new campaign (campaign=new, or --new)."
+            f"note: {request.plan}, or a strategy file in it, has changed since {campaign.id} froze. This "
+            "run keeps to the frozen plan. For the new one, start a new campaign (campaign=new, or --new)."
         )
     return campaign
 

@@ -16,8 +16,9 @@ Show = Callable[[str], None]
 Step = Callable[[Tally, str], None]
 
 
-def _line(tally: Tally, case: str) -> None:
-    say(f"[{tally.done + 1}/{tally.total}, about {duration(tally.seconds_left)} left] {case}")
+def _line(tally: Tally, doing: str) -> None:
+    count = f"[{tally.done + 1}/{tally.total}, about {duration(tally.seconds_left)} left] "
+    say(count + doing if tally.left else doing)
 
 
 @contextmanager
@@ -34,11 +35,12 @@ def _bar() -> Iterator[tuple[Step, Show]]:
         yield _line, say
         return
 
-    def step(tally: Tally, case: str) -> None:
+    def step(tally: Tally, doing: str) -> None:
         row = Table.grid(padding=(0, 1))
-        count = f"{tally.done:,} of {tally.total:,} cases measured, about {duration(tally.seconds_left)} left"
+        count = f"{tally.done:,} of {tally.total:,} cases measured"
+        count += f", about {duration(tally.seconds_left)} left" if tally.left else ""
         row.add_row(ProgressBar(tally.total, tally.done, width=24), count)
-        live.update(Group(row, Text(case)), refresh=True)
+        live.update(Group(row, Text(doing)), refresh=True)
 
     with Live(Text(), console=console, auto_refresh=False, transient=True) as live:
         yield step, lambda message: console.print(Text(message), soft_wrap=True)
@@ -56,6 +58,8 @@ def _follow(campaign: Campaign, tally: Tally, read: int, step: Step, ended: thre
                 tally.note(event := json.loads(line))
                 if event["event"] == "started":
                     step(tally, described(campaign.cases[event["case"]]))
+                elif event["event"] == "finished" and not tally.left:
+                    step(tally, "Writing the report.")
                 elif event["event"] == "run":  # which may have set damaged cases aside
                     tally.recount()
 

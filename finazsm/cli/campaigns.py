@@ -51,7 +51,7 @@ def campaign(
     if passed:
         hand_over(chosen, cluster, passed)
     run(chosen, cluster)
-    say(f"All {len(chosen.cases):,} cases are measured. The report, also as report.html:")
+    say("Every case is measured. The report is here, with report.html beside it:")
     print(chosen.path / "report.md")
 
 

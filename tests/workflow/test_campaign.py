@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pyarrow.parquet as pq
@@ -26,7 +27,7 @@ def original(tmp_path_factory):
         {"subjects": ["wrong.py:run", "VTA_PIPELINE"], "bars": [300]},
         {"scenario": "B00", "subjects": ["VTA_PIPELINE"], "reference": "ORACLE", "bars": [10]},
     )
-    user.snakemake("--cores", 8, "campaign", "--config", "plan=mine.json", "data=my data")
+    user.said = user.snakemake("--cores", 8, "campaign", "--config", "plan=mine.json", "data=my data").stderr
     return user
 
 
@@ -47,6 +48,8 @@ def test_cases_run_one_at_a_time_in_the_plans_order_whatever_cores_says(original
         original.events("started") + original.events("finished"), key=lambda event: event["at_ns"]
     )
     assert [event["case"] for event in events] == [case for case in planned for _ in range(2)]
+    assert re.findall(r"^\[(\d)/4, about", original.said, re.MULTILINE) == list("1234")
+    assert "Waiting for another" not in original.said
 
 
 def test_the_files_hold_what_the_contract_names(original):
@@ -68,7 +71,7 @@ def test_the_files_hold_what_the_contract_names(original):
 def test_a_finished_campaign_runs_nothing_even_after_its_plan_file_changed(done):
     done.plan({"subjects": ["ORACLE"], "bars": [50]})
     before = stamps(done)
-    assert "mine.json is not as it was" in done.finazsm(*RUN).stderr
+    assert "has changed since" in done.finazsm(*RUN).stderr
     assert stamps(done) == before
 
 

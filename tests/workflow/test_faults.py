@@ -100,12 +100,12 @@ def test_a_second_run_is_refused_and_a_killed_sample_gets_another_attempt(user, 
 
 def test_an_engine_that_crashes_is_a_result_and_the_campaign_goes_on(user):
     user.write("crash.py", "import os\ndef run(workload):\n    os.abort()\n")
-    user.plan({"subjects": ["crash.py:run"], "bars": [100]})
+    user.plan({"subjects": ["crash.py:run"], "reference": "ORACLE", "bars": [100]})
     user.finazsm(*RUN)
     reasons = {speedup["subject"]: speedup["reason"] for speedup in user.summary()["speedups"]}
     assert reasons == {
         "crash.py:run": "crash.py:run in round 0 crashed with signal 6 (Aborted)",
-        "VTA_PIPELINE": None,
+        "ORACLE": None,
     }
     user.finazsm("verify", user.campaign)
 
@@ -113,7 +113,7 @@ def test_an_engine_that_crashes_is_a_result_and_the_campaign_goes_on(user):
 @pytest.fixture(scope="module")
 def finished_once(tmp_path_factory):
     user = User(tmp_path_factory.mktemp("finished"))
-    user.plan({"subjects": ["VTA_PIPELINE"], "bars": [100, 20_000]})
+    user.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [100, 20_000]})
     user.finazsm(*RUN)
     return user.folder
 

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from driving import User
+from support import ROOT
 
 from finazsm.campaign import jobs, resume, start
 from finazsm.campaign.folder import BENCH, campaigns, find
@@ -122,7 +123,16 @@ def test_a_changed_plan_file_is_noted_but_a_reformatted_one_is_not(done, capsys)
     ):
         done.write("mine.json", text)
         assert start.choose(start.Request("mine.json")).path.name == done.campaign.name
-        assert ("mine.json is not as it was" in capsys.readouterr().err) == noted
+        assert ("has changed since" in capsys.readouterr().err) == noted
+
+
+def test_a_changed_strategy_file_is_noted_too(done, capsys):
+    text = min((ROOT / "catalog" / "strategies").glob("*.toml")).read_text()
+    done.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [100], "strategies": ["my.toml"]})
+    for edit, noted in (("", False), ("", False), ("# edited", True)):
+        done.write("my.toml", text + edit)
+        start.choose(start.Request("mine.json"))
+        assert ("has changed since" in capsys.readouterr().err) == noted
 
 
 def test_a_new_campaign_is_the_newest_even_after_one_from_a_clock_that_ran_ahead(done):

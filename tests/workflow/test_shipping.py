@@ -19,7 +19,7 @@ from support import ROOT
 from finazsm.files import locked
 
 HOUR_NS = 3600 * 10**9
-ROW = {"subjects": ["ORACLE"], "bars": [200]}
+ROW = {"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [200]}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_a_job_asks_for_a_whole_node_with_room_for_the_plans_limits(user):
     asked = "--plan", "mine.json", "--time-limit", "2h"
     done = user.finazsm("campaign", *asked, "--", "--dry-run", "--quiet", "host")
     jobs = [line for line in (done.stdout + done.stderr).splitlines() if "--exclusive" in line]
-    assert len(jobs) == 2
+    assert len(jobs) == 1
     for job in jobs:
         assert 20 << 10 < int(re.search(r"mem_mb=(\d+)", job)[1]) < 22 << 10
         assert 120 < int(re.search(r"runtime=(\d+)", job)[1]) < 130

@@ -28,7 +28,7 @@ def test_a_terminal_gets_a_bar_in_words_and_others_text_stays_text(user, monkeyp
         eventually(lambda: "1 of 2 cases measured, about" in screen.getvalue())
         show("[/bold] as it came")
     drawn = screen.getvalue()
-    assert f"{second.bars:,} bars" in drawn
+    assert f"against itself: {second.work.strategy.title} on {second.bars:,} bars" in drawn
     assert "━" in drawn
     assert "[/bold] as it came" in drawn
     assert "\x1b[?25h" in drawn  # the cursor is back
