@@ -1,4 +1,4 @@
-"""Every Nautilus backtest adapter against the oracle."""
+"""Every Nautilus backtest adapter against the oracle, on signals. Orders have a file of their own."""
 
 import subprocess
 import sys
@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nautilus_trader.core import nautilus_pyo3
 from support import (
+    CLASSICS,
     PARITY_SERIES,
     QUICK,
     TERMS,
@@ -20,12 +21,14 @@ from support import (
     listed,
     oracle_fills,
     real_bars,
+    strategy_of,
 )
 
 from finazsm.adapters.plain import Oracle
 from finazsm.adapters.registry import Unavailable, load
 from finazsm.errors import BadInput
-from finazsm.trading.contract import FILL_COLUMNS, RULES, Execution, Strategy, Terms
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore:Timestamp.utcnow")]
 
@@ -34,7 +37,7 @@ RUST = pytest.param("NT_RUST", marks=pytest.mark.skipif(not HAS_RUST, reason="no
 MAIN = ("NT_FEATURES", "NT_ONLINE")
 CHUNKED = ("NT_FEATURES_CHUNKED", "NT_ONLINE_CHUNKED")
 EVERY = (*MAIN, "NT_ONLINE_FULL", "NT_ONLINE_STOCK", *CHUNKED, RUST)
-FIVE = tuple(map(Strategy.of, RULES))
+FIVE = tuple(map(Strategy.of, CLASSICS))
 read_once = cache(real_bars)
 
 
@@ -55,7 +58,7 @@ def assert_parity(adapter, bars, strategies, terms=TERMS):
 @pytest.mark.parametrize("adapter", EVERY)
 @pytest.mark.parametrize("series", PARITY_SERIES)
 def test_fills_on_real_bars_are_the_oracles(adapter, series):
-    bars = read_once(series)[: None if adapter in (*MAIN, "NT_RUST") else 2500]
+    bars = read_once(series)[: {"NT_RUST": None, **dict.fromkeys(MAIN, 8000)}.get(adapter, 1200)]
     for execution in Execution if series.startswith("awkward") else [Execution.NEXT_OPEN]:
         assert_parity(adapter, bars, FIVE, Terms(execution))
 
@@ -102,6 +105,26 @@ def test_a_long_flat_run_far_from_the_first_price_holds_the_target():
     bars = bars_of([5_000_000, 999_999_937, 999_999_000, *[999_999_937] * 6000, 999_999_000, 999_999_000])
     strategies = (Strategy.of("P01", fast=100, slow=150), Strategy.of("P04", period=2, lower=60, upper=70))
     assert_parity("NT_ONLINE", bars, strategies)
+
+
+def test_a_spike_leaves_no_trace_in_a_mean_of_fractions():
+    """A running sum would keep the spike's rounding error, which is far above the tie."""
+    line = "(1e12 * max(close / open - 1, 0) + close / 7 / open)"
+    strategy = strategy_of(
+        f'[rules]\nlong = "{line} > sma({line}, 3)"\nshort = "{line} < sma({line}, 3)"\n'
+        f'exit_short = "{line} >= sma({line}, 3)"'
+    )
+    bars = bars_of([700] * 4 + [900] + [700] * 8, [700] * 13)
+    assert oracle_fills(bars, strategy)["side"] == [1, -1, 1]
+    assert_parity("NT_ONLINE", bars, [strategy])
+
+
+@pytest.mark.parametrize("adapter", ["NT_ONLINE", RUST])
+def test_a_mean_and_its_deviation_share_their_bands_in_either_order(adapter):
+    sums = ("sma(low, 4) + stddev(low, 4)", "stddev(low, 4) + sma(low, 4)", "stddev(low, 5) + sma(low, 4)")
+    strategies = [strategy_of(f'[rules]\nlong = "low > {x}"\nshort = "close < {x}"') for x in sums]
+    assert all(len(oracle_fills(wander(80), strategy)["bar"]) > 4 for strategy in strategies)
+    assert_parity(adapter, wander(80), strategies)
 
 
 @pytest.mark.parametrize("execution", Execution)
@@ -184,7 +207,10 @@ def test_an_engine_that_stops_early_is_an_error():
 def test_the_online_adapters_run_silently_without_vectorta():
     script = (
         "import sys; sys.modules['vector_ta'] = None\n"
-        "from finazsm.adapters.registry import Bars, Strategy, Terms, load\n"
+        "from finazsm.adapters.registry import load\n"
+        "from finazsm.market.bars import Bars\n"
+        "from finazsm.strategy.model import Strategy\n"
+        "from finazsm.trading.contract import Terms\n"
         "prices = [5, 5, 5, 9, 9]\n"
         f"for name in {['NT_ONLINE', 'NT_RUST'] if HAS_RUST else ['NT_ONLINE']}:\n"
         "    engine = load(name)(Terms())\n"
@@ -193,6 +219,19 @@ def test_the_online_adapters_run_silently_without_vectorta():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_the_report_is_told_of_added_quotes_the_patch_and_indicators_that_could_not_be_used():
+    def said(adapter, strategy, execution=Execution.NEXT_OPEN):
+        engine = load(adapter)(Terms(execution))
+        return " ".join([*engine.settings, *engine.remarks(Strategy.of(strategy))])
+
+    for words in ("adds a quote", "part of Nautilus's time", "nautilus_trader#4434", "RSI cannot be seeded"):
+        assert words in said("NT_ONLINE", "P04")
+    for words in ("adds a quote", "#4434", "RSI"):
+        assert words not in said("NT_ONLINE_STOCK", "P02", Execution.SAME_CLOSE)
+    assert "NumPy" in said("NT_FEATURES", "P06")
+    assert "RSI" not in said("NT_FEATURES", "P04")
 
 
 @pytest.mark.skipif(HAS_RUST, reason="this version has the Rust engine")

@@ -130,16 +130,15 @@ def _channel(node: Node, line: str) -> Source:
     return Source(native("DonchianChannel", node.value), "{it}.update_raw({0}, {0}) or {it}." + line)
 
 
+FEED_BANDS = "{it}.update_raw({0}, {0}, {0}) or "  # so that their typical price is the input
+BANDS = {"sma": "{it}.middle", "stddev": "({it}.upper - {it}.middle) / " + repr(BAND_WIDTH)}
 SOURCES: dict[str, Callable[[Node], Source]] = {
     "sma": lambda node: Source(_window("SimpleMovingAverage", node), "{it}.update_raw({0}) or {it}.value"),
     "ema": lambda node: Source(_seeded(indicators.ExponentialMovingAverage(node.value))),
     "rma": lambda node: Source(_seeded(indicators.WilderMovingAverage(node.value))),
     "rsi": lambda node: Source(_rsi(node.value)),
     "atr": lambda node: Source(_atr(node.value)),
-    "stddev": lambda node: Source(
-        _window("BollingerBands", node, BAND_WIDTH),
-        "{it}.update_raw({0}, {0}, {0}) or ({it}.upper - {it}.middle) / " + repr(BAND_WIDTH),
-    ),
+    "stddev": lambda node: Source(_window("BollingerBands", node, BAND_WIDTH), FEED_BANDS + BANDS["stddev"]),
     "highest": lambda node: _channel(node, "upper"),
     "lowest": lambda node: _channel(node, "lower"),
     "shift": lambda node: Source(deque(maxlen=node.value + 1), "{it}.append({0}) or {it}[0]"),
@@ -148,4 +147,9 @@ SOURCES: dict[str, Callable[[Node], Source]] = {
 
 def decider(program: Program, volume: Step) -> Decider:
     sources = {node: SOURCES[node.op](node) for node in walk(program.rules) if node.op in SOURCES}
+    for node in list(sources):
+        if node.op == "stddev" and (mean := node._replace(op="sma")) in sources:  # the bands have both
+            bands, (first, second) = sources[node].it, (one for one in sources if one in (mean, node))
+            sources[first] = Source(bands, FEED_BANDS + BANDS[first.op])
+            sources[second] = Source(bands, BANDS[second.op])
     return deciders.computing(program, {**sources, Node("volume"): Source(volume)})

@@ -13,9 +13,9 @@ from finazsm.adapters.registry import Unavailable
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import Data
 
-if not hasattr(nt, "BacktestEngine"):
+if not hasattr(nt, "BacktestEngine") or not hasattr(nt, "FeeModel"):
     raise Unavailable(
-        f"NT_RUST needs the Rust engine, which Nautilus {__version__} lacks. "
+        f"NT_RUST needs the Rust engine and its fee models, which Nautilus {__version__} lacks. "
         "Under Python 3.12 or later, run: pip install 'nautilus_trader==1.231.*'"
     )
 
