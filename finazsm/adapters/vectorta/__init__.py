@@ -39,6 +39,10 @@ ADAPTERS = {
     "VTA_STREAM": _kernels(
         "vectorta.kernels:Stream", "VectorTA, stream", "VectorTA's streams, a bar at a time"
     ),
-    "VTA_THREADS": _pools("vectorta.parallel:Threads", "VectorTA on threads", "sma grids on rayon threads"),
-    "VTA_PROCESSES": _pools("vectorta.parallel:Processes", "VectorTA on processes", "sma grids on processes"),
+    "VTA_THREADS": _pools(
+        "vectorta.parallel:Threads", "VectorTA on threads", "indicator grids on rayon threads"
+    ),
+    "VTA_PROCESSES": _pools(
+        "vectorta.parallel:Processes", "VectorTA on processes", "indicator grids on processes"
+    ),
 }

@@ -17,7 +17,7 @@ NAMES = {"rma": "wilders", "bollinger": "bollinger_bands"}
 STREAMS = {"rma": "Wilders", "stddev": "StdDev", "bollinger": "BollingerBands"}
 
 
-def _inputs(data: Data, name: str) -> tuple[Floats, ...]:
+def inputs(data: Data, name: str) -> tuple[Floats, ...]:
     return data if name == "atr" else data[:2] if name == "donchian" else data[2:]
 
 
@@ -36,14 +36,14 @@ class Scalar(Kernels):
 
     def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
         function = getattr(vector_ta, NAMES.get(indicator.name, indicator.name))
-        lines = function(*_inputs(data, indicator.name), *_parameters(indicator), kernel=self.kernel)
+        lines = function(*inputs(data, indicator.name), *_parameters(indicator), kernel=self.kernel)
         if indicator.name == "donchian":
             return lines[::2]
         return lines if indicator.name == "bollinger" else (lines,)
 
     def grid(self, data: Data, name: str, periods: Sequence[int]) -> Sequence[Floats]:
         """Periods are consecutive, and go to the batch kernel of this kind in one call."""
-        return _batch(data, Indicator(name, periods[0]), periods[-1], self.kernel)["values"]
+        return batch(inputs(data, name), Indicator(name, periods[0]), periods[-1], self.kernel)["values"]
 
 
 class Avx2(Scalar):
@@ -60,21 +60,23 @@ class Avx2(Scalar):
             ) from error
 
 
-def _batch(data: Data, indicator: Indicator, last_period: int, kernel: str | None = None) -> dict[str, Any]:
+def batch(
+    prices: Sequence[Floats], indicator: Indicator, last_period: int, kernel: str | None = None
+) -> dict[str, Any]:
     function = getattr(vector_ta, f"{NAMES.get(indicator.name, indicator.name)}_batch")
     fixed = [(value, value, 0.0) for value in _parameters(indicator)[1:]]
-    return function(*_inputs(data, indicator.name), (indicator.period, last_period, 1), *fixed, kernel=kernel)
+    return function(*prices, (indicator.period, last_period, 1), *fixed, kernel=kernel)
 
 
 class Batch(Kernels):
     settings = ("Calls the batch function, over a range of one period where one is asked for.",)
 
     def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
-        result = _batch(data, indicator, indicator.period)
+        result = batch(inputs(data, indicator.name), indicator, indicator.period)
         return [result["values" if line == "value" else line][0] for line in indicator.lines]
 
     def grid(self, data: Data, name: str, periods: Sequence[int]) -> Sequence[Floats]:
-        return _batch(data, Indicator(name, periods[0]), periods[-1])["values"]
+        return batch(inputs(data, name), Indicator(name, periods[0]), periods[-1])["values"]
 
 
 class Stream(Kernels):
@@ -83,7 +85,7 @@ class Stream(Kernels):
     def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
         name = indicator.name
         stream = getattr(vector_ta, f"{STREAMS.get(name, name.title())}Stream")(*_parameters(indicator))
-        updates = map(stream.update, *map(memoryview, _inputs(data, name)))  # type: ignore[arg-type]
+        updates = map(stream.update, *map(memoryview, inputs(data, name)))  # type: ignore[arg-type]
         if len(indicator.lines) == 1:
             return (np.fromiter(updates, np.float64, len(data[0])),)  # None becomes NaN
         undefined = (np.nan,) * 3

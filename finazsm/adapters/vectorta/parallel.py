@@ -1,6 +1,6 @@
-"""Several sma grids on one budget of cores: on rayon's threads, or on a pool of processes.
+"""Several grids of an indicator on one budget of cores: on rayon's threads, or on a pool of processes.
 
-Sweep j runs on the closes plus j ticks, so that no sweep repeats another. Each hands back every
+Sweep j runs on the prices plus j ticks, so that no sweep repeats another. Each hands back every
 SWEEP_STRIDE-th value: whole grids would make the comparison one of pipes.
 """
 
@@ -10,35 +10,32 @@ from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
-import vector_ta
 
-from finazsm.adapters.protocol import Adapter
-from finazsm.market.bars import Bars, Floats
-from finazsm.trading.contract import SWEEP_STRIDE
+from finazsm.adapters.plain import OnFloats
+from finazsm.adapters.vectorta.kernels import Data, batch, inputs
+from finazsm.market.bars import Floats
+from finazsm.trading.contract import SWEEP_STRIDE, Indicator
 
 
-def one_sweep(close: Floats, periods: Sequence[int], shift: int) -> Floats:
-    grid = vector_ta.sma_batch(close + shift, (periods[0], periods[-1], 1))["values"]
-    return grid[:, periods[-1] - 1 :: SWEEP_STRIDE].copy()
+def one_sweep(prices: Sequence[Floats], name: str, periods: Sequence[int], shift: int) -> Floats:
+    grid = batch([column + shift for column in prices], Indicator(name, periods[0]), periods[-1])["values"]
+    return grid[:, Indicator(name, periods[-1]).first :: SWEEP_STRIDE].copy()
 
 
 def _start(ready: Any) -> None:
-    one_sweep(np.arange(64.0), (2, 3), 0)
+    one_sweep([np.arange(64.0)], "sma", (2, 3), 0)
     ready.wait()
 
 
-class Threads(Adapter):
+class Threads(OnFloats):
     distributions = ("vector-ta",)
     settings = ("Runs one sweep at a time, on as many rayon threads as cores.",)
 
-    def convert(self, bars: Bars) -> Floats:
-        return bars.close.astype(np.float64)
-
     def start_pool(self) -> None:
-        one_sweep(np.arange(64.0), (2, 3), 0)  # rayon starts its threads on first use
+        one_sweep([np.arange(64.0)], "sma", (2, 3), 0)  # rayon starts its threads on first use
 
-    def sweeps(self, data: Floats, periods: Sequence[int], count: int) -> Sequence[Floats]:
-        return [one_sweep(data, periods, shift) for shift in range(count)]
+    def sweeps(self, data: Data, periods: Sequence[int], count: int, name: str = "sma") -> Sequence[Floats]:
+        return [one_sweep(inputs(data, name), name, periods, shift) for shift in range(count)]
 
 
 class Processes(Threads):
@@ -56,5 +53,6 @@ class Processes(Threads):
         self.pool.close()
         self.pool.join()
 
-    def sweeps(self, data: Floats, periods: Sequence[int], count: int) -> Sequence[Floats]:
-        return self.pool.starmap(one_sweep, [(data, periods, shift) for shift in range(count)], chunksize=1)
+    def sweeps(self, data: Data, periods: Sequence[int], count: int, name: str = "sma") -> Sequence[Floats]:
+        tasks = [(inputs(data, name), name, periods, shift) for shift in range(count)]
+        return self.pool.starmap(one_sweep, tasks, chunksize=1)

@@ -18,8 +18,8 @@ def sweeps(context: Context, kind: type[Sweep | WalkForward] = Sweep, least: int
     for named, count in product(context.named, entry.candidates):
         if len(every := context.strategies.candidates(named)) < count:
             reason = f"{named.id}'s grid has {len(every):,} distinct valid candidates, not {count:,}."
-            remedy = "" if every else " Give it a [grid] in its file, or `grids` in a plan."
-            context.declare(Code.INSUFFICIENT_DISTINCT_CANDIDATES, reason + remedy)
+            none = f"{named.id} has no valid settings to sweep. Give it a [grid] in its file."
+            context.declare(Code.INSUFFICIENT_DISTINCT_CANDIDATES, reason if every else none)
             continue
         for part, mode, execution in product(parts, context.modes(CacheMode.OPT_FULL), entry.executions):
             yield Cell(kind(every[0], execution, candidates=every[:count], fixed=named.params), part, mode)
