@@ -5,18 +5,19 @@ from typing import Annotated
 import typer
 
 from finazsm import __version__
-from finazsm.cli import campaigns, conform, data, diff, engines
+from finazsm.cli import campaigns, conform, data, diff, engines, race
 from finazsm.errors import reported
 
 app = typer.Typer(
     help="The referee for backtesting engines: speed ratios, only with proof of equal work."
-    "\n\nStart with `finazsm campaign --plan smoke`, or `finazsm compare NT_ONLINE VTA_PIPELINE`.",
+    "\n\nStart with `finazsm race ema-cross`, or `finazsm compare nautilus fused`.",
     epilog="Exits 0 on success, 1 when the answer is no, and 2 on bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 for command in (
+    race.race,
     campaigns.campaign,
     campaigns.plan,
     campaigns.status,
@@ -31,6 +32,7 @@ for single in (
     diff.diff,
     conform.conform,
     engines.adapters,
+    race.strategies,
     engines.calibrate,
 ):
     app.command(rich_help_panel="Without a campaign")(single)

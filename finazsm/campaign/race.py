@@ -1,0 +1,164 @@
+"""One strategy on every engine: a first run of each, then a campaign whose rounds are sized from it."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from finazsm.adapters import environment, registry
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.campaign import start
+from finazsm.campaign.folder import Campaign, campaigns
+from finazsm.errors import BadInput, say
+from finazsm.files import file_digest
+from finazsm.judge.outcome import judge
+from finazsm.judge.stats import FEWEST_ROUNDS
+from finazsm.market.bars import save
+from finazsm.market.portfolio import Data
+from finazsm.measure.checker import expected_output
+from finazsm.measure.pair import machine, measure_case
+from finazsm.plan import schedule
+from finazsm.plan.build import build
+from finazsm.plan.catalog import one_entry, plan_name
+from finazsm.plan.costs import CASE_S
+from finazsm.plan.market import Market
+from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
+from finazsm.plan.settings import settings
+from finazsm.strategy.model import Strategy
+
+REFERENCE = "FUSED"
+ENGINE_S = 10.0  # what an engine's rounds may take, if the fewest that give an interval fit in it
+MOST_ROUNDS = 20
+SYNTHETIC_BARS = 10_000
+
+
+@dataclass(frozen=True)
+class Race:
+    """What the user asked for."""
+
+    strategy: dict[str, Any]  # as in a plan's `strategies`
+    market: Market
+    engines: Sequence[str]  # none: every one that races, and every plugin
+    execution: str
+    portfolio: bool
+    bars: int | None
+    asked: dict[str, Any]  # the settings
+
+    @property
+    def entrants(self) -> list[str]:
+        usual = [*(name for name, row in BUILTINS.items() if row.races), *registry.plugins()]
+        return list(dict.fromkeys([REFERENCE, *map(registry.canonical, self.engines or usual)]))
+
+    def name(self) -> str:
+        """Its plan's. Whatever could change the results changes it, so that only a repeat resumes."""
+        strategy = Strategy.of(self.strategy["id"], **self.strategy["params"])
+        work = strategy.id, strategy.defined.text, dict(strategy.params), self.execution, self.portfolio
+        series = {symbol: one.bars.data_hash() for symbol, one in self.market.series.items()}
+        engines = {name: _state(name) for name in self.entrants}
+        marks = schedule.digest([work, self.market.data, series, self.bars, engines, self.asked])
+        return f"race-{plan_name(strategy.id)[:40]}-{marks[:8]}"
+
+
+def _state(adapter: str) -> str:
+    if (file := registry.user_file(environment.split(adapter)[0])) and file.is_file():
+        return file_digest(file)
+    try:
+        if adapter in BUILTINS:
+            registry.check_installed(adapter)
+    except registry.Unavailable:
+        return "absent"
+    return ""
+
+
+def _broken_plugins(race: Race) -> dict[str, str]:
+    """One that nobody named must not stop the race."""
+    broken = {}
+    for name in () if race.engines else registry.plugins():
+        try:
+            environment.abilities(name)
+        except BadInput as error:
+            broken[name] = str(error)
+    return broken
+
+
+def _without(plan: Plan, reasons: dict[str, str], code: Code) -> Plan:
+    scenario = plan.cases[0].scenario
+    return replace(
+        plan,
+        cases=[case for case in plan.cases if case.subject not in reasons],
+        declarations=plan.declarations + [Declaration(scenario, code, why) for why in reasons.values()],
+        absent=plan.absent | reasons,
+    )
+
+
+def _draft(race: Race, name: str) -> tuple[Plan, Slice, Data]:
+    """A plan of one round for each engine, and its bars."""
+    broken, kept = _broken_plugins(race), []
+    spec = one_entry(
+        subjects=[one for one in race.entrants if one not in broken],
+        reference=REFERENCE,
+        strategies=[race.strategy],
+        executions=[race.execution],
+        portfolio=race.portfolio,
+        bars=[race.bars or ("all" if race.market.series else SYNTHETIC_BARS)],
+        synthetic="gapped",
+        rounds=1,
+    ).model_copy(update={"name": name})
+    plan = build(spec, race.market, settings(spec.quiet, race.asked), lambda *both: kept.append(both))
+    if short := [one.reason for one in plan.declarations if one.code == Code.INSUFFICIENT_BARS]:
+        raise BadInput(f"{short[0]} Ask for fewer bars.")
+    return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), *kept[0]
+
+
+def sized(case: Case, round_s: float, time_limit_s: float) -> Case:
+    rounds = min(MOST_ROUNDS, max(FEWEST_ROUNDS, int(ENGINE_S / round_s)))
+    rounds = max(1, min(rounds, int(time_limit_s / round_s)))
+    sequence = schedule.sequence(case.id, 0, rounds)
+    return replace(case, rounds=rounds, sequence=sequence, estimate_s=round(CASE_S + rounds * round_s, 2))
+
+
+def _tried(plan: Plan, bars: Data) -> Plan:
+    """Run every engine once, checked, and size its rounds. One that fails here will stop at its first."""
+    hasty, limit_s = (
+        replace(plan, settings=replace(plan.settings, quiet_wait_s=0)),
+        plan.settings.time_limit_s,
+    )
+    cases, too_slow = {}, {}
+    say(f"A first run of {len(plan.cases)} engines, to check their fills and size their rounds:")
+    with tempfile.TemporaryDirectory(prefix="finazsm-") as folder, machine():
+        save(bars, data := Path(folder, "bars.arrow"))
+        expected = expected_output(plan.cases[0].work, bars)
+        # The reference goes first, so that compiling its kernel is booked to no other engine.
+        for case in sorted(plan.cases, key=lambda case: not case.is_control):
+            began, title = time.monotonic(), registry.title(case.subject)
+            outcome = judge(hasty, case, measure_case(hasty, case, data, expected))
+            round_s, failed = time.monotonic() - began, any(row.error for row in outcome.rows)
+            if failed and case.is_control:
+                raise BadInput(f"The race needs its reference, but {outcome.speedup.reason}")
+            if failed and round_s >= limit_s:
+                too_slow[case.subject] = f"{outcome.speedup.reason}. Raise it with --time-limit."
+            wrong = any(row.divergence for row in outcome.rows if row.role == "subject")
+            say(
+                f"  {title}: {'failed' if failed else 'OTHER fills' if wrong else 'same fills as the oracle'}"
+            )
+            cases[case.id] = sized(case, round_s, limit_s)
+    return _without(replace(plan, cases=[cases[case.id] for case in plan.cases]), too_slow, Code.TIME_LIMIT)
+
+
+def campaign_of(race: Race, new: bool) -> Campaign:
+    """The newest campaign of this very race, or else a new one."""
+    name = race.name()
+    if not new and (earlier := campaigns(plan=name)):
+        if not earlier[-1].unfinished():
+            say("note: This race was run before, and these are its results. To run it afresh, pass --new.")
+        return earlier[-1]
+    drafted, part, bars = _draft(race, name)
+    plan = _tried(drafted, bars)
+
+    def frozen(keep: start.Keep) -> Plan:
+        keep(part, bars)
+        return plan
+
+    return start.freeze(frozen)

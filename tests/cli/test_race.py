@@ -1,0 +1,73 @@
+import json
+import shlex
+from decimal import Decimal
+
+import pytest
+from cli.test_guides import block
+from driving import write_bars
+from support import strategy_of
+
+from finazsm.adapters.plain import Oracle
+from finazsm.campaign.race import sized
+from finazsm.market.portfolio import aligned, last_close
+from finazsm.market.synthetic import gapped
+from finazsm.plan.build import build
+from finazsm.plan.catalog import one_entry
+from finazsm.plan.market import Market
+from finazsm.plan.settings import settings
+from finazsm.trading.contract import Terms
+
+BRACKET = '[rules]\nlong = "close > open"\n[exits]\nstop = 0.05\ntarget = 0.05\n'
+IDLE = """
+def run(w):
+    return {name: [] for name in ("bar", "side", "quantity", "price", "fee", "symbol")}
+run.capabilities = ["exits", "portfolio"]
+"""
+
+
+def test_the_guides_race_ends_in_a_table_and_verifies(user):
+    pytest.importorskip("backtrader")
+    user.write("dip.toml", block("race-your-strategy.md", "toml"))
+    table = user.run(*shlex.split(block("race-your-strategy.md", "sh"))).stdout.splitlines()
+    assert table[0] == "Buy the dip, on 2,000 synthetic bars of GAPPED00"
+    fused, backtrader = (line.split() for line in table[3:5])
+    assert (fused[:2], backtrader[0]) == (["FUSED", "yes"], "backtrader")
+    assert fused[1:4] == backtrader[1:4]
+    assert backtrader[6].endswith("×")
+    user.finazsm("verify", user.campaign)
+
+
+def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
+    assets = {symbol: gapped(200, seed) for seed, symbol in enumerate(("A", "B"))}
+    for symbol, bars in assets.items():
+        write_bars(user.folder / "data" / f"{symbol}.csv", bars)
+    user.write("bracket.toml", BRACKET)
+    user.write("idle.py", IDLE)
+    flags = "--data data --portfolio --engines idle.py:run,vta_pipeline --quiet warn --json --time-limit 5"
+    answer = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
+    fused, idle, pipeline = answer["engines"]
+    both = aligned(assets)
+    ((fills, _, profit),) = Oracle(Terms()).sweep(both, [strategy_of(BRACKET)], last_close(both))
+    assert (fused["parity"], fused["fills"], Decimal(fused["profit"]) * 100) == (True, fills, profit)
+    assert (idle["ran"], idle["parity"], idle["profit"], idle["paired"]) == (True, False, "0.00", None)
+    assert (pipeline["ran"], "stop" in pipeline["reason"]) == (False, True)
+    assert answer["both_levels"]["profit"]["stop_first"] == fused["profit"]
+    assert answer["both_levels"]["profit"]["high_first"] != fused["profit"]
+
+    next(user.campaign.glob("cases/*idle*")).unlink()
+    again = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
+    assert (again["campaign"], again["engines"][0]) == (answer["campaign"], fused)
+    assert len(user.events("finished")) == 3
+
+
+@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (1, 10), (30, 5), (200, 3), (599, 1)])
+def test_rounds_follow_from_the_first_run(round_s, rounds):
+    spec = one_entry(subjects=["ORACLE"], reference="ORACLE", bars=[10], rounds=1)
+    case = sized(build(spec, Market(), settings("warn", {})).cases[0], round_s, 600)
+    assert case.rounds == len(case.sequence) == rounds
+
+
+def test_a_listed_strategy_prints_as_a_file_that_runs_the_same(user):
+    assert "ema-cross" in user.finazsm("strategies").stdout.splitlines()[1]
+    assert strategy_of(user.finazsm("strategies", "P01").stdout).params == {"fast": 12, "slow": 26}
+    assert "ema-cross" in user.finazsm("race", "ema-cros", status=2).stderr
