@@ -1,0 +1,1 @@
+"""The regression check: a repository's working tree against one of its revisions."""
