@@ -1,11 +1,12 @@
 """The `finazsm` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from finazsm import __version__
-from finazsm.cli import campaigns, conform, data, diff, engines, race
+from finazsm.cli import campaigns, conform, data, diff, engines, race, regress
 from finazsm.errors import reported
 
 app = typer.Typer(
@@ -14,29 +15,25 @@ app = typer.Typer(
     epilog="Exits 0 on success, 1 when the answer is no, and 2 on bad input.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
-for command in (
-    race.race,
-    campaigns.campaign,
-    campaigns.plan,
-    campaigns.status,
-    campaigns.report,
-    campaigns.verify,
-    campaigns.history,
-):
-    app.command(rich_help_panel="Campaigns")(command)
-for single in (
-    engines.compare,
-    engines.backtest,
-    diff.diff,
-    conform.conform,
-    engines.adapters,
-    race.strategies,
-    engines.calibrate,
-):
-    app.command(rich_help_panel="Without a campaign")(single)
-app.add_typer(data.app, name="data", rich_help_panel="Without a campaign")
+PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Questions": (race.race, diff.diff, regress.regress, engines.compare),
+    "Campaigns": (
+        campaigns.campaign,
+        campaigns.plan,
+        campaigns.status,
+        campaigns.report,
+        campaigns.verify,
+        campaigns.history,
+    ),
+    "Tools": (race.strategies, engines.adapters, engines.backtest, conform.conform, engines.calibrate),
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(data.app, name="data", rich_help_panel="Tools")
 
 
 def _print_version(wanted: bool) -> None:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from finazsm.cli import workload
 from finazsm.cli.data import with_read_options
-from finazsm.cli.engines import Executed, Params, _market, _strategy
 from finazsm.cli.flags import AsPortfolio, Json, Quiet, TimeLimit
+from finazsm.cli.terminal import table
+from finazsm.cli.workload import Executed, Params
 from finazsm.errors import BadInput
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
@@ -20,14 +22,6 @@ if TYPE_CHECKING:
     from finazsm.campaign.standings import Ambiguity, Standing
 
 ABSENT = "–"
-
-
-def _columns(rows: list[list[str]], right: range = range(0)) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pad = [str.rjust if place in right else str.ljust for place in range(len(widths))]
-    return [
-        "  ".join(f(text, w) for f, text, w in zip(pad, row, widths, strict=True)).rstrip() for row in rows
-    ]
 
 
 def _grouped(money: str | None) -> str:
@@ -57,7 +51,7 @@ def _table(found: list["Standing"]) -> list[str]:
         for one in found
         if one.ran
     ]
-    lines = [*_columns(rows, right=range(2, 5)), ""]
+    lines = [table(rows[0], rows[1:], texts=2), ""]
     if any(one.published and one.contaminated is not False for one in others):
         lines.append("* The machine was not known to be quiet.")
     for one in others if reference.parity else found:
@@ -66,7 +60,9 @@ def _table(found: list["Standing"]) -> list[str]:
     if any(
         one.contaminated and one.parity and (one.reason or "").startswith("contaminated") for one in others
     ):
-        lines.append("For those ratios, stop whatever else is running and pass --new; or pass --quiet warn.")
+        lines.append(
+            "For those ratios, stop whatever else is running and pass --new; or pass --on-noise warn."
+        )
     return lines
 
 
@@ -109,13 +105,13 @@ def race(
     from finazsm.plan.settings import requested
     from finazsm.strategy.model import Strategy
 
-    named, asked = _strategy(strategy, param), requested(quiet, time_limit)
+    named, asked = workload.tuned(strategy, param), requested(quiet, time_limit)
     rule = Strategy.of(strategy, **named["params"])
     title = rule.defined.name or rule.id  # which refuses an unknown name before any data is read
     names = [name.strip() for name in (engines or "").split(",") if name.strip()]
     if engines is not None and not names:
         raise BadInput("--engines names none. Write it like --engines vectorbt,backtrader.")
-    market = _market(data, options, portfolio)
+    market = workload.market(data, options, portfolio)
     campaign = campaign_of(Race(named, market, names, execution, portfolio, bars, asked), new)
     run(campaign)
     results = read_results(campaign)
@@ -152,9 +148,9 @@ def strategies(
         ]
         print(json.dumps(rows, indent=1))
         return
-    table = [
+    listed = [
         [plain, one.id, one.name, " ".join(f"{key}={value}" for key, value in one.params.items())]
         for plain, _, one in known
     ]
-    print(*_columns([["Name", "Id", "Strategy", "Parameters"], *table]), sep="\n")
+    print(table(["Name", "Id", "Strategy", "Parameters"], listed, texts=4))
     print("\nTo start your own from one: finazsm strategies ema-cross > mine.toml")

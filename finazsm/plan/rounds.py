@@ -68,7 +68,8 @@ def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int |
         return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
     if fixed:
         return Rounds(fixed, CASE_S + fixed * round_s)
-    warmup, rounds = (3, 20) if scenario.all_rounds(setup.bars) or round_s < SMALL_ROUND_S else (0, 5)
+    small = sum(e.seconds for e in estimates) < SMALL_ROUND_S
+    warmup, rounds = (3, 20) if small or scenario.all_rounds(setup.bars) else (0, 5)
     cheap = min(sides, key=lambda role: sides[role].seconds)
     gap = max(e.seconds for e in estimates) / sides[cheap].seconds
     samples = next(({cheap: count} for times, count in EXTRA_SAMPLES if gap > times), {})

@@ -100,8 +100,6 @@ class Strategy:
     @property
     def defined(self) -> Definition:
         if self.definition is None:
-            if transitional := library.find(self.id)[1]:
-                return transitional
             hint = suggestion(self.id, library.built_in()) or "`finazsm strategies` lists the built-in ones."
             raise BadInput(f"There is no strategy {self.id!r}. {hint} A file's name ends in .toml.")
         return self.definition

@@ -1,11 +1,8 @@
 """The vocabulary of the trading rules: indicators, and the terms of execution."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
-from importlib import import_module
-from typing import Any
 
 FORMULA_VERSION = "1"
 TIE = 1e-6  # "a above b" means a - b > TIE
@@ -46,37 +43,6 @@ class Terms:
     @property
     def capital_policy(self) -> str:
         return f"{self.quantity} units, {self.fee_bps} bp, unlimited cash"
-
-
-@dataclass(frozen=True)
-class Rule:
-    """One row of the strategy table: +1 on its first condition, `leave_target` on its second."""
-
-    defaults: Mapping[str, float]
-    leave_target: int
-    needs: str = ""
-    holds: Callable[[Mapping[str, float]], bool] = lambda p: True
-
-
-RULES = {
-    "P01": Rule({"fast": 12, "slow": 26}, -1, "fast < slow", lambda p: p["fast"] < p["slow"]),
-    "P02": Rule({"fast": 10, "slow": 30}, 0, "fast < slow", lambda p: p["fast"] < p["slow"]),
-    "P04": Rule(
-        {"period": 14, "lower": 30, "upper": 70},
-        0,
-        "0 < lower < upper < 100",
-        lambda p: 0 < p["lower"] < p["upper"] < 100,
-    ),
-    "P06": Rule({"period": 20, "k": 2}, 0, "k > 0", lambda p: p["k"] > 0),
-    "P11": Rule({"entry": 20, "exit": 10}, 0),
-}
-PERIODS = frozenset({"fast", "slow", "period", "entry", "exit"})
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Strategy":
-        raise AttributeError(name)
-    return import_module("finazsm.strategy.model").Strategy
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from support import oracle_fills
 from finazsm.market.synthetic import synthetic
 from finazsm.strategy.model import Strategy
 
-ALONE = "--method", "alone"  # so that there is no first round to count
 HEAD = """
 import ctypes, os, pathlib, subprocess, sys, time
 import finazsm
@@ -75,7 +74,7 @@ if len(workload.close) == 500:
     with open("lengths", "a") as lengths:
         print(len(" ".join(sys.argv)), file=lengths)"""
     mine = engine(user, body)
-    user.compare(mine, mine, *ALONE, rounds=4)
+    user.compare(mine, mine, rounds=4)
     lengths = (user.folder / "lengths").read_text().split()
     assert len(lengths) == 8
     assert lengths[::2] == lengths[1::2]
@@ -89,7 +88,7 @@ if len(workload.close) == 500:
     calls.write_text(calls.read_text() + "x" if calls.exists() else "x")
     fills["price"][5] += calls.read_text() == "xxx"
 """
-    found = user.compare(engine(user, body), "ORACLE", *ALONE, status=1, rounds=4)
+    found = user.compare(engine(user, body), "ORACLE", status=1, rounds=4)
     assert found["failed_gates"] == ["parity"]
     assert "in round 2: fill 5" in found["reason"]
     assert "varies between rounds" in found["reason"]
@@ -102,7 +101,7 @@ with open("calls", "a") as calls:
     calls.write(f"{os.getpid()} {len(workload.close)} {key in seen}\\n")
 seen.add(key)
 """
-    assert user.compare(engine(user, body), "ORACLE", *ALONE, rounds=3)["published"]
+    assert user.compare(engine(user, body), "ORACLE", rounds=3)["published"]
     calls = [line.split() for line in (user.folder / "calls").read_text().splitlines()]
     assert len({pid for pid, bars, _ in calls if bars == "500"}) == 3
     assert {remembered for *_, remembered in calls} == {"False"}
@@ -204,7 +203,7 @@ def test_backtest_writes_exact_decimals_in_the_datas_currency(user):
 
 
 def test_calibrate_reports_from_real_comparisons(user):
-    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 5, "--bars", 1000, "--json", *ALONE
+    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 5, "--bars", 1000, "--json", "--method", "alone"
     found = json.loads(user.finazsm("calibrate", *flags).stdout)
     assert (found["comparisons"], found["expected_rate"]) == (1, 0.0625)
     assert found["timer_floor_ns"] > 0 <= found["smallest_difference"]

@@ -10,7 +10,8 @@ from finazsm.adapters.plain import Oracle
 from finazsm.judge.fills import explain_fills
 from finazsm.judge.parity import divergence
 from finazsm.market.synthetic import synthetic
-from finazsm.measure.pair import Checker
+from finazsm.measure.checker import Checker
+from finazsm.measure.process import Taken
 from finazsm.plan.work import Backtest, IndicatorValues, Sweep, WalkForward
 from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Indicator
@@ -127,10 +128,14 @@ def test_a_sweep_must_match_the_oracle_on_its_subset_and_the_reference_on_all():
     subset = {name: sweep(1, 2, 3)[name][[1]] for name in ("fills", "fees", "equity")} | {
         "candidate": np.array([1])
     }
-    checker = Checker(Sweep(RULE, candidates=[RULE] * 3), subset, lambda: BARS)
-    assert checker.check(sweep(1, 2, 3))["parity"] == "PASS"
-    assert "the oracle has" in checker.check(sweep(1, 0, 3))["divergence"]
-    assert "the reference has" in checker.check(sweep(0, 2, 3))["divergence"]
+    checker = Checker(SimpleNamespace(work=Sweep(RULE, candidates=[RULE] * 3)), subset, lambda: BARS)
+
+    def check(role, output):
+        return checker.check([(role, Taken({"execution_contract": "next_open"}, output))])[0]
+
+    assert check("reference", sweep(1, 2, 3))["parity"] == "PASS"
+    assert "the oracle has" in check("subject", sweep(1, 0, 3))["divergence"]
+    assert "the reference has" in check("subject", sweep(0, 2, 3))["divergence"]
 
 
 def test_a_walk_forward_must_make_the_same_choices():

@@ -12,7 +12,7 @@ from finazsm.measure import software
 HEAD = (
     "import os, pathlib, pickle, time\nimport finazsm\n\ndef run(w):\n    return finazsm.run('ORACLE', w)\n\n"
 )
-ALONE, TURNS = ("--method", "alone"), ("--method", "turns")
+TURNS = "--method", "turns"
 BRACKET = '[rules]\nlong = "close > open"\n[exits]\nstop = 0.02\ntarget = 0.02\n'
 
 
@@ -35,17 +35,17 @@ def test_a_result_that_computes_when_it_is_read_does_so_inside_the_clock(user, m
 def tried(w): return {name: Lazy(column) for name, column in run(w).items()}
 """
     )
-    assert user.compare(*sides, *ALONE, rounds=1)["sides"]["subject"]["median_ns"] >= 0.2e9
+    assert user.compare(*sides, rounds=1)["sides"]["subject"]["median_ns"] >= 0.2e9
 
 
 def test_the_warm_up_is_long_enough_to_trade_on_whatever_the_periods(user, mine):
     sides = mine("def tried(w):\n    fills = run(w)\n    assert len(fills['bar'])\n    return fills\n")
-    assert user.compare(*sides, *ALONE, "--param", "slow=300", rounds=1)["published"]
+    assert user.compare(*sides, "--param", "slow=300", rounds=1)["published"]
 
 
 def test_no_fills_on_either_side_is_no_proof(user, mine):
     sides = mine("def tried(w): return dict.fromkeys(('bar', 'side', 'quantity', 'price', 'fee'), [])")
-    found = user.compare(*sides, *ALONE, bars=20, rounds=1, status=1)
+    found = user.compare(*sides, bars=20, rounds=1, status=1)
     assert "neither side made a fill" in found["reason"]
 
 
@@ -64,14 +64,14 @@ def reading(w):
     return run(w)
 """
     )
-    assert "keeps its answers on disk" in user.compare(*sides, *ALONE, status=1)["reason"]
-    assert user.compare("mine.py:reading", sides[1], *ALONE, rounds=1)["published"]
+    assert "keeps its answers on disk" in user.compare(*sides, status=1)["reason"]
+    assert user.compare("mine.py:reading", sides[1], rounds=1)["published"]
 
 
 def test_an_edit_to_an_imported_module_in_mid_case_shows(user, mine):
     user.write("helper.py", "")
     body = "import helper\ndef tried(w):\n    with open('helper.py', 'a') as file: file.write('#')\n    return run(w)"
-    reason = user.compare(*mine(body), *ALONE, status=1)["reason"]
+    reason = user.compare(*mine(body), status=1)["reason"]
     assert "software changed while the case was measured: helper.py" in reason
 
 
@@ -155,7 +155,7 @@ def test_indicators_take_turns_too(user):
 
 def test_the_gates_take_the_terms_that_an_adapter_says_it_applied(user, mine):
     sides = mine("def tried(w): return run(w)\ntried.applied = {'execution': 'same_close', 'fee_bps': 2}")
-    assert user.compare(*sides, *ALONE, rounds=1, status=1)["failed_gates"] == [
+    assert user.compare(*sides, rounds=1, status=1)["failed_gates"] == [
         "execution_contract",
         "capital_policy",
     ]
@@ -169,10 +169,10 @@ tried.capabilities, tried.applied = ["exits"], {"both_levels": "high_first"}
 """
     )
     user.write("narrow.toml", BRACKET)
-    found = user.compare(subject, "ORACLE", "--strategy", "narrow.toml", *ALONE, rounds=1, status=1)
+    found = user.compare(subject, "ORACLE", "--strategy", "narrow.toml", rounds=1, status=1)
     assert found["failed_gates"] == ["execution_contract"]
     user.write("wide.toml", BRACKET.replace("0.02", "0.5"))
-    assert user.compare(subject, "ORACLE", "--strategy", "wide.toml", *ALONE, rounds=1)["published"]
+    assert user.compare(subject, "ORACLE", "--strategy", "wide.toml", rounds=1)["published"]
 
 
 def test_a_difference_at_a_near_tie_is_explained_as_one(user, mine):
@@ -197,7 +197,7 @@ def tried(w):
         return pyarrow.table(pool.apply(run, [w]))
 """
     )
-    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn", "--json", *ALONE
+    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn", "--json", "--method", "alone"
     done = user.finazsm("compare", *sides, *flags)
     assert json.loads(done.stdout)["published"]
     assert "mine.py:tried printed while it ran" in done.stderr
@@ -215,7 +215,7 @@ def test_two_names_that_load_the_same_code_get_a_warning(user):
     user.write("engine.py", HEAD)
     for name in ("new", "old"):
         user.write(f"{name}.py", f"from engine import run  # {name}")
-    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn", *ALONE
+    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn"
     assert (
         "load the same code (engine.py)" in user.finazsm("compare", "new.py:run", "old.py:run", *flags).stderr
     )
@@ -231,7 +231,7 @@ def tried(w):
     return run(w)
 """
     )
-    assert user.compare(*sides, *ALONE, rounds=1)["published"]
+    assert user.compare(*sides, rounds=1)["published"]
 
 
 def test_compare_ends_at_sigterm_and_leaves_no_folder(user, mine):
