@@ -1,12 +1,17 @@
 """Amounts as people read them."""
 
 import math
+from collections.abc import Sequence
 
 CLOSE = (0.8, 1.25)
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def duration(seconds: float) -> str:

@@ -10,7 +10,6 @@ PLAIN = {
         "The oracle",
         "plain loops, 50 digits",
         kinds=(Kind.BACKTEST, Kind.INDICATOR),
-        own=True,
     ),
     "CANONICAL": Builtin(
         "plain:Canonical",
@@ -18,7 +17,6 @@ PLAIN = {
         "the contract's indicators in NumPy",
         SINGLE,
         (Kind.INDICATOR,),
-        own=True,
     ),
 }
 ENGINES = (vectorta, fused, nautilus, vectorbt, backtrader, backtesting_py, raptorbt, ml4t, talib)

@@ -43,6 +43,7 @@ class Builtin:
     cannot: tuple[Limit, ...] = ()
     both_levels: BothLevels | None = None  # its engine's own rule; None if it follows the file's
     races: bool = False  # whether `finazsm race` enters it by default
-    own: bool = False  # this project's own code, and no third party's engine
+    own: bool = False  # an engine that is this project's own code
+    asides: tuple[Limit, ...] = ()  # what is said beside its figure, for work with those features
     aliases: tuple[str, ...] = ()  # plain names, in lower case
     depends_on_build: bool = False  # only importing it can tell whether it runs

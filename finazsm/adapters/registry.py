@@ -34,7 +34,7 @@ def user_file(name: str) -> Path | None:
     return Path(path) if path.endswith(".py") else None
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[-_. ]", "", name.lower())
 
 
@@ -43,14 +43,14 @@ def canonical(typed: str) -> str:
     name, at, environment = typed.partition("@")
     if name in BUILTINS or ":" in typed or name in plugins():
         return typed
-    known = {_plain(one): code for code, row in BUILTINS.items() for one in (code, *row.aliases)}
-    return known.get(_plain(name), name) + at + environment
+    known = {plain(one): code for code, row in BUILTINS.items() for one in (code, *row.aliases)}
+    return known.get(plain(name), name) + at + environment
 
 
 def title(adapter: str) -> str:
     """The engine's real name."""
     name, _, environment = adapter.partition("@")
-    return BUILTINS[name].title + (environment and f" ({environment})") if name in BUILTINS else adapter
+    return BUILTINS[name].title + (environment and f" in {environment}") if name in BUILTINS else adapter
 
 
 def check_installed(name: str) -> None:

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.costs import Estimate
 from finazsm.plan.market import Market
-from finazsm.plan.model import ROLES, Case, Code, Method, Plan
+from finazsm.plan.model import HOW, ROLES, Case, Code, Method, Plan
 from finazsm.plan.rounds import CLOSE, Rounds, against_turns, method_for, rounds_of
 from finazsm.plan.settings import settings
 from finazsm.plan.work import Output
@@ -29,7 +29,6 @@ from finazsm.progress import bar
 from finazsm.words import count, duration
 
 MOST_TRIALS = 3
-HOW = {Method.ALONE: "one side after the other", Method.TURNS: "taking turns on one core"}
 
 
 @contextmanager
@@ -86,29 +85,35 @@ def with_method(plan: Plan, data: Path, expected: Output | None) -> Plan:
     return plan if isinstance(tried, Outcome) else replace(plan, cases=[tried])
 
 
+def _measured(
+    plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None, shown: bool
+) -> Outcome:
+    (case,) = plan.cases
+    if not fixed or (method == "auto" and not against_turns(case)):
+        if isinstance(tried := _tried(plan, data, expected, method, fixed), Outcome):
+            return tried
+        case = tried
+    rounds = len(case.sequence)
+    case = replace(
+        case, sequence=schedule.sequence(case.id, rounds - case.rounds, case.rounds, plan.order_seed)
+    )
+    if not shown:
+        return judge(plan, case, measure_case(plan, case, data, expected))
+    pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
+    say(f"{pair}: {count(rounds, 'round')}, {HOW[Method(case.method)]}, about {duration(case.estimate_s)}")
+    with bar("Rounds", rounds) as advance:
+        return judge(plan, case, measure_case(plan, case, data, expected, advance=advance))
+
+
 def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:
     """Measure the case so many times, each afresh, and each in another order and layout."""
     method, fixed = entry.setdefault("method", "auto"), entry.get("rounds")
     with planned(market, asked, **entry) as (plan, data), machine():
-        case: Case | Outcome = plan.cases[0]
         expected = expected_output(plan.cases[0].work, load(data)) if plan.cases[0].has_oracle else None
-        if not fixed or (method == "auto" and not against_turns(plan.cases[0])):
-            case = _tried(plan, data, expected, method, fixed)
-        if isinstance(case, Outcome):
-            yield case
-            return
-        rounds, seconds = times * len(case.sequence), times * case.estimate_s
-        pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
-        say(f"{pair}: {count(rounds, 'round')}, {HOW[Method(case.method)]}, about {duration(seconds)}")
-        with bar("Rounds", rounds) as advance:
-            outcomes = []
+        with bar("Comparisons", times) if times > 1 else nullcontext(lambda: None) as advance:
             for seed in range(plan.order_seed, plan.order_seed + times):
-                sequence = schedule.sequence(case.id, len(case.sequence) - case.rounds, case.rounds, seed)
-                own, ordered = replace(plan, order_seed=seed), replace(case, sequence=sequence)
-                outcomes.append(
-                    judge(own, ordered, measure_case(own, ordered, data, expected, advance=advance))
-                )
-    yield from outcomes
+                yield _measured(replace(plan, order_seed=seed), data, expected, method, fixed, times == 1)
+                advance()
 
 
 def compare(market: Market, asked: dict[str, Any], **entry: Any) -> Outcome:

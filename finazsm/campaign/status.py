@@ -6,7 +6,6 @@ from finazsm.adapters.registry import title
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import Event
 from finazsm.plan.model import Case
-from finazsm.plan.work import OnStrategy
 from finazsm.words import duration
 
 PRIOR_S = 60  # the estimate is trusted as much as this long a run
@@ -49,9 +48,8 @@ class Tally:
 
 
 def described(case: Case) -> str:
-    work, other = case.work, "itself" if case.is_control else title(case.reference)
-    what = work.strategy.title if isinstance(work, OnStrategy) else work.name
-    return f"{title(case.subject)} against {other}: {what} on {case.bars:,} bars"
+    other = "itself" if case.is_control else title(case.reference)
+    return f"{title(case.subject)} against {other}: {case.work.title} on {case.bars:,} bars"
 
 
 def progress(campaign: Campaign) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
+from finazsm.adapters.asides import asides
 from finazsm.adapters.protocol import STAGES
 from finazsm.adapters.registry import title
 from finazsm.campaign.calibrate import POWER, Calibration
-from finazsm.campaign.compare import HOW
-from finazsm.cli.terminal import table
-from finazsm.judge.outcome import Outcome, Speedup, column, unaccounted
-from finazsm.plan.model import ROLES, Method
-from finazsm.plan.work import Backtest, OnStrategy, Search
-from finazsm.words import count, interval, is_close, nanoseconds, percent, percent_interval, ratio, size
+from finazsm.cli.terminal import paragraphs, table
+from finazsm.judge.outcome import Outcome, Speedup, column, proof, unaccounted
+from finazsm.plan.model import HOW, ROLES, Method
+from finazsm.plan.wording import about, facets
+from finazsm.words import interval, is_close, nanoseconds, percent, percent_interval, ratio, size
 
 
 def figure(speedup: Speedup) -> str:
@@ -51,39 +51,27 @@ def sides(outcome: Outcome) -> dict[str, dict[str, Any]]:
     }
 
 
-def _proof(outcome: Outcome) -> str:
-    work, fills = outcome.case.work, outcome.median("subject", "fills") or 0
-    same = (
-        f"made the same {count(round(fills), 'fill')}"
-        if isinstance(work, Backtest)
-        else "gave the same results"
-    )
-    return f"Both {same}" + (", checked against an independent oracle." if work.has_oracle else ".")
-
-
-def _verdict(outcome: Outcome) -> str:
+def _verdict(outcome: Outcome) -> list[str]:
     found, (subject, reference) = outcome.speedup, (title(getattr(outcome.case, role)) for role in ROLES)
     if found.paired is None:
-        return "No ratio is published."
+        return ["No ratio is published."]
     bounds = found.paired, found.low, found.high
     if found.low is None or found.high is None or not is_close(found.paired):
         told = f"{subject} took {ratio(*bounds)} times as long as {reference}"
     else:
         change = f"{percent(*bounds)} ({percent_interval(found.low, found.high)})"
         told = f"Against {reference}, the time of {subject} was {change}"
-    doubt = ": no difference is resolved" * (found.verdict == "unresolved")
-    return f"{told}{' in repeated runs' * found.steady_state}{doubt}. {_proof(outcome)}"
+    doubt = ": no clear difference" * (found.verdict == "unresolved")
+    return [proof(outcome), f"{told}{' in repeated runs' * found.steady_state}{doubt}."]
 
 
-def comparison(outcome: Outcome) -> str:
-    case, work, found = outcome.case, outcome.case.work, sides(outcome)
-    what = work.strategy.title if isinstance(work, OnStrategy) else work.label
-    what += f", a sweep of {count(len(work.candidates), 'setting')}," if isinstance(work, Search) else ""
-    how = f"{case.cache_mode}, {HOW[Method(outcome.speedup.method)]}"
+def comparison(outcome: Outcome, synthetic: bool) -> str:
+    case, found = outcome.case, sides(outcome)
     lines = [
         f"{case.subject} / {case.reference}: {figure(outcome.speedup)}",
         *(outcome.divergence or "").splitlines()[1:],
-        f"{what} on {count(case.bars, 'bar')} of {case.dataset} ({how}); {outcome.contamination}",
+        f"{about(facets(case, synthetic))}, {HOW[Method(outcome.speedup.method)]}.",
+        *([f"The machine was {outcome.contamination}."] * (outcome.contamination.contaminated is not False)),
     ]
     columns: dict[str, tuple[str, Callable[[float], str]]]
     columns = {"First run": ("median_ns", nanoseconds), "Repeated": ("steady_state_ns", nanoseconds)}
@@ -93,15 +81,13 @@ def comparison(outcome: Outcome) -> str:
         [title(side["adapter"]), *(told(side[key]) for key, told in shown.values())]
         for side in found.values()
     ]
-    return "\n".join(
-        [*lines, *(["", table(["Engine", *shown], rows), ""] if shown else []), _verdict(outcome)]
-    )
+    lines += ["", table(["Engine", *shown], rows), ""] if shown else []
+    fair = asides((getattr(case, role), case.features) for role in ROLES) * outcome.speedup.published
+    return "\n".join([*lines, paragraphs([*fair, *_verdict(outcome)])])
 
 
 def notes(outcome: Outcome) -> Iterator[str]:
     case, speedup = outcome.case, outcome.speedup
-    if not case.has_oracle:
-        yield f"{case.work.name} has no oracle, so parity is only the two sides against each other."
     for adapter in dict.fromkeys(row.adapter for row in outcome.rows if row.printed_bytes):
         yield f"{adapter} printed while it ran. That was captured, and is part of its time."
     if speedup.method != case.method:
@@ -116,8 +102,8 @@ def notes(outcome: Outcome) -> Iterator[str]:
 
 def calibration(found: Calibration) -> str:
     lines = [
-        f"The pipeline on {found.bars:,} bars, {found.rounds} rounds a comparison, {HOW[Method(found.method)]}.",
-        f"False verdicts: {found.false_verdicts} of {found.comparisons} A/A comparisons "
+        f"The pipeline on {found.bars:,} bars, in {found.rounds} rounds, {HOW[Method(found.method)]}.",
+        f"False verdicts: {found.false_verdicts} of {found.comparisons} comparisons of it with itself "
         f"({found.false_verdict_rate:.1%}; the interval allows {found.expected_rate:.1%})",
         f"Contaminated: {found.contaminated} of {found.comparisons}",
         f"Timer floor: {nanoseconds(found.timer_floor_ns)}",

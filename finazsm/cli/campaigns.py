@@ -11,8 +11,9 @@ import typer
 from typer import Argument, Option
 
 from finazsm.cli.flags import Json, Quiet, TimeLimit
+from finazsm.cli.terminal import blocks
 from finazsm.errors import BadInput, say
-from finazsm.words import duration
+from finazsm.words import count, duration
 
 PLAN_HELP = "smoke, standard, full, wp08b, or a .json plan file."
 Data = Annotated[str | None, Option(metavar="DIR", help="Your own bars. By default they are synthetic.")]
@@ -42,8 +43,11 @@ def campaign(
 
     Stop it at any time: measured cases are kept, and the same command without --new goes on.
     """
+    from finazsm.campaign.results import read_results
     from finazsm.campaign.run import hand_over, run
     from finazsm.campaign.start import Request, choose
+    from finazsm.report.headline import headline
+    from finazsm.report.items import items
 
     if (plan is None and which is None) or (new and which):
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
@@ -51,7 +55,8 @@ def campaign(
     if passed:
         hand_over(chosen, cluster, passed)
     run(chosen, cluster)
-    say("Every case is measured. The report is here, with report.html beside it:")
+    say(f"\n{blocks(headline(items(read_results(chosen))))}\n")
+    say("The whole report, with report.html beside it:")
     print(chosen.path / "report.md")
 
 
@@ -71,9 +76,11 @@ def plan(
         print(drafted.to_json(), end="")
         return
     print(summary(drafted))
-    for scenario, count in sorted(Counter(case.scenario for case in drafted.cases).items()):
+    for scenario, cases in sorted(Counter(case.scenario for case in drafted.cases).items()):
         seconds = sum(case.estimate_s for case in drafted.cases if case.scenario == scenario)
-        print(f"{scenario} {count:>5} cases {duration(seconds):>11}  {SCENARIOS[scenario].question}")
+        print(
+            f"{scenario} {count(cases, 'case'):>11} {duration(seconds):>11}  {SCENARIOS[scenario].question}"
+        )
     for declaration in drafted.declarations:
         print(f"{declaration.scenario} {declaration.code}: {declaration.reason}")
 
@@ -119,7 +126,9 @@ def verify(folder: Annotated[Path, Argument(metavar="CAMPAIGN_DIR")]) -> None:
     if faults := problems(found):
         print(*faults, sep="\n")
         raise typer.Exit(1)
-    print(f"{found.id} is whole: {len(found.cases):,} cases, and every figure follows from their samples.")
+    print(
+        f"{found.id} is whole: {count(len(found.cases), 'case')}, and every figure follows from its samples."
+    )
 
 
 def history(

@@ -16,14 +16,9 @@ from finazsm.reading.options import ReadOptions
 if TYPE_CHECKING:
     from finazsm.market.bars import Bars
 
-app = typer.Typer(help="Look at market data as finazsm reads it.", no_args_is_help=True)
-
 
 def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command one flag per field of ReadOptions, in place of its parameter `options`.
-
-    Goes below `@app.command()`.
-    """
+    """Give a command one flag per field of ReadOptions, in place of its parameter `options`."""
     signature = inspect.signature(command, eval_str=True)
     parameters = [p for p in signature.parameters.values() if p.name != "options"]
     for field in fields(ReadOptions):
@@ -49,7 +44,6 @@ def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-@app.command()
 @with_read_options
 def show(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder of monthly files.")],

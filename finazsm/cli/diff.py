@@ -37,7 +37,7 @@ def diff(
         Path | None, Option(metavar="FILE", help="The bars: for the finer reasons, and to run an engine on.")
     ] = None,
     strategy: Annotated[
-        str | None, Option(help="What an engine runs. For a built-in one, P01 by default.")
+        str | None, Option(help="What an engine runs. For a built-in one, ema-cross by default.")
     ] = None,
     param: Params = None,
     execution: Executed = Execution.NEXT_OPEN,

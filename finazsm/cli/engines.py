@@ -20,7 +20,7 @@ from finazsm.trading.contract import Execution
 ADAPTER_HELP = (
     "A name from `finazsm adapters`, or file.py:function. Add @VENV to run it in another environment."
 )
-USUAL_HELP = "By default VTA_PIPELINE, or FUSED for work that the pipeline cannot do."
+USUAL_HELP = "By default pipeline, or fused for work that the pipeline cannot do."
 
 
 @with_read_options
@@ -28,7 +28,7 @@ def compare(
     subject: Annotated[str, Argument(help=ADAPTER_HELP)],
     reference: Annotated[str, Argument(help="The adapter to measure it against.")],
     options: ReadOptions,
-    strategy: StrategyId = "P01",
+    strategy: StrategyId = workload.USUAL_STRATEGY,
     param: Params = None,
     execution: Executed = Execution.NEXT_OPEN,
     indicator: workload.Indicator = None,
@@ -39,7 +39,7 @@ def compare(
     cache_mode: workload.Mode = "WARM_DATA",
     allocator: workload.Allocator = "default",
     method: workload.Method = "auto",
-    rounds: Annotated[int | None, Option(metavar="R", help="By default 20, or 5 for a large case.")] = None,
+    rounds: Annotated[int | None, Option(metavar="R", help="By default, sized from a first run.")] = None,
     quiet: Quiet = None,
     time_limit: TimeLimit = None,
     fail_above: Annotated[
@@ -71,7 +71,7 @@ def compare(
         say(f"warning: {warning}")
     for note in answers.notes(outcome):
         say(f"note: {note}")
-    (say if as_json else print)(answers.comparison(outcome))
+    (say if as_json else print)(answers.comparison(outcome, data is None))
     if as_json:
         print(json.dumps(asdict(speedup) | {"sides": answers.sides(outcome)}, indent=1))
     regressed = fail_above is not None and speedup.low is not None and speedup.low > fail_above
@@ -84,7 +84,7 @@ def compare(
 def backtest(
     data: Annotated[Path, Option(metavar="FILE", help="The bars.")],
     options: ReadOptions,
-    strategy: StrategyId = "P01",
+    strategy: StrategyId = workload.USUAL_STRATEGY,
     param: Params = None,
     execution: Executed = Execution.NEXT_OPEN,
     portfolio: AsPortfolio = False,
@@ -119,15 +119,19 @@ def backtest(
 
 def adapters(as_json: Json = False) -> None:
     """List the adapters: which are installed, and what each supports."""
+    from finazsm.adapters.asides import asides
     from finazsm.adapters.listing import listing
+    from finazsm.adapters.registry import title
 
     rows = listing()
     if as_json:
         print(json.dumps([asdict(row) for row in rows], indent=1))
         return
     for row in rows:
-        print(f"{row.name:<21}{row.about}{f' ({row.version})' if row.version else ''}")
+        print(f"{row.name:<21}{title(row.name)}: {row.about}{f' ({row.version})' if row.version else ''}")
         print(f"{'':<21}{row.remedy or ', '.join(row.kinds) + ': ' + ', '.join(row.cache_modes)}")
+    print("", *asides((row.name, ()) for row in rows), sep="\n")
+    print("Names work in any letter case, and so do pipeline, nautilus, nautilus-rust and backtesting.py.")
 
 
 def calibrate(

@@ -1,15 +1,37 @@
 """The `finazsm` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from finazsm import __version__
 from finazsm.cli import campaigns, conform, data, diff, engines, race, regress
 from finazsm.errors import reported
 
+
+class Switches:
+    """Typer's help would give each switch the value <bool>."""
+
+    def get_params(self, ctx: Any) -> Any:
+        params = super().get_params(ctx)  # type: ignore[misc]
+        for param in params:
+            if getattr(param, "is_flag", False):
+                param.metavar = ""
+        return params
+
+
+class Command(Switches, TyperCommand):
+    pass
+
+
+class Group(Switches, TyperGroup):
+    pass
+
+
 app = typer.Typer(
+    cls=Group,
     help="The referee for backtesting engines: speed ratios, only with proof of equal work."
     "\n\nStart with `finazsm race ema-cross`, or `finazsm compare nautilus fused`.",
     epilog="Exits 0 on success, 1 when the answer is no, and 2 on bad input.",
@@ -32,8 +54,10 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
-app.add_typer(data.app, name="data", rich_help_panel="Tools")
+        app.command(cls=Command, rich_help_panel=panel)(command)
+data_app = typer.Typer(cls=Group, help="Look at market data as finazsm reads it.", no_args_is_help=True)
+data_app.command(cls=Command)(data.show)
+app.add_typer(data_app, name="data", rich_help_panel="Tools")
 
 
 def _print_version(wanted: bool) -> None:

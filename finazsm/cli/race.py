@@ -11,12 +11,12 @@ from typer import Argument, Option
 from finazsm.cli import workload
 from finazsm.cli.data import with_read_options
 from finazsm.cli.flags import AsPortfolio, Json, Quiet, TimeLimit
-from finazsm.cli.terminal import table
+from finazsm.cli.terminal import paragraphs, table
 from finazsm.cli.workload import Executed, Params
 from finazsm.errors import BadInput
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
-from finazsm.words import interval, nanoseconds, ratio
+from finazsm.words import count, nanoseconds
 
 if TYPE_CHECKING:
     from finazsm.campaign.standings import Ambiguity, Standing
@@ -29,51 +29,53 @@ def _grouped(money: str | None) -> str:
 
 
 def _ratio(one: "Standing") -> str:
+    from finazsm.judge.stats import Interval
+    from finazsm.report.phrases import factor
+
     if one.paired is None:
         return "withheld"
-    text = f"{ratio(one.paired, one.low, one.high)}×"
-    text += " (no interval)" if one.low is None or one.high is None else f" ({interval(one.low, one.high)})"
-    return text + " *" * (one.contaminated is not False)
+    return factor(Interval(one.paired, one.low, one.high)) + " *" * (one.contaminated is not False)
 
 
-def _table(found: list["Standing"]) -> list[str]:
-    reference, *others = found
-    rows = [["Engine", "Same fills", "Fills", "Net profit", "Time", f"Ratio to {reference.title}"]]
-    rows += [
+def _table(found: list["Standing"]) -> str:
+    rows = [
         [
             one.title,
             "yes" if one.parity else "NO",
             ABSENT if one.fills is None else f"{one.fills:,}",
             _grouped(one.profit),
             ABSENT if one.median_ns is None else nanoseconds(one.median_ns),
-            "the reference" if one is reference else _ratio(one),
+            "the reference" if one is found[0] else _ratio(one),
         ]
         for one in found
         if one.ran
     ]
-    lines = [table(rows[0], rows[1:], texts=2), ""]
+    return table(
+        ["Engine", "Same fills", "Fills", "Net profit", "Time", f"Against {found[0].title}"], rows, 2
+    )
+
+
+def _footnotes(found: list["Standing"]) -> list[str]:
+    reference, *others = found
+    lines = ["Same fills: every one is that of an independent oracle, which follows the rules bar by bar."]
     if any(one.published and one.contaminated is not False for one in others):
         lines.append("* The machine was not known to be quiet.")
     for one in others if reference.parity else found:
         if not one.published:
             lines.append(f"{one.title} {'has no ratio' if one.ran else 'did not run'}: {one.reason}")
-    if any(
-        one.contaminated and one.parity and (one.reason or "").startswith("contaminated") for one in others
-    ):
-        lines.append(
-            "For those ratios, stop whatever else is running and pass --new; or pass --on-noise warn."
-        )
+    if any(one.parity and (one.reason or "").startswith("contaminated") for one in others):
+        lines.append("For those ratios, stop other work and pass --new; or pass --on-noise warn.")
     return lines
 
 
 def _both_levels(found: "Ambiguity") -> str:
-    bars = f"{found.bars:,} bar{'s' * (found.bars > 1)} reached both the stop and the target"
+    bars = f"{count(found.bars, 'bar')} reached both the stop and the target"
     if not found.changes_fills:
         return f"{bars}. Which came first changes no fill here, so every engine is comparable."
     stop, high = (_grouped(found.profit[rule]) for rule in ("stop_first", "high_first"))
     return (
-        f"{bars}, and a bar does not say which came first.\nIf the stop did (stop_first), the profit is "
-        f"{stop}; if the high did (high_first), {high}.\nEach engine is checked against its own rule, and "
+        f"{bars}, and a bar does not say which came first. If the stop did (stop_first), the profit is "
+        f"{stop}; if the high did (high_first), {high}. Each engine is checked against its own rule, and "
         "has no ratio against an engine of the other."
     )
 
@@ -103,11 +105,13 @@ def race(
     from finazsm.campaign.run import run
     from finazsm.campaign.standings import ambiguity, standings
     from finazsm.plan.settings import requested
+    from finazsm.report.headline import remarks
+    from finazsm.report.items import items
+    from finazsm.report.league import leagues, winner
     from finazsm.strategy.model import Strategy
 
     named, asked = workload.tuned(strategy, param), requested(quiet, time_limit)
-    rule = Strategy.of(strategy, **named["params"])
-    title = rule.defined.name or rule.id  # which refuses an unknown name before any data is read
+    Strategy.of(strategy, **named["params"]).program(0)  # which refuses a bad one before any data is read
     names = [name.strip() for name in (engines or "").split(",") if name.strip()]
     if engines is not None and not names:
         raise BadInput("--engines names none. Write it like --engines vectorbt,backtrader.")
@@ -122,9 +126,11 @@ def race(
         answer = {"engines": list(map(asdict, found)), "both_levels": both and asdict(both)}
         print(json.dumps(answer | {"campaign": str(campaign.path)}, indent=1))
         return
-    print(f"{title}, on {part.bars:,} {'synthetic ' * part.synthetic}bars of {part.symbol}\n")
-    print(*_table(found), *([_both_levels(both)] if both else []), sep="\n")
-    print(f"Same fills: as the oracle's, every one. The report: {campaign.path}/report.html")
+    cases = items(results)
+    (league,) = leagues(cases)
+    said = [*_footnotes(found), *([_both_levels(both)] if both else []), *remarks(cases)]
+    print(league.title, _table(found), paragraphs(said), paragraphs([winner(league)]), sep="\n\n")
+    print(f"The report: {campaign.path}/report.html")
 
 
 def strategies(

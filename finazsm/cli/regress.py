@@ -29,7 +29,7 @@ def regress(
     budget: Annotated[str, Option(metavar="TIME", help="For measuring, like 90s or 5m.")] = "2m",
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a summary there.")] = None,
     plan: Annotated[Path | None, Option(metavar="FILE", help="A plan file, for several workloads.")] = None,
-    strategy: workload.StrategyId = "P01",
+    strategy: workload.StrategyId = workload.USUAL_STRATEGY,
     param: workload.Params = None,
     execution: workload.Executed = Execution.NEXT_OPEN,
     indicator: workload.Indicator = None,

@@ -14,6 +14,7 @@ from finazsm.trading.contract import Execution
 if TYPE_CHECKING:
     from finazsm.plan.market import Market
 
+USUAL_STRATEGY = "ema-cross"
 STRATEGY_HELP = "A name from `finazsm strategies`, or a .toml file."
 StrategyId = Annotated[str, Option(metavar="NAME_OR_FILE", help=STRATEGY_HELP)]
 Params = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A strategy's parameter; repeatable.")]
@@ -59,7 +60,7 @@ def market(data: Path | None, options: ReadOptions, portfolio: bool = False) -> 
 
 
 def entry(
-    strategy: str = "P01",
+    strategy: str = USUAL_STRATEGY,
     param: list[str] | None = None,
     execution: Execution = Execution.NEXT_OPEN,
     indicator: str | None = None,

@@ -11,6 +11,9 @@ from finazsm.judge import gates, stats
 from finazsm.judge.quiet import Contamination, contamination
 from finazsm.judge.samples import Sample
 from finazsm.plan.model import ROLES, Case, Method, Plan
+from finazsm.plan.schedule import checked_candidates
+from finazsm.plan.work import OnStrategy, Sweep
+from finazsm.words import count
 
 MOST_ELSEWHERE = 0.01  # of a side's wall time; past it, CPU time does not stand for that
 NO_RATIO = "this case checks parity and gives no ratio"
@@ -160,6 +163,26 @@ def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
             verdict=ratio.verdict,
         )
     return Outcome(case, rows, findings, noise, divergence, speedup)
+
+
+def proof(outcome: Outcome, engines: int = 2, which: str = "") -> str:
+    """Of a published case, and of others on its workload: what shows that the engines did the same work."""
+    work, fills = outcome.case.work, count(round(outcome.median("subject", "fills") or 0), "fill")
+    who = f"{'Both' if engines == 2 else f'All {engines}'}{which}"
+    if not work.has_oracle:
+        return f"{who} made the same {fills}, checked against each other: this strategy has no oracle."
+    if isinstance(work, Sweep):
+        checked = len(checked_candidates(len(work.candidates)))
+        same = f"gave the same result for every setting, {checked} of them"
+    else:
+        same = (
+            f"made the same {fills},"
+            if isinstance(work, OnStrategy)
+            else "gave the same values to a billionth,"
+        )
+    return (
+        f"{who} {same} checked against an independent oracle: plain code that follows the rules bar by bar."
+    )
 
 
 def _where(row: Sample) -> str:

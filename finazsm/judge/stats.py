@@ -46,6 +46,22 @@ def spread(values: Sequence[float]) -> Spread:
     return Spread(len(values), float(median(values)), float(q3 - q1), float(p95))
 
 
+def survives(ratios: Sequence[float], tries: int) -> bool:
+    """Whether ratios lie too far to one side of 1 for chance, even as the luckiest of so many tries.
+
+    Between equal sides a round's ratio is as likely as its inverse, so Wilcoxon's signed-rank test is exact.
+    Bonferroni's rule shares the error among the tries.
+    """
+    logs = sorted(np.log(ratios), key=abs)
+    sums = [sum(rank for rank, log in enumerate(logs, 1) if log * side >= 0) for side in (1, -1)]
+    chances = np.zeros(min(sums) + 1)  # of each sum of ranks up to the smaller one
+    chances[0] = 1
+    for rank in range(1, len(logs) + 1):
+        chances[rank:] += chances[:-rank].copy()
+        chances /= 2
+    return tries == 1 or bool(2 * chances.sum() * tries <= 1 - COVERAGE)
+
+
 def interval(values: Sequence[float]) -> Interval:
     """The narrowest symmetric pair of ranks that covers the true median 95 % of the time.
 

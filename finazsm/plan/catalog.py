@@ -3,13 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PrivateAttr,
@@ -18,7 +19,7 @@ from pydantic import (
 )
 
 from finazsm.adapters.protocol import CacheMode
-from finazsm.adapters.registry import canonical
+from finazsm.adapters.registry import canonical, plain
 from finazsm.errors import BadInput
 from finazsm.home import CATALOG, is_plan_file
 from finazsm.plan.market import MOST_BARS, PREFIXES
@@ -28,8 +29,16 @@ from finazsm.trading.contract import INDICATORS, Execution
 MAX_CANDIDATES = 100_000
 MAX_ROUNDS = 1_000
 
+
+def _plainly(names: Mapping[str, str]) -> BeforeValidator:
+    """Takes any of these names, in any letter case and with - or _, for the one that it stands for."""
+    known = {plain(name): code for name, code in names.items()}
+    return BeforeValidator(lambda typed: known.get(plain(typed), typed) if isinstance(typed, str) else typed)
+
+
 Count = Annotated[int, Field(ge=1, le=MOST_BARS, strict=True)]
 AdapterName = Annotated[str, AfterValidator(canonical)]
+Mode = Annotated[CacheMode, _plainly({mode: mode for mode in CacheMode})]
 MethodName = Literal["alone", "turns", "auto"]
 if TYPE_CHECKING:
     ScenarioId = str
@@ -37,8 +46,9 @@ if TYPE_CHECKING:
     Arm = str
     SyntheticKind = str
 else:
-    ScenarioId = Literal[tuple(SCENARIOS)]
-    IndicatorName = Literal[tuple(INDICATORS)]
+    _SCENARIOS = {name: one.id for one in SCENARIOS.values() for name in (one.id, one.name)}
+    ScenarioId = Annotated[Literal[tuple(SCENARIOS)], _plainly(_SCENARIOS)]
+    IndicatorName = Annotated[Literal[tuple(INDICATORS)], _plainly({name: name for name in INDICATORS})]
     Arm = Literal[tuple(arm for scenario in SCENARIOS.values() for arm in scenario.arms)]
     SyntheticKind = Literal[tuple(PREFIXES)]
 
@@ -74,7 +84,7 @@ class Entry(Strict):
     reference: AdapterName = "VTA_PIPELINE"
     bars: list[Count | Literal["all"]] = Field(["all"], min_length=1)
     """"all" is a real series' full length."""
-    cache_modes: list[CacheMode] = Field([], description="By default, the scenario's usual one.")
+    cache_modes: list[Mode] = Field([], description="By default, the scenario's usual one.")
     strategies: list[str | Tuned] = Field([], min_length=1, description="By default, the scenario's.")
     executions: list[Execution] = Field([Execution.NEXT_OPEN], min_length=1)
     indicators: list[IndicatorName] = Field(["sma"], min_length=1)

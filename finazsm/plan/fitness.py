@@ -2,28 +2,19 @@
 
 from collections.abc import Iterable
 
-from finazsm.adapters import capabilities, environment
+from finazsm.adapters import environment
 from finazsm.adapters.builtin import BUILTINS
 from finazsm.adapters.protocol import WHOLE_RUNS, CacheMode
 from finazsm.adapters.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
 from finazsm.plan.model import Code
 from finazsm.plan.scenarios.cells import Cell
-from finazsm.plan.work import Backtest, OnIndicator, Search, WalkForward
+from finazsm.plan.work import Backtest, Search, WalkForward, features_of
 from finazsm.strategy import library
 
 
 class Declared(Exception):
     """A cell cannot run, for the code and reason in `args`."""
-
-
-def _features(cell: Cell) -> frozenset[str]:
-    if isinstance(work := cell.work, OnIndicator):
-        return frozenset({work.name})
-    searches = isinstance(work, Search)
-    return capabilities.features(
-        work.strategy, work.execution, bool(cell.part.assets), searches, cell.cache_mode
-    )
 
 
 def _check_mode(cell: Cell) -> None:
@@ -74,5 +65,5 @@ class Fitness:
                 f"{adapter} has no strategy {work.name!r}. {hint} A strategy file's name ends in .toml; "
                 "any other strategy needs adapters of your own on both sides."
             )
-        if refusal := can.refusal(_features(cell)):
+        if refusal := can.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
             raise Declared(Code.NOT_APPLICABLE, refusal)

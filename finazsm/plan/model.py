@@ -11,7 +11,7 @@ from finazsm.adapters.protocol import CacheMode
 from finazsm.errors import BadInput
 from finazsm.plan.flat import Shelf, file_digest, flat, hashed, name_of_expected
 from finazsm.plan.schedule import ORDER_SEED, digest
-from finazsm.plan.work import OnStrategy, Search, Work
+from finazsm.plan.work import OnStrategy, Search, Work, features_of
 from finazsm.strategy.model import Strategy
 
 FORMAT_VERSION = 1
@@ -24,6 +24,9 @@ COLD_MODES = (CacheMode.COLD_PROCESS_FULL, CacheMode.OPT_FULL)  # they time a pr
 class Method(StrEnum):
     ALONE = "alone"  # one side after the other
     TURNS = "turns"  # both on one core, by CPU time
+
+
+HOW = {Method.ALONE: "one side after the other", Method.TURNS: "taking turns on one core"}
 
 
 class Code(StrEnum):
@@ -98,6 +101,11 @@ class Setup:
     @property
     def has_oracle(self) -> bool:
         return self.work.has_oracle
+
+    @property
+    def features(self) -> frozenset[str]:
+        """What it asks of an engine."""
+        return features_of(self.work, self.assets is not None, self.cache_mode)
 
     @cached_property
     def expected_name(self) -> str:
@@ -192,8 +200,9 @@ class Plan:
 
     @cached_property
     def namesakes(self) -> set[str]:
-        """The names that several of its strategies have."""
-        return {name for name, times in Counter(name for name, _ in self.strategies).items() if times > 1}
+        """The titles that several of its strategies have."""
+        titles = Counter(strategy.title for strategy in self.strategies.values())
+        return {title for title, times in titles.items() if times > 1}
 
     def to_json(self) -> str:
         raw: dict[str, Any] = {"format_version": self.format_version, "estimate_s": round(self.estimate_s)}

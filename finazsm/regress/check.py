@@ -70,7 +70,8 @@ def _difference(rows: list[Sample], trees: Trees) -> str | None:
     if "reference" in wrong:
         raise BadInput(
             f"{trees.base.adapter} does not agree with itself, so nothing can be held to it: "
-            f"{wrong['reference'].splitlines()[0].rstrip('.')}. Seed what is random in it, and keep no answers."
+            f"{wrong['reference'].splitlines()[0].rstrip('.')}. "
+            "Seed what is random in it, and keep no answers."
         )
     if wrong:
         return (
@@ -92,7 +93,7 @@ def _figures(rows: list[Sample], role: str) -> dict[str, int]:
 
 
 def _rounds(plan: Plan, data: Path) -> Iterator[tuple[Case, list[Sample]]]:
-    """The samples so far, after each round. Where turns prove to miss a side's time, it starts again alone."""
+    """The samples so far, after each round. Where turns miss a side's time, it starts again alone."""
     for method in dict.fromkeys((plan.cases[0].method, Method.ALONE)):
         alone, most = ALONE_ROUNDS if method == Method.TURNS else 0, sequential.MOST_ROUNDS
         sequence = [("AB", "BA")[number % 2] for number in range(alone + most)]

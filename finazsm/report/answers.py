@@ -1,6 +1,5 @@
-"""Each scenario's answer, as sentences computed from its cases. The most telling come first."""
+"""Each scenario's answer: a sentence or two, and a small table. Only published cases are part of one."""
 
-from collections.abc import Callable
 from statistics import linear_regression
 
 from finazsm.judge import stats
@@ -8,69 +7,79 @@ from finazsm.market.resample import TIMEFRAMES
 from finazsm.plan.model import ROLES
 from finazsm.plan.scenarios import Scenario
 from finazsm.plan.work import OnStrategy
-from finazsm.report.items import Item, Point, curves, distinct, grouped, on_host
-from finazsm.report.league import leagues, standing
-from finazsm.report.phrases import bounded, count, judged, memory, pair, rivals, span, spans, time
-from finazsm.words import ratio
+from finazsm.report import league
+from finazsm.report.document import Block, Text, small_table
+from finazsm.report.grids import Family, families, spans, tally
+from finazsm.report.items import Item, Point, distinct, grouped, on_host
+from finazsm.report.phrases import ABSENT, as_long, bounded, judged, memory, pair, rivals, time
+from finazsm.words import count, listed, ratio
 
-FEW_WORKLOADS = 3
 FEWEST_DENSITIES = 3  # any two points lie on a line
 
 
-def parity(found: list[Item]) -> list[str]:
-    said = []
-    for has_oracle, group in grouped(found, lambda item: item.case.has_oracle).items():
-        failed = [item for item in group if item.withheld]
-        whom = "the oracle" if has_oracle else "the reference, there being no oracle for the strategy"
-        adapters = ", ".join(sorted({item.names["subject"] for item in group}))
-        passed = f"{len(group) - len(failed)} of {count(len(group), 'check')}"
-        said.append(f"{'No' if failed else 'Yes'}: parity in {passed} against {whom}. Checked: {adapters}.")
-        for name, lost in grouped(failed, lambda item: item.names["subject"]).items():
-            said.append(f"{name} fails {count(len(lost), 'check')}, the first on {lost[0].about()}.")
-    return said
+def parity_verdict(found: list[Item]) -> str:
+    failed = distinct(item.names["subject"] for item in found if item.withheld)
+    whom = "the oracle's" if all(e.case.has_oracle for e in found) else "the oracle's or the reference's"
+    passed = f"{sum(not item.withheld for item in found):,} of {count(len(found), 'check')}"
+    return f"{f'Not {listed(failed)}' if failed else 'Yes'}: the fills were {whom} in {passed}."
 
 
-def backtests(found: list[Item]) -> list[str]:
-    tables = leagues([item for item in found if item.published])
-    if len(tables) <= FEW_WORKLOADS:
-        return [standing(league) for league in tables]
-    return [standing(tables[0]), *spans(found)]
+def parity(found: list[Item]) -> list[Block]:
+    rows = [
+        [name, f"{sum(not item.withheld for item in own)} of {len(own)}"]
+        for name, own in sorted(grouped(found, lambda item: item.names["subject"]).items())
+    ]
+    return [Text(parity_verdict(found)), small_table(["Engine", "Checks passed"], rows)]
 
 
-def indicators(found: list[Item]) -> list[str]:
-    """Each route over all indicators, then each indicator where most routes met."""
-    tables = leagues([item for item in found if item.published])
-    if len(tables) <= FEW_WORKLOADS:
-        return [standing(league) for league in tables]
-    by_indicator = grouped(tables, lambda league: league.items[0].facets["work"])
-    return spans(found) + [standing(group[0]) for group in by_indicator.values()]
+def leagues(found: list[Item]) -> list[Block]:
+    first, *others = league.leagues(found)
+    shown = spans(found) if any(rivals(one.items) for one in others) else [league.table(first, False)]
+    return [Text(f"For {first.title}, {league.winner(first)}"), *shown]
+
+
+def indicators(found: list[Item]) -> list[Block]:
+    if len(met := [one for one in league.leagues(found) if rivals(one.items)]) < 2:
+        return leagues(found)
+    wins = grouped(met, lambda one: one.name(one.ranking[0]))
+    best = max(wins, key=lambda name: len(wins[name]))
+    names = count(len({item.case.work.name for item in found}), "indicator")
+    said = f"{best} had the least time on {len(wins[best])} of {len(met)} workloads, over {names}."
+    return [Text(said), *spans(found)]
 
 
 def _per_bar(point: Point) -> float:
     return point.time / point.item.timed_bars
 
 
-def assets(found: list[Item]) -> list[str]:
-    said = []
-    equal = [item for item in found if item.case.arm == "equal_n"]
-    unequal = [item for item in found if item not in equal]
-    for title, curve in (curves(equal, "data") | curves(unequal, "data", "bars")).items():
-        ordered = sorted(curve, key=_per_bar)
-        ends = [
-            f"{time(_per_bar(point))} a bar ({point.item.facets['data']}, {point.item.facets['bars']})"
-            for point in (ordered[0], ordered[-1])
-        ]
-        spread = f"from {ends[0]} to {ends[1]}" if len(curve) > 1 else ends[0]
-        said.append(f"{title}, over {count(len({p.item.case.dataset for p in curve}), 'asset')}: {spread}.")
-    return spans(found) + said
-
-
-def _listed(found: list[Item], tell: Callable[[Point], str], *varying: str) -> list[str]:
-    return [f"{title}: {'; '.join(map(tell, curve))}." for title, curve in curves(found, *varying).items()]
-
-
 def _pace(point: Point) -> str:
-    return f"{time(point.time)} for {point.item.facets['bars']} ({time(_per_bar(point))} a bar)"
+    return f"{time(point.time)} ({time(_per_bar(point))} a bar)"
+
+
+def _widest(family: Family, over: str) -> Text:
+    """The engine whose time for a bar varies most."""
+    own = max(family.curves.values(), key=lambda c: max(map(_per_bar, c)) / min(map(_per_bar, c)))
+    least, most = min(map(_per_bar, own)), max(map(_per_bar, own))
+    return Text(
+        f"Over {count(len(own), over)}, a bar's time varied most for {own[0].engine}: "
+        f"from {time(least)} to {time(most)}, a factor of {ratio(most / least)}."
+    )
+
+
+def assets(found: list[Item]) -> list[Block]:
+    family = families(found, "data", "bars", "start")[0]
+    table = family.table("Asset", lambda p: f"{p.item.facets['data']}, {p.item.facets['bars']}", _pace)
+    return [_widest(family, "asset"), table]
+
+
+def timeframes(found: list[Item]) -> list[Block]:
+    found = sorted(found, key=lambda item: TIMEFRAMES.get(item.case.timeframe or "", 0))
+    every = families(found, "timeframe", "bars", "data")[:2]
+    tables = [
+        one.table("Time frame", lambda p: f"{p.item.case.timeframe}, {p.item.facets['bars']}", _pace)
+        for one in every
+    ]
+    return [_widest(every[0], "time frame"), *tables]
 
 
 def _fills(point: Point) -> str:
@@ -78,130 +87,147 @@ def _fills(point: Point) -> str:
     return "uncounted fills" if fills is None else count(round(fills), "fill")
 
 
-def windows(found: list[Item]) -> list[str]:
-    said = []
-    extensions = [item for item in found if item.case.arm != "window"]
-    for title, curve in curves(extensions, "arm", "mode").items():
-        times = [stats.interval(point.column()) for point in curve]
-        told = [
-            f"{point.item.case.arm} ({point.item.case.cache_mode}) takes {bounded(taken)} "
-            f"and makes {_fills(point)}"
-            for point, taken in zip(curve, times, strict=True)
-        ]
-        said.append(f"{title}: {'; '.join(told)}.{_cheaper(curve, times)}")
-    grown = _listed([item for item in found if item.case.arm == "window"], _pace, "bars")
-    return said[:1] + grown + said[1:] + spans(found)
+def _growth(curve: list[Point], what: str) -> str:
+    few, many = curve[0], curve[-1]
+    more = ratio(many.item.timed_bars / few.item.timed_bars)
+    return f"{more} times the {what} took {many.engine} {ratio(many.time / few.time)} times as long."
 
 
-def _cheaper(curve: list[Point], times: list[stats.Interval]) -> str:
+def _continued(curve: list[Point]) -> str:
     """Separate cases have no paired ratio. One is cheaper only if the intervals of their times are apart."""
-    if len(curve) != 2:
-        return ""
-    (point, less), (_, more) = sorted(zip(curve, times, strict=True), key=lambda both: both[1].median)
+    cheap, dear = sorted(curve, key=lambda point: point.time)
+    less, more = (stats.interval(point.column()) for point in (cheap, dear))
+    way = {True: "continuing", False: "starting afresh"}
+    cheaper, dearer = (way[point.item.facets["mode"] != ""] for point in (cheap, dear))
     if less.high is None or more.low is None or less.high >= more.low:
-        return " The difference in time is unresolved."
-    return f" So {point.item.case.arm} is the cheaper."
+        return f"On new bars, {cheaper} and {dearer} were too close to tell apart for {cheap.engine}."
+    return f"On new bars, {cheaper} took {cheap.engine} less time than {dearer}."
 
 
-def timeframes(found: list[Item]) -> list[str]:
-    def tell(point: Point) -> str:
-        return f"at {point.item.case.timeframe} of {point.item.facets['data']}, {_pace(point)}"
-
-    found = sorted(found, key=lambda item: TIMEFRAMES.get(item.case.timeframe or "", 0))
-    return _listed(found, tell, "timeframe", "bars", "data") + spans(found)
-
-
-def sweeps(found: list[Item]) -> list[str]:
-    def tell(point: Point) -> str:
-        k, peak = point.item.candidates, memory(point.median("rss_peak_bytes"))
-        return (
-            f"at K = {k:,}, {time(point.time / k)} a candidate "
-            f"({time(_per_bar(point) / k)} a candidate-bar) and a peak of {peak}"
+def windows(found: list[Item]) -> list[Block]:
+    said, tables = [], []
+    for family in families([item for item in found if not item.facets["start"]], "bars")[:1]:
+        said += [_growth(family.slowest, "bars")] * (len(family.slowest) > 1)
+        tables.append(family.table("Window", lambda point: point.item.facets["bars"], _pace))
+    for family in families([item for item in found if item.facets["start"]], "arm", "mode")[-1:]:
+        said += [_continued(family.slowest)] if len(family.slowest) == 2 else []
+        tables.append(
+            family.table(
+                "New bars",
+                lambda point: point.item.facets["arm"] or point.item.facets["mode"],
+                lambda point: f"{time(point.time)}, {_fills(point)}",
+            )
         )
-
-    return _listed(found, tell, "search") + spans(found)
-
-
-def density(found: list[Item]) -> list[str]:
-    return [f"{title}: {_fit(curve)}." for title, curve in curves(found, "work").items()] + spans(found)
+    return [*([Text(" ".join(said))] if said else []), *tables]
 
 
-def _fit(curve: list[Point]) -> str:
+def sweeps(found: list[Item]) -> list[Block]:
+    def cell(point: Point) -> str:
+        return f"{time(point.time / point.item.candidates)} each; {memory(point.median('rss_peak_bytes'))}"
+
+    every = families(found, "search")[:2]
+    best = min((p for own in every[0].curves.values() for p in own), key=lambda p: p.time / p.item.candidates)
+    said = (
+        f"At best, one setting took {time(best.time / best.item.candidates)}: that is {best.engine}, "
+        f"for {best.item.about()}. Beside each time stands the peak memory."
+    )
+    return [Text(said), *(one.table("Settings", lambda p: f"{p.item.candidates:,}", cell) for one in every)]
+
+
+def _fit(curve: list[Point]) -> list[str]:
     """One line of time on fills for each round, so that the rounds give its terms their intervals."""
     fills = [point.median("fills") or 0 for point in curve]
     if len(set(fills)) < FEWEST_DENSITIES:
-        return (
-            f"too few points for a fit: {count(len(set(fills)), 'fill count')}, of {FEWEST_DENSITIES} needed"
-        )
+        return [ABSENT, f"a fit takes {FEWEST_DENSITIES} different fill counts, not {len(set(fills))}"]
     rounds = zip(*(point.column() for point in curve), strict=False)
     lines = [linear_regression(fills, times) for times in rounds]
     per_fill = stats.interval([line.slope for line in lines])
     per_bar = stats.interval([line.intercept / curve[0].item.timed_bars for line in lines])
-    over = f"fitted to {len(curve)} points from {min(fills):,.0f} to {max(fills):,.0f} fills"
-    if per_fill.low is None or per_fill.low <= 0:
-        slope = f"the cost of a fill is not resolved above zero, at {bounded(per_fill)}"
-        return f"{bounded(per_bar)} a bar, {over}; {slope}"
-    return f"{bounded(per_bar)} a bar and {bounded(per_fill)} a fill, {over}"
+    return [bounded(per_bar), bounded(per_fill) if (per_fill.low or 0) > 0 else "too small to resolve"]
 
 
-def same_digests(item: Item) -> bool:
-    return len(distinct(row.output_digest for row in item.outcome.rows)) == 1
+def density(found: list[Item]) -> list[Block]:
+    family = families(found, "work")[0]
+    rows = [[engine, *_fit(curve)] for engine, curve in family.curves.items()]
+    fills = [point.median("fills") or 0 for point in family.slowest]
+    said = (
+        f"The same bars were run with settings that make from {min(fills):,.0f} to {max(fills):,.0f} fills. "
+        "A straight line through those times splits each engine's cost in two."
+    )
+    return [Text(said), small_table(["Engine", "A bar", "A fill"], rows, family.title)]
 
 
-def kernels(found: list[Item]) -> list[str]:
+def kernels(found: list[Item]) -> list[Block]:
     """What the kernel does is kept apart from what the build does."""
 
     def effect(item: Item) -> str:
         builds = {name.partition("@")[2] for name in (item.case.subject, item.case.reference)}
-        return "The kernel, within one build" if len(builds) == 1 else "The build, not the kernel"
+        return "The kernel, within one build" if len(builds) == 1 else "The build, with one kernel"
 
-    groups = grouped(rivals(found), lambda item: (effect(item), pair(item)))
-    said, singly = [], []
-    for (what, _), group in sorted(groups.items(), key=lambda item: item[0], reverse=True):
-        equal = sum(map(same_digests, group))
-        said.append(f"{what}. {span(group)} Output digests are equal in {equal} of {len(group)}.")
-        singly += [
-            f"{what}. {span([item])} Output digests {'are equal' if same_digests(item) else 'differ'}."
-            for item in group
-            if len(group) > 1
-        ]
-    return said + singly
-
-
-def pools(found: list[Item]) -> list[str]:
-    def tell(item: Item) -> str:
-        starts = (f"{item.names[r]} {time(item.outcome.median(r, 'pool_startup_ns'))}" for r in ROLES)
-        apart = on_host("Pool start-up, which is outside that ratio", item)
-        return f"{pair(item)} on {item.about()}: {judged(item)}. {apart}: {', '.join(starts)}."
-
-    return [tell(item) for item in rivals(found)]
+    if not (effects := dict(sorted(grouped(rivals(found), effect).items(), reverse=True))):
+        return leagues(found)
+    equal = sum(len(distinct(row.output_digest for row in e.outcome.rows)) == 1 for e in rivals(found))
+    said = [f"{what}, in {count(len(own), 'case')}: {tally(own)}." for what, own in effects.items()]
+    rows = [
+        [work, *(next((judged(e) for e in own if e in group), ABSENT) for group in effects.values())]
+        for work, own in grouped(rivals(found), Item.about).items()
+    ]
+    return [
+        Text(" ".join(said)),
+        small_table(["Indicator", *effects], rows),
+        Text(f"The two sides' values were equal to the last bit in {equal} of {len(rivals(found))}.", "note"),
+    ]
 
 
-def orders(found: list[Item]) -> list[str]:
+def pools(found: list[Item]) -> list[Block]:
+    def starts(item: Item) -> str:
+        times = (time(item.outcome.median(role, "pool_startup_ns")) for role in ROLES)
+        return on_host(" against ".join(times), item)
+
+    if not (cases := rivals(found)):
+        return leagues(found)
+    rows = [[item.about(), judged(item), starts(item)] for item in cases]
+    return [
+        Text(f"{pair(cases[0])}, in {count(len(cases), 'case')}: {tally(cases)}."),
+        small_table(["Work", "Ratio", "Starting the pool, which is outside that ratio"], rows),
+    ]
+
+
+def _kinds_of_order(point: Point) -> int:
+    work = point.item.case.work
+    return len(work.strategy.features) if isinstance(work, OnStrategy) else 0
+
+
+def orders(found: list[Item]) -> list[Block]:
     """Each engine's time with each kind of order, beside that of the strategy with the fewest kinds."""
-
-    def kinds(point: Point) -> int:
-        work = point.item.case.work
-        return len(work.strategy.features) if isinstance(work, OnStrategy) else 0
-
-    said = []
-    for title, curve in curves(found, "work").items():
-        plain, *others = sorted(curve, key=kinds)
-        told = [f"{plain.item.facets['work']} takes {time(plain.time)} ({_fills(plain)})"] + [
-            f"{point.item.facets['work']} {ratio(point.time / plain.time)} times that ({_fills(point)})"
-            for point in others
-        ]
-        said.append(f"{title}: {'; '.join(told)}.")
-    return said + spans(found)
-
-
-def portfolios(found: list[Item]) -> list[str]:
-    def tell(point: Point) -> str:
-        assets, peak = count(point.item.case.assets or 1, "asset"), memory(point.median("rss_peak_bytes"))
-        return f"{assets} in {time(point.time)} ({time(_per_bar(point))} a bar of each, a peak of {peak})"
-
-    return _listed(found, tell, "data") + spans(found)
+    family = families(found, "work")[0]
+    plain = {engine: min(own, key=_kinds_of_order) for engine, own in family.curves.items()}
+    worst = max(
+        (p for own in family.curves.values() for p in own), key=lambda p: p.time / plain[p.engine].time
+    )
+    cost = as_long(stats.Interval(worst.time / plain[worst.engine].time))
+    said = (
+        f"The largest cost was on {worst.engine}, where {worst.item.facets['work']} took {cost}, "
+        f"against {plain[worst.engine].item.facets['work']}."
+        if worst is not plain[worst.engine]
+        else "No kind of order took an engine longer than the plainest strategy."
+    )
+    table = family.table(
+        "Strategy", lambda p: f"{p.item.facets['work']} ({_fills(p)})", lambda p: time(p.time)
+    )
+    return [Text(said), table]
 
 
-def answer(scenario: Scenario, found: list[Item]) -> list[str]:
-    return list(globals()[scenario.answer](found))
+def portfolios(found: list[Item]) -> list[Block]:
+    def cell(point: Point) -> str:
+        return f"{time(point.time)}; {memory(point.median('rss_peak_bytes'))}"
+
+    family = families(found, "data")[0]
+    said = [_growth(family.slowest, "assets")] * (len(family.slowest) > 1)
+    table = family.table("Assets", lambda point: count(point.item.case.assets or 1, "asset"), cell)
+    return [Text(" ".join([*said, "Beside each time stands the peak memory."])), table]
+
+
+def answer(scenario: Scenario, found: list[Item]) -> list[Block]:
+    usable = [item for item in found if item.published or not item.case.timed]
+    return globals()[scenario.answer](usable) if usable else [Text("No answer: no case has been published.")]

@@ -4,21 +4,23 @@ import json
 from collections.abc import Iterable
 from statistics import median
 
+from finazsm.adapters.registry import title
+from finazsm.judge.outcome import changed
 from finazsm.judge.samples import Sample
 from finazsm.plan.model import Plan, Slice
+from finazsm.plan.wording import data_words
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
 from finazsm.report.items import (
-    data_label,
     distinct,
     engine_versions,
     grouped,
     harness_versions,
     samples,
 )
-from finazsm.report.phrases import count, memory, time
+from finazsm.report.phrases import memory, time
 from finazsm.report.results import Results
 from finazsm.strategy import library
-from finazsm.words import duration, size
+from finazsm.words import count, duration, size
 
 MACHINE = {"kernel": "Kernel", "cpus": "CPUs", "governor": "Governor", "turbo": "Turbo", "smt": "SMT"}
 
@@ -30,7 +32,7 @@ def _numbered(word: str, values: list[str]) -> str:
 
 
 def notices(results: Results) -> list[Text]:
-    said = [f"The plan file has a flaw. {warning}" for warning in results.plan.warnings]
+    said = list(results.plan.warnings)
     if results.unfinished:
         said.append(
             f"This campaign is half-finished: {len(results.outcomes):,} of "
@@ -43,15 +45,21 @@ def notices(results: Results) -> list[Text]:
         )
     if len(harnesses := harness_versions(results)) > 1:
         said.append(
-            f"The harness ran in {len(harnesses)} versions ({_numbered('harness', harnesses)}). "
+            f"finazsm itself ran in {len(harnesses)} versions ({_numbered('harness', harnesses)}). "
             "Each row names its own. Sentences and plots that span several cases may mix them."
         )
     said += [
-        f"{adapter} ran in {len(versions)} versions ({_numbered('version', versions)}). They are kept apart."
+        f"{title(adapter)} ran in {len(versions)} versions ({_numbered('version', versions)}). "
+        "They are kept apart."
         for adapter, versions in engine_versions(results).items()
         if len(versions) > 1
     ]
-    return [Text(text, warning=True) for text in said]
+    for adapter, rows in grouped(samples(results), lambda row: row.adapter).items():
+        if (names := changed(rows)) and len(hosts) == 1:
+            said.append(
+                f"Code that {title(adapter)} loads changed during the campaign: {', '.join(names[:5])}."
+            )
+    return [Text(text, "warning") for text in said]
 
 
 def _found(rows: Iterable[Sample], *names: str) -> list[str]:
@@ -78,9 +86,16 @@ def _adapters(results: Results) -> Table:
     for adapter, versions in engine_versions(results).items():
         ran = by_adapter[adapter]
         settings = distinct(line for text in distinct(r.settings for r in ran) for line in json.loads(text))
-        cells = [adapter, _numbered("version", versions), *_found(ran, "threads", "allocator")]
+        cells = [
+            title(adapter),
+            adapter,
+            _numbered("version", versions),
+            *_found(ran, "threads", "allocator"),
+        ]
+        if any(row.printed_bytes for row in ran):
+            settings.append("It printed while it ran. That was captured, and is part of its time.")
         rows.append(Row([*cells, " ".join(settings) or "None declared."]))
-    return Table(["Adapter", "Versions", "Threads", "Allocator", "Settings and patches"], rows)
+    return Table(["Engine", "Name to type", "Versions", "Threads", "Allocator", "Settings and patches"], rows)
 
 
 def _settings(results: Results) -> Table:
@@ -101,7 +116,7 @@ def _settings(results: Results) -> Table:
         f"{limits.steal_share:.0%} of its cores' time, and over {time(limits.tick_floor_ns)}; "
         f"run-queue wait over {limits.runqueue_share:.0%} of the timed region, and over "
         f"{time(limits.runqueue_floor_ns)}; throttling over {time(limits.throttled_ns)}; "
-        f"or more than {limits.swapped_pages} pages swapped.",
+        f"or more than {limits.swapped_pages} pages swapped. In turns, only steal and swapping count.",
     }
     return Table(["Setting", "Value"], [Row([*row]) for row in rows.items()])
 
@@ -113,7 +128,10 @@ def _data(plan: Plan) -> list[Block]:
     ]
     slices = []
     for part in sorted(plan.slices.values(), key=lambda s: (s.symbol, s.start, s.stop, s.id)):
-        cut = [data_label(part.symbol, part.synthetic), f"{part.start:,} to {part.stop:,}"]
+        cut = [
+            f"{data_words(part.symbol, True)}: {part.symbol}" if part.synthetic else part.symbol,
+            f"{part.start:,} to {part.stop:,}",
+        ]
         slices.append(Row([*cut, part.timeframe or "as it is", f"{part.bars:,}", part.data_hash]))
     origin = "All data is synthetic, and seeded." if plan.data is None else f"Read from {plan.data}."
     headings = ["Symbol", "Bars", "Dropped", "Rounded", "Hash", "Notes"]
@@ -145,19 +163,20 @@ def _strategies(plan: Plan) -> list[Block]:
                 Verbatim(strategy.definition.text),
             ]
         elif strategy.definition:
-            blocks.append(Text(f"{name} is the built-in strategy {library.ids()[name]}: {strategy.title}."))
+            blocks.append(Text(f"{strategy.title} is the built-in strategy {library.ids()[name]}."))
     return blocks
 
 
 def conditions(results: Results) -> list[Block]:
     bounds = Text(
-        "Peak RSS is that of the sample's own process, without its workers. The cgroup peak is only an "
+        "Peak memory is that of the sample's own process, without its workers. The cgroup peak is only an "
         "upper bound on a sample's memory: it covers the group's whole life, all its members and their "
-        "page cache. Neither the process's start-up nor the container's is part of any timed figure."
+        "page cache. Neither the process's start-up nor the container's is part of any timed figure.",
+        "note",
     )
     return [
         Section("Hosts", [_hosts(results), bounds]),
-        Section("Adapters", [_adapters(results)]),
+        Section("Engines", [_adapters(results)]),
         Section("Limits and quiet", [_settings(results)]),
         Section("Data", _data(results.plan)),
         *([Section("Strategies", used)] if (used := _strategies(results.plan)) else []),

@@ -1,6 +1,7 @@
 """What a report is made of. Every string is plain text: only the templates know of markup."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from finazsm.report.items import Item
 
@@ -8,7 +9,7 @@ from finazsm.report.items import Item
 @dataclass(frozen=True)
 class Text:
     text: str
-    warning: bool = False
+    style: Literal["verdict", "plain", "note", "warning"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Table:
     rows: list[Row]
     caption: str = ""
     names_cases: bool = False  # where a row cannot be opened, it ends with its case's id
+    small: bool = False  # it wraps to fit a phone; any other scrolls
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,21 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Answer:
-    question: str
-    sentences: list[str]
-    caveat: str = ""
-    anchor: str = ""  # of the section that says more
-
-
-@dataclass(frozen=True)
 class Section:
     title: str
     blocks: list["Block"]
     anchor: str = ""
     item: Item | None = None
+    folded: bool = False
 
 
-Block = Text | Verbatim | Table | Figure | Answer | Section
+@dataclass(frozen=True)
+class Filters:
+    """The place of the page's filters."""
+
+
+Block = Text | Verbatim | Table | Figure | Section | Filters
+
+
+def small_table(headings: list[str], rows: list[list[str]], caption: str = "") -> Table:
+    return Table(headings, list(map(Row, rows)), caption, small=True)

@@ -3,20 +3,26 @@
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 from typing import TypeVar
 
-from finazsm.judge.outcome import Outcome
+from finazsm.adapters import registry
+from finazsm.adapters.builtin import BUILTINS
+from finazsm.judge.outcome import Outcome, ratios
 from finazsm.judge.samples import Sample
-from finazsm.judge.stats import Interval
+from finazsm.judge.stats import Interval, survives
+from finazsm.plan import wording
 from finazsm.plan.flat import file_digest
 from finazsm.plan.model import ROLES, Case, Plan
 from finazsm.plan.scenarios import SCENARIOS, Scenario
-from finazsm.plan.work import Backtest, OnStrategy, Search
+from finazsm.plan.work import OnStrategy, Search
 from finazsm.report.results import Results
-from finazsm.trading.contract import Execution
+from finazsm.words import is_close
 
 HARNESS = "finazsm"
+EVERYWHERE = (HARNESS, "numpy", "pyarrow")  # what every sample loads
+BUSY, UNWATCHED, BY_CHANCE = "busy machine", "machine's load unknown", "may be chance"
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -39,9 +45,10 @@ class Item:
     number: int  # its place in running order
     outcome: Outcome
     facets: dict[str, str]  # what tells its workload from another, in words
-    names: dict[str, str]  # by role: the adapter, and which version if it ran in several
+    names: dict[str, str]  # by role: the engine's name, and which version if it ran in several
     host: str  # empty when the campaign has only one
     harness: str  # likewise
+    company: int  # the campaign's published ratios, which are so many tries at a false verdict
 
     @property
     def case(self) -> Case:
@@ -56,19 +63,43 @@ class Item:
         """A check of parity never has a ratio, so only a failed gate counts against it."""
         return not (self.published if self.case.timed else self.outcome.gates_passed)
 
-    @property
+    @cached_property
     def ratio(self) -> Interval:
         """Only for a published case."""
         return self.outcome.ratio
 
+    @cached_property
+    def finding(self) -> str | None:
+        """Its verdict in words; None without an interval. A close one must survive the campaign's size."""
+        if (verdict := self.ratio.verdict) == "unresolved":
+            return "no clear difference"
+        if verdict and is_close(self.ratio.median):
+            return verdict if survives(ratios(self.case, self.outcome.rows), self.company) else BY_CHANCE
+        return verdict
+
+    @property
+    def steady(self) -> bool:
+        return self.published and self.outcome.speedup.steady_state
+
+    def release(self, role: str) -> str:
+        """The version of a side's engine, as its samples found it."""
+        builtin = BUILTINS.get(getattr(self.case, role).partition("@")[0])
+        own = (row.versions for row in self.outcome.rows if row.role == role and row.versions)
+        versions = json.loads(next(own, "{}"))
+        if builtin is None:
+            return ", ".join(f"{name} {one}" for name, one in versions.items() if name not in EVERYWHERE)
+        if builtin.own or not builtin.package:
+            return f"{HARNESS} {versions[HARNESS].partition('+')[0]}" if HARNESS in versions else ""
+        return str(versions.get(builtin.package.split()[0], ""))
+
     @property
     def timed_bars(self) -> int:
         """Of all its assets together."""
-        return (self.case.bars - _split(self.case)) * (self.case.assets or 1)
+        return (self.case.bars - wording.earlier_bars(self.case)) * (self.case.assets or 1)
 
     @property
     def candidates(self) -> int:
-        return _candidates(self.case)
+        return len(self.case.work.candidates) if isinstance(self.case.work, Search) else 0
 
     @property
     def scenario(self) -> Scenario:
@@ -76,11 +107,11 @@ class Item:
 
     @property
     def noise(self) -> str:
-        marks = {True: "contaminated", None: "quiet unknown", False: ""}
+        marks = {True: BUSY, None: UNWATCHED, False: ""}
         return marks[self.outcome.speedup.contaminated] if self.case.timed else ""
 
     def about(self, *without: str) -> str:
-        return ", ".join(text for name, text in self.facets.items() if text and name not in without)
+        return wording.about(self.facets, *without)
 
 
 def software(row: Sample) -> tuple[str | None, str | None]:
@@ -110,63 +141,50 @@ def which(word: str, found: Iterable[str | None], known: list[str]) -> str:
     return f"{word} {places or 'unknown'}" if len(known) > 1 else ""
 
 
-def data_label(symbol: str, synthetic: bool) -> str:
-    return f"{symbol} (synthetic)" if synthetic else symbol
-
-
-def _split(case: Case) -> int:
-    return case.work.split if isinstance(case.work, Backtest) else 0
-
-
-def _candidates(case: Case) -> int:
-    return len(case.work.candidates) if isinstance(case.work, Search) else 0
-
-
-def _work(plan: Plan, case: Case) -> str:
-    """A strategy file is told from others of its name by the start of its digest."""
-    file = isinstance(case.work, OnStrategy) and file_digest(case.work.strategy)
-    return f"{case.work.label} [{file[:6]}]" if file and case.work.name in plan.namesakes else case.work.label
-
-
-def facets(plan: Plan, case: Case) -> dict[str, str]:
-    part = plan.slices[case.slice]
-    execution = case.work.terms.execution
-    first = part.start + _split(case)
-    return {
-        "work": _work(plan, case),
-        "search": f"K = {_candidates(case):,}" if _candidates(case) else "",
-        "data": data_label(case.dataset, part.synthetic),
-        "timeframe": case.timeframe or "",
-        "bars": f"{case.bars - _split(case):,} bars" + (f" after the first {first:,}" if first else ""),
-        "mode": case.cache_mode,
-        "arm": case.arm or "",
-        "execution": "" if execution == Execution.NEXT_OPEN else execution,
-        "cores": f"{case.cores} cores" if case.cores > 1 else "",
-        "allocator": "" if case.allocator == "default" else f"{case.allocator} allocator",
-    }
+def facets(plan: Plan, case: Case) -> wording.Facets:
+    """A strategy file that could be taken for another strategy is told from it by its name and digest."""
+    part, work = plan.slices[case.slice], case.work
+    found = wording.facets(case, part.synthetic, part.start)
+    if (
+        isinstance(work, OnStrategy)
+        and (file := file_digest(work.strategy))
+        and work.strategy.title in plan.namesakes
+    ):
+        found["work"] += f" [{work.name} {file[:6]}]"
+    return found
 
 
 def items(results: Results) -> list[Item]:
     """In reading order, which is not the shuffled order of running."""
     hosts, engines = results.distinct("host_fingerprint"), engine_versions(results)
     harnesses, found = harness_versions(results), []
+    company = sum(outcome.speedup.published for outcome in results.outcomes)
     for number, outcome in enumerate(results.outcomes):
         names = {}
         for role in ROLES:
             adapter = getattr(outcome.case, role)
             ran = (software(row)[1] for row in outcome.rows if row.role == role)
             version = which("version", ran, engines.get(adapter, []))
-            names[role] = f"{adapter} ({version})" if version else adapter
+            names[role] = registry.title(adapter) + (version and f" ({version})")
         host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
-        found.append(Item(number, outcome, facets(results.plan, outcome.case), names, host, harness))
+        found.append(Item(number, outcome, facets(results.plan, outcome.case), names, host, harness, company))
     return sorted(found, key=_reading_order)
 
 
 def _reading_order(item: Item) -> tuple[object, ...]:
     case = item.case
     what = case.scenario, case.arm or "", case.work.name
-    return *what, case.bars, case.assets or 0, item.candidates, item.about(), case.subject, case.id
+    return (
+        *what,
+        case.bars,
+        case.assets or 0,
+        item.candidates,
+        case.dataset,
+        item.about(),
+        case.subject,
+        case.id,
+    )
 
 
 @dataclass(frozen=True)
@@ -196,15 +214,6 @@ def points(found: list[Item]) -> list[Point]:
     sides = [(item, role) for role in ROLES for item in found if item.published]
     groups = grouped(sides, lambda side: (side[0].names[side[1]], side[0].host, side[0].about()))
     return [Point(engine, pooled) for (engine, _, _), pooled in groups.items()]
-
-
-def curves(found: list[Item], *varying: str) -> dict[str, list[Point]]:
-    """By title, the points of one engine on one host that differ only in the given facets."""
-
-    def title(point: Point) -> str:
-        return on_host(f"{point.engine} on {point.item.about(*varying)}", point.item)
-
-    return grouped(points(found), title)
 
 
 def on_host(text: str, item: Item) -> str:

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from math import inf
 
+from finazsm.judge.stats import Interval
 from finazsm.report.document import Row, Table
 from finazsm.report.items import Item, grouped, points
-from finazsm.report.phrases import ABSENT, factor, judged, rivals, time
+from finazsm.report.phrases import ABSENT, as_long, inverse, judged, rivals, time
+
+PAR = Interval(1, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -18,11 +21,20 @@ class League:
 
     @property
     def title(self) -> str:
-        return f"{self.items[0].about()}: against {self.reference}"
+        return self.items[0].about()
 
     @property
     def one_host(self) -> bool:
         return len({item.host for item in self.items}) == 1
+
+    @property
+    def ranking(self) -> list[Item | None]:
+        """Those with a ratio, where None is the reference."""
+        entered: list[Item | None] = [None, *rivals(self.items)]
+        return sorted(entered, key=lambda item: item.ratio.median if item else 1)
+
+    def name(self, item: Item | None) -> str:
+        return item.names["subject"] if item else self.reference
 
 
 def leagues(found: list[Item]) -> list[League]:
@@ -31,7 +43,7 @@ def leagues(found: list[Item]) -> list[League]:
     groups = grouped(ordered, lambda item: (item.about(), item.names["reference"]))
     return sorted(
         map(League, groups.values()),
-        key=lambda one: (-len(rivals(one.items)), -one.items[0].timed_bars, one.title),
+        key=lambda one: (-len(rivals(one.items)), -one.items[0].timed_bars, len(one.title), one.title),
     )
 
 
@@ -42,50 +54,52 @@ def main_leagues(found: list[Item]) -> list[League]:
     return leagues(chosen if rivals(chosen) else timed)
 
 
-def standing(league: League) -> str:
-    """For a league of published cases."""
-    first = league.items[0]
-    paces = [
-        f"{time(point.time)} ({time(point.time / first.timed_bars)} a bar)"
-        + (f" on {point.item.host}" if point.item.host else "")
-        for point in points(league.items)
-        if point.engine == league.reference
-    ]
-    others = "; ".join(f"{item.names['subject']} {judged(item)}" for item in rivals(league.items))
-    text = f"On {first.about()}, {league.reference} takes {' and '.join(paces)}."
-    return f"{text} Against that: {others}." if others else text
+def winner(league: League) -> str:
+    """One sentence. Only a pair that ran side by side has a ratio; others are ranked by their intervals."""
+    if len(ranking := league.ranking) < 2:
+        return "No two engines have a published ratio."
+    first, second = ranking[:2]
+    one, other = league.name(first), league.name(second)
+    best = f"the fastest of {len(ranking)} engines" if len(ranking) > 2 else "the faster"
+    ahead, behind = (item.ratio if item else PAR for item in (first, second))
+    if ahead.high is None or behind.low is None:
+        return f"{one} was {best}, in too few rounds to be sure."
+    paired = None if first and second else first or second
+    if ahead.high >= behind.low or (paired and paired.finding not in ("faster", "slower")):
+        return f"{one} and {other} were {'the fastest, and ' * (len(ranking) > 2)}too close to tell apart."
+    if not paired:
+        return f"{one} was {best}, ahead of {other}."
+    gap = as_long(inverse(ahead) if first else behind) + " in repeated runs" * paired.steady
+    return f"{one} was {best}: {'the next, ' + other + ',' if len(ranking) > 2 else other} took {gap}."
 
 
 def verdict(item: Item) -> str:
-    word = (item.ratio.verdict or "no verdict") if item.published else "withheld"
-    failed = item.outcome.speedup.failed_gates
-    word += f": {failed[0]}" if len(failed) == 1 else f": {len(failed)} gates" if failed else ""
+    failed = [finding.gate.otherwise for finding in item.outcome.findings if not finding.passed]
+    if item.published:
+        word = item.finding or "no verdict"
+    elif any(row.error for row in item.outcome.rows):
+        word = "withheld: a run failed"
+    else:
+        word = ": ".join(["withheld", *failed[:1]])
     return ", ".join(filter(None, (word, item.noise, item.harness)))
 
 
-def entrant(item: Item) -> str:
-    return item.names["subject"] + (" (A/A)" if item.case.is_control else "")
-
-
-def table(league: League) -> Table:
+def table(league: League, captioned: bool = True) -> Table:
     """Ratios from several hosts may stand together. Their times may not."""
-    rows = [
-        Row(
-            [
-                entrant(item),
-                factor(item.ratio, coverage=True) if item.published else ABSENT,
-                verdict(item),
-                *(
-                    [time(item.outcome.median(role)) for role in item.names]
-                    if league.one_host
-                    else [item.host]
-                ),
-            ],
-            item=item,
-        )
-        for item in league.items
-    ]
-    last = ["Its time", "Reference's time"] if league.one_host else ["Host"]
+    paces = {point.engine: point.time for point in points(league.items)}
+
+    def row(item: Item | None) -> Row:
+        shown, role = (item, "subject") if item else (league.items[0], "reference")
+        name = ", ".join(filter(None, (shown.names[role], shown.release(role))))
+        taken = time(paces.get(shown.names[role]) or shown.outcome.median(role))
+        figure = "the reference" if item is None else judged(item) if item.published else verdict(item)
+        return Row([name, taken if league.one_host else item.host if item else ABSENT, figure], item=item)
+
+    lost = [item for item in league.items if not item.published and not item.case.is_control]
     host = league.items[0].host if league.one_host else ""
-    caption = league.title + (f", on {host}" if host else "")
-    return Table(["Subject", "Paired ratio", "Verdict", *last], rows, caption)
+    return Table(
+        ["Engine", "Time" if league.one_host else "Host", f"Against {league.reference}"],
+        [row(item) for item in (*league.ranking, *lost)],
+        ", on ".join(filter(None, (league.title, host))) if captioned else host and f"On {host}",
+        small=True,
+    )

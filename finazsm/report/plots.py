@@ -1,28 +1,32 @@
-"""The four plots: the league, time against N, stages and memory. Each of the last three has one host."""
+"""The four plots: the league, time against length, stages and memory. Each of the last three has one host."""
 
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import matplotlib
 from matplotlib import figure, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
 from finazsm.adapters.protocol import STAGES
 from finazsm.report.document import Figure
+from finazsm.report.grids import Family, families
 from finazsm.report.items import Item, Point, T, grouped, on_host, points
-from finazsm.report.league import League, entrant, main_leagues, verdict
-from finazsm.report.phrases import count, factor, memory, time
+from finazsm.report.league import PAR, League, main_leagues
+from finazsm.report.phrases import bare, memory, time
+from finazsm.words import count
 
-WIDTH, ROW, LEFT, RIGHT, DPI = 8.0, 0.25, 1.95, 1.95, 130  # inches
-MOST_ROWS, LONGEST_NAME, LONGEST_TITLE = 26, 26, 100
-INK, GREY, RED = "#1c2430", "#6b7480", "#b3261e"
+WIDTH, ROW, MARGIN, DPI = 4.4, 0.19, 0.2, 200  # inches: so narrow that a phone shows the text at its size
+MOST_ROWS, LINE = 12, 52
+INK, GREY = "#1c2430", "#6b7480"
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c6d31", INK)
-VERDICTS = {"faster": PALETTE[2], "slower": PALETTE[0]}
+SHADES = ("#5f4690", "#1d6996", "#38a6a5", "#73af48", "#edad08", "#cc503e")  # of the stages
+Colours = dict[str, str]
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's symbol is a $
     "font.size": 9,
@@ -50,34 +54,48 @@ def _leading(groups: dict[str, list[T]]) -> dict[str, list[T]]:
     return kept
 
 
+def colours(engines: Iterable[str]) -> Colours:
+    """One for each engine, and the same in every plot."""
+    names = list(dict.fromkeys(engines))
+    if len(names) <= len(PALETTE):
+        return dict(zip(names, PALETTE, strict=False))
+    spectrum = matplotlib.colormaps["turbo"].resampled(len(names))
+    return {name: to_hex(spectrum(place)) for place, name in enumerate(names)}
+
+
+def _wrapped(title: str) -> list[str]:
+    return textwrap.wrap(title, LINE, max_lines=3, placeholder="…")
+
+
 def _chart(
-    groups: dict[str, list[tuple[str, str]]], label: str, below: float = 0.55
-) -> tuple[Axes, list[int]]:
-    """Titled groups of rows, each with a name to its left and a remark to its right; and the rows' places."""
-    lines = sum(len(rows) + 1 for rows in groups.values())
-    height = lines * ROW + below + 0.1
-    box = (LEFT / WIDTH, below / height, 1 - (LEFT + RIGHT) / WIDTH, lines * ROW / height)
+    groups: dict[str, list[tuple[str, str]]], label: str, below: float = 0.5
+) -> tuple[Axes, list[float]]:
+    """Titled groups of rows, each under a name and a remark; and the rows' places."""
+    lines = sum(2 * len(rows) + len(_wrapped(title)) + 0.5 for title, rows in groups.items())
+    height = lines * ROW + below + 0.05
+    box = (MARGIN / WIDTH, below / height, 1 - 2 * MARGIN / WIDTH, lines * ROW / height)
     axes = figure.Figure(figsize=(WIDTH, height)).add_axes(box)
-    axes.set(ylim=(lines - 0.4, -0.5), yticks=[], xlabel=label)
+    axes.set(ylim=(lines - 0.5, -0.5), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
     at: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center"}
-    margin, line, places = (0.1 - LEFT) / (WIDTH - LEFT - RIGHT), 0, []
+    at["bbox"], line, places = {"color": "white", "pad": 0}, 0.0, []
     for title, rows in groups.items():
-        backing = {"color": "white", "pad": 1.5}
-        axes.text(margin, line, _fit(title, LONGEST_TITLE), weight="bold", size=8.5, bbox=backing, **at)
-        for name, remark in rows:
+        for text in _wrapped(title):
+            axes.text(0, line, text, weight="bold", size=8.5, **at)
             line += 1
-            axes.text(-0.02, line, _fit(name, LONGEST_NAME), ha="right", size=8.5, **at)
-            axes.text(1.02, line, remark, size=8.5, **at)
-            places.append(line)
-        line += 1
+        for name, remark in rows:
+            axes.text(0, line + 0.2, _fit(name, LINE + 2 - len(remark)), **at)
+            axes.text(1, line + 0.2, remark, ha="right", **at)
+            places.append(line + 1.1)
+            line += 2
+        line += 0.5
     return axes, places
 
 
 def _log_ticks(axis: Axis, label: Callable[[float], str]) -> None:
     low, high = axis.get_view_interval()
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 30 else (1,), numticks=6))
     axis.set_major_formatter(lambda value, _: label(value))
     axis.set_minor_locator(ticker.NullLocator())
 
@@ -90,65 +108,53 @@ def _figure(name: str, caption: str, axes: Axes) -> Figure:
 
 
 def _shown(kept: int, every: int) -> str:
-    return f" The first {kept} of {count(every, 'workload')}." if kept < every else ""
+    return f" Shown: {kept} of {count(every, 'workload')}." if kept < every else ""
 
 
-def _league(leagues: list[League]) -> Figure:
-    groups = _leading({league.title: league.items for league in leagues})
-    rows = {
-        title: [(entrant(e), factor(e.ratio) if e.published else "") for e in group]
-        for title, group in groups.items()
-    }
-    axes, places = _chart(rows, "Time as a multiple of the reference's (log scale)")
+def _league(league: League, colour: Colours) -> Figure:
+    ranking = league.ranking
+    rows = [(league.name(item), bare(item.ratio) if item else "the reference") for item in ranking]
+    axes, places = _chart({league.title: rows}, "Time as a multiple of the reference's (log scale)")
     axes.set_xscale("log")
-    axes.axvline(1, color=GREY, linewidth=1)
     ends = [1.0]
-    for place, item in zip(places, (item for group in groups.values() for item in group), strict=True):
-        if not item.published:
-            axes.text(
-                0.02, place, verdict(item), color=RED, va="center", transform=axes.get_yaxis_transform()
-            )
-            continue
-        found = item.ratio
-        colour, reach = (
-            VERDICTS.get(found.verdict or "", GREY),
-            [found.low or found.median, found.high or found.median],
+    for place, item in zip(places, ranking, strict=True):
+        found, own = item.ratio if item else PAR, colour[league.name(item)]
+        reach = [found.low or found.median, found.high or found.median]
+        axes.plot(reach, [place] * 2, "|-", color=own, linewidth=1.5, markersize=7)
+        axes.plot(
+            found.median, place, "o", color=own, markersize=6, mfc="white" if item and item.noise else own
         )
-        axes.plot(reach, [place] * 2, "|-", color=colour, linewidth=1.5, markersize=7)
-        axes.plot(found.median, place, "o", color=colour, markersize=5, mfc="white" if item.noise else colour)
         ends += reach
     axes.set_xlim(min(ends) / 1.6, max(ends) * 1.6)
     _log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
-    caption = (
-        "The league: paired ratios with their intervals. Left of the line is faster than the reference, "
-        "grey is unresolved, and a hollow dot is a case not known to have been quiet."
-    )
-    return _figure("league", caption + _shown(len(groups), len(leagues)), axes)
+    hollow = " A hollow dot is from a machine not known to be quiet." * any(e.noise for e in ranking if e)
+    return _figure("league", f"The league: further left is faster, and whiskers are intervals.{hollow}", axes)
 
 
-def _scaling(found: list[Item]) -> list[Figure]:
-    """Of the families of workloads that differ only in N, the one with the most points."""
-    sized = points([item for item in found if item.scenario.in_scaling])
-    families = grouped(sized, lambda point: on_host(point.item.about("bars"), point.item))
-    families = {t: family for t, family in families.items() if len({p.item.timed_bars for p in family}) > 1}
-    if not families:
-        return []
-    title = max(families, key=lambda t: (families[t][0].item.case.scenario, len(families[t])))
-    axes = figure.Figure(figsize=(WIDTH, 4)).add_axes((0.1, 0.13, 0.62, 0.76))
-    engines, lines = grouped(families[title], lambda point: point.engine), []
-    for place, curve in enumerate(engines.values()):
+def _scaled(found: list[Item]) -> list[Family]:
+    """Of the families of workloads that differ only in their length, the one with the most points."""
+    sized = families([item for item in found if item.scenario.in_scaling], "bars")
+    sized = [one for one in sized if len(one.slowest) > 1]
+    return sorted(sized, key=lambda one: not one.slowest[0].item.scenario.in_league)[:1]
+
+
+def _scaling(family: Family, colour: Colours) -> Figure:
+    above, below = ROW * len(_wrapped(family.title)) + 0.1, 0.55 + ROW * len(family.curves)
+    height = above + 2.4 + below
+    axes = figure.Figure(figsize=(WIDTH, height)).add_axes((0.16, below / height, 0.76, 2.4 / height))
+    lines = []
+    for place, (engine, curve) in enumerate(family.curves.items()):
         sizes, times = zip(*sorted((point.item.timed_bars, point.time) for point in curve), strict=True)
-        lines += axes.loglog(
-            sizes, times, marker="os^Dv"[place % 5], color=PALETTE[place % len(PALETTE)], ms=5
-        )
-    names = [_fit(name, LONGEST_NAME) for name in engines]
-    axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5)
-    axes.set_title(textwrap.fill(_fit(title, 2 * LONGEST_TITLE), 90), loc="left", weight="bold", size=8.5)
+        lines += axes.loglog(sizes, times, marker="os^Dv"[place % 5], color=colour[engine], ms=5)
+    names = [_fit(name, LINE - 6) for name in family.curves]
+    axes.figure.legend(lines, names, loc="lower left", frameon=False, labelspacing=0.4, borderpad=0)
+    title = "\n".join(_wrapped(family.title))
+    axes.figure.text(MARGIN / WIDTH, 0.995, title, va="top", weight="bold", size=8.5)
     _log_ticks(axes.xaxis, lambda value: f"{value:,.0f}")
     _log_ticks(axes.yaxis, time)
     axes.set_xlabel("Bars")
     axes.grid()
-    return [_figure("scaling", "Time against N: medians, on log scales.", axes)]
+    return _figure("scaling", "Time against the number of bars: medians, on log scales.", axes)
 
 
 def _labelled(groups: dict[str, list[Point]], remarks: Sequence[str]) -> dict[str, list[tuple[str, str]]]:
@@ -158,41 +164,46 @@ def _labelled(groups: dict[str, list[Point]], remarks: Sequence[str]) -> dict[st
 
 def _stages(groups: dict[str, list[Point]], shown: str) -> Figure:
     every = [point for group in groups.values() for point in group]
-    axes, places = _chart(_labelled(groups, [time(point.time) for point in every]), "", below=0.65)
-    colours = dict(zip(STAGES, PALETTE, strict=False)) | {"unattributed": "#c9ced6"}
+    axes, places = _chart(_labelled(groups, [time(point.time) for point in every]), "", below=0.8)
+    shades = dict(zip(STAGES, SHADES, strict=True)) | {"not split up": "#d5d9df"}
     for place, point in zip(places, every, strict=True):
         shares = [sum(point.column(f"{stage}_ns")) / sum(point.column()) for stage in STAGES]
         shares.append(max(0, 1 - sum(shares)))
         bars = [(sum(shares[:at]), share) for at, share in enumerate(shares)]
-        axes.broken_barh(bars, (place - 0.35, 0.7), facecolors=list(colours.values()))
+        axes.broken_barh(bars, (place - 0.35, 0.7), facecolors=list(shades.values()))
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter("{x:.0%}")
-    keys = [Patch(color=colour, label=stage) for stage, colour in colours.items()]
-    axes.figure.legend(handles=keys, loc="lower center", ncols=len(keys), frameon=False, columnspacing=1)
+    keys = [Patch(color=colour, label=stage) for stage, colour in shades.items()]
+    axes.figure.legend(handles=keys, loc="lower center", ncols=4, frameon=False, columnspacing=1)
     return _figure("stages", f"Where the time goes: each stage's share, and the median time.{shown}", axes)
 
 
-def _memory(groups: dict[str, list[Point]], shown: str) -> Figure:
+def _memory(groups: dict[str, list[Point]], shown: str, colour: Colours) -> Figure:
     peaks = [point.median("rss_peak_bytes") for group in groups.values() for point in group]
-    axes, places = _chart(_labelled(groups, list(map(memory, peaks))), "Peak RSS (MiB)")
-    axes.barh(places, [(peak or 0) / 2**20 for peak in peaks], height=0.7, color=PALETTE[0])
+    axes, places = _chart(_labelled(groups, list(map(memory, peaks))), "Peak memory (MiB)")
+    own = [colour[point.engine] for group in groups.values() for point in group]
+    axes.barh(places, [(peak or 0) / 2**20 for peak in peaks], height=0.7, color=own)
     return _figure(
-        "memory", f"Memory: the median peak of the sample's process, imports included.{shown}", axes
+        "memory", f"Memory: the median peak of an engine's process, imports included.{shown}", axes
     )
 
 
 def figures(found: list[Item]) -> list[Figure]:
     """The league first. A plot with nothing to show is left out."""
-    if not (leagues := main_leagues(found)):
+    if not (leagues := [one for one in main_leagues(found) if any(item.published for item in one.items)]):
         return []
     pooled = points([item for league in leagues for item in league.items])
     busiest = max(grouped(pooled, lambda point: point.item.host).values(), key=len, default=[])
     workloads = grouped(busiest, lambda point: on_host(point.item.about(), point.item))
     groups = _leading({title: sorted(group, key=lambda p: p.time) for title, group in workloads.items()})
     shown = _shown(len(groups), len(workloads))
+    scaled = _scaled(found)
+    engines = [leagues[0].name(item) for item in leagues[0].ranking]
+    engines += [point.engine for group in groups.values() for point in group]
+    colour = colours([*engines, *(engine for family in scaled for engine in family.curves)])
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # the user's matplotlibrc must not change a report
         matplotlib.rcParams.update(STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the name in full
-        drawn = [_league(leagues), *_scaling(found)]
-        return drawn + ([_stages(groups, shown), _memory(groups, shown)] if groups else [])
+        drawn = [_league(leagues[0], colour), *(_scaling(family, colour) for family in scaled)]
+        return [*drawn, _stages(groups, shown), _memory(groups, shown, colour)]

@@ -5,6 +5,7 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from finazsm.plan.work import OnStrategy
 from finazsm.report import plots, spreadsheet, tables, view
 from finazsm.report.items import Item, items
 from finazsm.report.results import Results
@@ -26,11 +27,11 @@ def fenced(text: str) -> str:
 
 def _choices(item: Item) -> dict[str, list[str]]:
     """What each of the page's filters would find this case under."""
-    case = item.case
+    work = item.case.work
     return {
-        "Scenario": [case.scenario],
-        "Engine": [case.subject, case.reference],
-        "Strategy": [case.work.name],
+        "Scenario": [item.scenario.name],
+        "Engine": list(item.names.values()),
+        "Strategy": [work.strategy.title if isinstance(work, OnStrategy) else work.name],
         "Result": ["withheld" if item.withheld else "published" if item.published else "parity passed"],
     }
 

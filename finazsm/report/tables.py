@@ -4,18 +4,23 @@ import re
 from datetime import UTC, datetime
 
 from finazsm.adapters.protocol import STAGES
+from finazsm.adapters.registry import title
 from finazsm.judge import quiet, stats
 from finazsm.judge.outcome import Speedup, column
 from finazsm.judge.samples import Sample
-from finazsm.plan.model import ROLES, Plan
+from finazsm.plan.model import HOW, ROLES, Method, Plan
+from finazsm.plan.scenarios import SCENARIOS
+from finazsm.plan.schedule import checked_candidates
+from finazsm.plan.wording import about
+from finazsm.plan.work import Sweep
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
 from finazsm.report.items import Item, distinct, facets, grouped
-from finazsm.report.league import entrant, verdict
-from finazsm.report.phrases import ABSENT, count, factor, memory, pair, time
+from finazsm.report.league import verdict
+from finazsm.report.phrases import ABSENT, bare, factor, memory, pair, time
 from finazsm.report.results import Attempt, Results
-from finazsm.words import ratio
+from finazsm.words import count, listed, ratio
 
-SIDE = ["Side", "Median", "IQR", "P95", "Start-up", "Peak RSS", "Fills", "Stages"]
+SIDE = ["Side", "Median", "IQR", "P95", "Start-up", "Peak memory", "Fills", "Stages"]
 
 
 def _side(item: Item, role: str) -> list[str]:
@@ -36,13 +41,14 @@ def _side(item: Item, role: str) -> list[str]:
 
 
 def _title(item: Item) -> str:
-    return f"{entrant(item)} on {item.about()}"
+    return f"{item.names['subject']}{' against itself' * item.case.is_control}: {item.about()}"
 
 
 def _timed_row(item: Item) -> Row:
     speedup, figures = item.outcome.speedup, [ABSENT, ABSENT]
     if speedup.value is not None:
-        figures = [factor(item.ratio, coverage=True), f"{ratio(speedup.value, speedup.low, speedup.high)}×"]
+        value = bare(stats.Interval(speedup.value, speedup.low, speedup.high))
+        figures = [factor(item.ratio, coverage=True) + ", steady-state" * item.steady, value]
     return Row([_title(item), *figures, verdict(item)], [_side(item, role) for role in ROLES], item)
 
 
@@ -62,6 +68,15 @@ def case_tables(found: list[Item]) -> list[Block]:
         else:
             headings, row = ["Subject and workload", "Paired ratio", "Value", "Verdict", *SIDE], _timed_row
         tables.append(Table(headings, list(map(row, group)), host and f"On {host}", names_cases=True))
+    sizes = [e.candidates for e in found if e.case.has_oracle and isinstance(e.case.work, Sweep)]
+    if largest := max(sizes, default=0):
+        said = (
+            "In a sweep, the two sides must agree on all settings and on the best, and the oracle checks "
+            f"{len(checked_candidates(largest))} of them (all, in a smaller sweep)."
+        )
+        tables.append(Text(said, "note"))
+    if own := sorted({item.case.work.name for item in found if not item.case.has_oracle}):
+        tables.append(Text(f"There is no oracle for {listed(own)}: the two sides check each other.", "note"))
     return tables
 
 
@@ -104,7 +119,7 @@ def detail(plan: Plan, item: Item) -> Section:
     blocks: list[Block] = [
         Text(", ".join(filter(None, (item.about(), item.host, item.harness)))),
         *(_grounds(item) if item.withheld else [Text(item.case.id)]),
-        Text(f"Contamination: {outcome.contamination}."),
+        Text(f"Method: {HOW[Method(outcome.speedup.method)]}. The machine was {outcome.contamination}."),
         Table(
             ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
             [_round(plan, item, samples) for samples in rounds.values()],
@@ -119,19 +134,14 @@ def _grounds(item: Item) -> list[Block]:
     outcome = item.outcome
     gates = ", ".join(outcome.speedup.failed_gates) or "none"
     return [
-        Text(f"Withheld: {outcome.speedup.reason}", warning=True),
+        Text(f"Withheld: {outcome.speedup.reason}", "warning"),
         Text(f"Failed gates: {gates}. Case: {item.case.id}"),
         *([Verbatim(outcome.divergence)] if outcome.divergence else []),
     ]
 
 
 def withheld(found: list[Item]) -> list[Block]:
-    blocks: list[Block] = [
-        Section(f"{item.case.scenario}: {pair(item)} on {item.about()}", _grounds(item), item=item)
-        for item in found
-        if item.withheld
-    ]
-    return blocks or [Text("None.")]
+    return [Section(f"{pair(e)}: {e.about()}", _grounds(e), item=e) for e in found if e.withheld]
 
 
 def _result(attempt: Attempt, timed: bool) -> str:
@@ -157,15 +167,20 @@ def attempts(results: Results) -> list[Block]:
                 ]
                 for attempt in tries
             ]
-            rows.append(Row([case.id, facets(results.plan, case)["data"], f"{len(tries)}"], lines))
+            rows.append(
+                Row(
+                    [f"{title(case.subject)}: {about(facets(results.plan, case))}", case.id, f"{len(tries)}"],
+                    lines,
+                )
+            )
     if not rows:
-        return [Text("No case was attempted more than once.")]
+        return []
     return [
         Text(f"Attempted more than once: {count(len(rows), 'case')}. The report uses the last attempt."),
-        Table(["Case", "Data", "Attempts", "Attempt", "Started (UTC)", "Result"], rows),
+        Table(["Subject and workload", "Case", "Attempts", "Attempt", "Started (UTC)", "Result"], rows),
     ]
 
 
 def declarations(plan: Plan) -> list[Block]:
-    rows = [Row([one.scenario, one.code, one.reason]) for one in plan.declarations]
-    return [Table(["Scenario", "Code", "What was not run, and why"], rows) if rows else Text("None.")]
+    rows = [Row([SCENARIOS[one.scenario].name, one.reason, one.code]) for one in plan.declarations]
+    return [Table(["Scenario", "What was not run, and why", "Code"], rows)] if rows else []

@@ -1,107 +1,113 @@
 """The whole report, in order. Both templates walk this, so neither holds a sentence of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from finazsm.judge.stats import FEWEST_ROUNDS, RELIABLE_P95
-from finazsm.plan.scenarios import SCENARIOS, USUAL
-from finazsm.plan.schedule import checked_candidates
-from finazsm.plan.work import Sweep
+from finazsm.plan.scenarios import SCENARIOS, USUAL, Scenario
 from finazsm.report import answers, league, studies, tables
 from finazsm.report.conditions import conditions, notices
-from finazsm.report.document import Answer, Block, Figure, Section, Text
-from finazsm.report.items import Item
-from finazsm.report.phrases import count
+from finazsm.report.document import Block, Figure, Filters, Section, Text
+from finazsm.report.headline import headline, remarks
+from finazsm.report.items import BUSY, UNWATCHED, Item, distinct
 from finazsm.report.results import Results
-from finazsm.words import duration
+from finazsm.report.trust import trust
+from finazsm.words import count, duration, listed
 
-OPENING_SENTENCES = 3
-RATIOS = (
-    "A ratio is the subject's time over the reference's, so above 1× the subject is slower. Its interval "
-    "follows in brackets, and it is unresolved when that holds 1. "
-    f"Under {FEWEST_ROUNDS} rounds there is no interval, and no verdict."
+READING = (
+    "A time is that of a first run in a fresh process, with start-up left out. A ratio is an engine's time "
+    "over the reference's, from rounds in which the two ran side by side; near 1 it is given as a "
+    "percentage. The range in brackets holds the true ratio about 95 times in 100."
+)
+STEADY = (
+    "A steady-state ratio is that of repeated runs on one shared core, each run on slightly different "
+    "bars. First runs can compare differently."
 )
 COLUMNS = (
-    "A case has two lines: the subject's, then the reference's. "
-    "Paired ratio: the median of the rounds' ratios, with its interval and that interval's true coverage. "
-    f"Value: the ratio of the two medians. †: a P95 of fewer than {RELIABLE_P95} samples, and so unreliable."
+    "A case is one engine, the subject, against another, the reference, on one workload. It has two lines: "
+    "the subject's, then the reference's. Paired ratio: the median of the rounds' ratios, with its interval "
+    f"and how often such an interval holds the truth; under {FEWEST_ROUNDS} rounds there is none. "
+    "Value: the ratio of the two medians. IQR: the width of the middle half of the times. "
+    f"P95: the time that 95 % of runs beat, marked † if it is from fewer than {RELIABLE_P95}."
 )
 
 
 @dataclass(frozen=True)
 class Report:
     title: str
-    summary: str
-    notices: list[Text]
-    sections: list[Section]
+    blocks: list[Block]
 
 
-def _answer(results: Results, scenario: str, found: list[Item]) -> Answer:
+def _caveats(results: Results, scenario: Scenario, found: list[Item]) -> list[Block]:
     lost = [item.names["subject"] for item in found if item.withheld and item.case.timed]
     left = {
-        f"Withheld, and no part of this answer ({', '.join(sorted(set(lost)))})": len(lost),
-        "Contaminated": sum(e.published and e.noise == "contaminated" for e in found),
-        "Quiet unknown": sum(e.published and e.noise == "quiet unknown" for e in found),
-        "Not yet measured": sum(case.scenario == scenario for case in results.unfinished),
+        f"Withheld, and no part of this answer ({listed(sorted(set(lost)))})": len(lost),
+        "Measured on a busy machine": sum(e.published and e.noise == BUSY for e in found),
+        "Measured with the machine's load unknown": sum(e.published and e.noise == UNWATCHED for e in found),
+        "Not yet measured": sum(case.scenario == scenario.id for case in results.unfinished),
     }
-    caveats = [f"{what}: {count(number, 'case')}." for what, number in left.items() if number]
-    if codes := sorted({one.code for one in results.plan.declarations if one.scenario == scenario}):
-        caveats.append(f"Declared: {', '.join(codes)}.")
-    sentences = answers.answer(SCENARIOS[scenario], found) or ["No answer: no comparison has been published."]
-    return Answer(SCENARIOS[scenario].question, sentences, " ".join(caveats))
+    said = [f"{what}: {count(number, 'case')}." for what, number in left.items() if number]
+    if any(one.scenario == scenario.id for one in results.plan.declarations):
+        said.append("Some of this could not be run; the details say why.")
+    said += [scenario.note] * any(item.published for item in found)
+    return [Text(text, "note")] if (text := " ".join(filter(None, said))) else []
 
 
-def _opening(scenario: str, answer: Answer) -> Answer:
-    more = len(answer.sentences) - OPENING_SENTENCES
-    rest = f"{count(more, 'more finding')} under {scenario}. " if more > 0 else ""
-    sentences = answer.sentences[:OPENING_SENTENCES]
-    return Answer(answer.question, sentences, (rest + answer.caveat).strip(), scenario)
+def _question(results: Results, scenario: Scenario, found: list[Item], shown: list[Item]) -> list[Section]:
+    """The headline's own cases, `shown`, are not told twice."""
+    caveats = _caveats(results, scenario, found)
+    if found and set(found) <= set(shown) and not any(c.scenario == scenario.id for c in results.unfinished):
+        return []
+    fair = [Text(text, "note") for text in remarks(found) if scenario.timed and text not in remarks(shown)]
+    return [Section(scenario.question, [*answers.answer(scenario, found), *caveats, *fair], scenario.id)]
 
 
-def _proof(found: list[Item]) -> list[Text]:
-    """What parity means, where that is less than the oracle's word on everything."""
-    said = []
-    if own := sorted({item.case.work.name for item in found if not item.case.has_oracle}):
-        said.append(f"There is no oracle for {', '.join(own)}: parity is the two sides against each other.")
-    sizes = [e.candidates for e in found if e.case.has_oracle and isinstance(e.case.work, Sweep)]
-    if largest := max(sizes, default=0):
-        said.append(
-            "In a sweep, parity means that the two sides agree on all candidates and on the best, and that "
-            f"the oracle checks {len(checked_candidates(largest))} of them (all, in a smaller sweep)."
-        )
-    return [Text(text) for text in said]
-
-
-def _scenario(scenario: str, answer: Answer, found: list[Item]) -> Section:
-    blocks: list[Block] = [replace(answer, question=""), *_proof(found), *tables.case_tables(found)]
-    if found and SCENARIOS[scenario].timed:
-        blocks.append(Text(f"{COLUMNS} {SCENARIOS[scenario].note}".strip()))
-    return Section(f"{scenario}: {answer.question}", blocks, scenario)
+def _details(results: Results, found: list[Item], cases: dict[Scenario, list[Item]]) -> Section:
+    plan, withheld = results.plan, sum(item.withheld for item in found)
+    taken, published = sum(len(e.outcome.rows) for e in found), sum(e.published for e in found)
+    summary = (
+        f"Campaign {results.id}: {count(len(found), 'case')} and {count(taken, 'sample')} in "
+        f"{duration(results.elapsed_ns / 1e9)}, with {count(published, 'ratio')} published."
+    )
+    folds: list[tuple[str, str, list[Block]]] = [
+        ("leagues", "Every league", [league.table(one) for one in league.main_leagues(found)[1:]]),
+        *(
+            (f"cases-{scenario.id}", f"{scenario.name}: {count(len(own), 'case')}", tables.case_tables(own))
+            for scenario, own in cases.items()
+        ),
+        ("withheld", f"Withheld: {count(withheld, 'case')}", tables.withheld(found)),
+        ("declarations", f"Not run: {count(len(plan.declarations), 'reason')}", tables.declarations(plan)),
+        ("attempts", "Measured more than once", tables.attempts(results)),
+        ("conditions", "The machine, the engines' settings and the data", conditions(results)),
+        ("columns", "What the columns mean", [Text(COLUMNS)]),
+    ]
+    folded = [Section(title, blocks, anchor, folded=True) for anchor, title, blocks in folds if blocks]
+    return Section("Details", [Text(summary, "note"), Filters(), *folded], "details")
 
 
 def report(results: Results, found: list[Item], figures: list[Figure]) -> Report:
     plan = results.plan
-    asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
-    cases = {name: [e for e in found if e.case.scenario == name] for name in SCENARIOS if name in asked}
-    said = {name: _answer(results, name, group) for name, group in cases.items()}
-    opening = [_opening(name, said[name]) for name in sorted(said, key=lambda name: name != USUAL.id)]
-    studied = [*studies.chunks(found), *studies.ledger(found), *studies.controls(found)]
-    first: list[Block] = [Text(RATIOS), *opening[:1], *figures[:1], *opening[1:], *studied, *_proof(found)]
-    standings: list[Block] = [league.table(one) for one in league.main_leagues(found)]
-    sections = [
-        Section("Answers", first + figures[1:], "answers"),
-        Section("League", standings or [Text("No case has been timed.")], "league"),
-        Section("Conditions", conditions(results), "conditions"),
-        *(_scenario(name, said[name], group) for name, group in cases.items()),
-        Section("Withheld", tables.withheld(found), "withheld"),
-        Section("Attempts", tables.attempts(results), "attempts"),
-        Section("Declarations", tables.declarations(plan), "declarations"),
-    ]
-    taken = sum(len(item.outcome.rows) for item in found)
-    summary = (
-        f"Plan {plan.name}: {count(len(found), 'case')} and "
-        f"{count(taken, 'sample')} in {duration(results.elapsed_ns / 1e9)}. "
-        f"{count(sum(e.published for e in found), 'ratio')} published, "
-        f"{count(sum(e.withheld for e in found), 'case')} withheld, "
-        f"{count(len(plan.declarations), 'declaration')}."
+    asked = distinct(one.scenario for one in (*plan.cases, *plan.declarations))
+    order = sorted(asked, key=lambda name: (name != USUAL.id, name))
+    cases = {SCENARIOS[name]: [e for e in found if e.case.scenario == name] for name in order}
+    shown = next((one.items for one in league.main_leagues(found)), [])
+    reading = [READING] * bool(shown) + [STEADY] * any(item.steady for item in found)
+    plotted: list[Block] = [*figures[1:]]
+    return Report(
+        "Which engine is fastest?" if shown or not found else "Do the engines make the same trades?",
+        [
+            *notices(results),
+            *headline(found),
+            *(Text(text, "note") for text in reading),
+            *figures[:1],
+            *(
+                section
+                for scenario, own in cases.items()
+                for section in _question(results, scenario, own, shown)
+            ),
+            *([Section("Where do the time and the memory go?", plotted, "plots")] if plotted else []),
+            *studies.chunks(found),
+            *studies.ledger(plan, found),
+            *trust(results, found),
+            _details(results, found, cases),
+        ],
     )
-    return Report(f"Campaign {results.id}", summary, notices(results), sections)

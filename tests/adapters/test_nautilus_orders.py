@@ -75,7 +75,7 @@ def test_levels_below_zero_beyond_any_price_or_one_tick_away(adapter, execution)
 def test_a_size_or_fee_beyond_nautilus_money_is_refused(adapter):
     rich = FLIPS + "[size]\ncash = {}\nequity_share = 1"
     assert check(adapter, rough_bars(2, 30), strategy_of(rich.format("8e10"))) > 2
-    with pytest.raises(BadInput, match="more money than Nautilus can count. Use less cash"):
+    with pytest.raises(BadInput, match=r"more money than Nautilus can count\. Use less cash"):
         check(adapter, rough_bars(2, 30), strategy_of(rich.format("8e12")))
     losing = '[rules]\nlong = "close > shift(close, 1)"\nshort = "close < shift(close, 1)"\n'
     dear, bars = losing + "[size]\nunits = {}\n[costs]\nfee_bps = 10_000", bars_of(np.tile([1, 10**9], 4))

@@ -9,14 +9,13 @@ import typer
 from typer.testing import CliRunner
 
 from finazsm.cli import data
+from finazsm.cli.main import app
 from finazsm.errors import BadInput
 from finazsm.reading.options import ReadOptions
 from finazsm.reading.read import read_series
 
 
 def finazsm(*arguments):
-    app = typer.Typer()
-    app.add_typer(data.app, name="data")
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 

@@ -29,11 +29,12 @@ def test_the_guides_race_ends_in_a_table_and_verifies(user):
     pytest.importorskip("backtrader")
     user.write("dip.toml", block("race-your-strategy.md", "toml"))
     table = user.run(*shlex.split(block("race-your-strategy.md", "sh"))).stdout.splitlines()
-    assert table[0] == "Buy the dip, on 2,000 synthetic bars of GAPPED00"
+    assert table[0] == "Buy the dip on 2,000 bars of synthetic prices with gaps"
     fused, backtrader = (line.split() for line in table[3:5])
     assert (fused[:2], backtrader[0]) == (["FUSED", "yes"], "backtrader")
     assert fused[1:4] == backtrader[1:4]
     assert backtrader[6].endswith("×")
+    assert table[-2].startswith("FUSED was the faster: backtrader took")
     user.finazsm("verify", user.campaign)
 
 

@@ -70,7 +70,7 @@ def reading(w):
 
 def test_an_edit_to_an_imported_module_in_mid_case_shows(user, mine):
     user.write("helper.py", "")
-    body = "import helper\ndef tried(w):\n    with open('helper.py', 'a') as file: file.write('#')\n    return run(w)"
+    body = "import helper\ndef tried(w):\n    print('#', file=open('helper.py', 'a'))\n    return run(w)"
     reason = user.compare(*mine(body), status=1)["reason"]
     assert "software changed while the case was measured: helper.py" in reason
 

@@ -1,90 +1,157 @@
+import re
+from dataclasses import asdict
+from itertools import product
+
+import numpy as np
 import pytest
 from report.made_up import MS, campaign, case, measured
 
+from finazsm.judge.stats import survives
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.report import answers
-from finazsm.report.document import Answer, Text
+from finazsm.report.document import Section, Table, Text
+from finazsm.report.headline import headline
 from finazsm.report.items import items
-from finazsm.report.studies import CHUNKS, CONTROLS, LEDGER
+from finazsm.report.plots import colours
+from finazsm.report.results import Attempt
 from finazsm.report.view import report
 
 DIVERGED = {"parity": "FAIL", "divergence": "fill 3 is a bar late"}
 
 
-def sections(*cases, **options):
+def lines(blocks):
+    """Sentences, and tables' rows with | between their cells."""
+    found = []
+    for block in blocks:
+        if isinstance(block, Table):
+            found += [" | ".join(row.cells) for row in block.rows]
+        found += [block.text] if isinstance(block, Text) else []
+    return found
+
+
+def section(anchor, *cases, **options):
     results = campaign(*cases, **options)
-    return {section.anchor: section.blocks for section in report(results, items(results), []).sections}
+    blocks = report(results, items(results), []).blocks
+    blocks += blocks[-1].blocks
+    return next((lines(b.blocks) for b in blocks if isinstance(b, Section) and b.anchor == anchor), None)
 
 
 def answer(*cases, **options):
-    return "\n".join(sections(*cases, **options)[cases[0][0].scenario][0].sentences)
+    return lines(answers.answer(SCENARIOS[cases[0][0].scenario], items(campaign(*cases, **options))))
 
 
-def asked(question, *cases):
-    given = (block for block in sections(*cases)["answers"] if isinstance(block, Answer))
-    return next(("\n".join(one.sentences) for one in given if one.question == question), None)
+def top(*cases):
+    return lines(headline(items(campaign(*cases))))
 
 
-def notes(blocks):
-    return "\n".join(block.text for block in blocks if isinstance(block, Text))
+def test_the_headline_gives_verdict_work_league_and_proof_without_a_code():
+    said = top(measured(case("B02", "NT_ONLINE"), 40 * MS), measured(case("B02", "FUSED"), MS // 2))
+    assert said[:5] == [
+        "FUSED was the fastest of 3 engines: the next, VectorTA pipeline, took 2.0 times as long.",
+        "The work: EMA crossover on 1,000 bars of synthetic prices.",
+        "FUSED, finazsm 0.1.0 | 500 µs | 0.50× (0.45 to 0.55)",
+        "VectorTA pipeline, finazsm 0.1.0 | 1.00 ms | the reference",
+        "Nautilus Trader | 40.0 ms | 40× (36 to 44)",
+    ]
+    assert said[5].startswith("All 3 made the same 10 fills, checked against an independent oracle")
+    assert said[6].startswith("FUSED and VectorTA pipeline are finazsm's own code")
+    assert "a price quote that finazsm adds" in said[7]
+    assert not re.search(r"P01|B02|SYNTH|WARM_|NT_|VTA_", " ".join(said))
 
 
-def test_every_scenario_has_an_answer():
-    assert all(answers.answer(scenario, []) == [] for scenario in SCENARIOS.values())
+def test_nautilus_is_shown_without_its_quotes_too():
+    closing = measured(case("B02", "NT_ONLINE", execution="same_close"), 20 * MS)
+    assert "quote" not in " ".join(top(closing))
+    said = top(measured(case("B02", "NT_ONLINE"), 40 * MS), closing)
+    assert said[-1] == "When filling at the signal's close: Nautilus Trader 20× (18 to 22)."
 
 
-def test_a_backtest_is_answered_with_the_league_fastest_first():
-    said = answer(measured(case("B02", "SLOW"), 40 * MS), measured(case("B02", "QUICK"), MS // 2))
-    assert said == (
-        "On P01, SYNTH00 (synthetic), 1,000 bars, WARM_DATA, VTA_PIPELINE takes 1.00 ms (1.00 µs a bar). "
-        "Against that: QUICK 0.50× (0.45 to 0.55), faster; SLOW 40× (36 to 44), slower."
-    )
+@pytest.mark.parametrize(
+    ("times", "rounds", "verdict"),
+    [
+        ({"X": 1}, 5, "VectorTA pipeline and X were too close to tell apart."),
+        ({"X": 1.2}, 5, "VectorTA pipeline was the faster: X took 20 % longer."),
+        ({"X": 2}, 3, "VectorTA pipeline was the faster, in too few rounds to be sure."),
+        ({"X": 0.1, "Y": 0.3}, 5, "X was the fastest of 3 engines, ahead of Y."),
+        ({"X": 0.1, "Y": 0.11}, 5, "X and Y were the fastest, and too close to tell apart."),
+    ],
+)
+def test_a_winner_is_named_only_as_surely_as_the_rounds_allow(times, rounds, verdict):
+    cases = (measured(case("B02", name, rounds=rounds), time * MS) for name, time in times.items())
+    assert top(*cases)[0] == verdict
+
+
+def test_an_engine_with_other_fills_is_in_the_league_and_not_in_the_proof():
+    said = top(measured(case("B02", "X"), 2 * MS), measured(case("B02", "BAD"), MS // 9, subject=DIVERGED))
+    assert said[0].startswith("VectorTA pipeline was the faster")
+    assert said[4] == "BAD, engine 1 | 111 µs | withheld: other results"
+    assert said[5].startswith("Both with a ratio made the same 10 fills")
+
+
+def test_a_close_ratio_is_a_finding_only_if_it_survives_the_campaigns_size():
+    def said(rounds):
+        far = [measured(case("B02", "Y", bars=n), 9 * MS) for n in range(10, 19)]
+        cases = measured(case("B02", "X", rounds=rounds), 1.2 * MS), *far
+        return top(*cases)[3], section("trust", *cases)[0]
+
+    assert said(20)[0] == "X, engine 1 | 1.20 ms | +20 % (+14 % to +26 %)"
+    assert said(6)[0].endswith("may be chance")
+    assert said(6)[1].startswith("Chance alone is expected to put the truth outside 0.59 of the 10 intervals")
+
+
+def test_equal_sides_survive_as_rarely_as_stated():
+    signs = np.array(list(product((1, -1), repeat=10)))
+    found = [survives(np.exp(one * np.arange(1, 11) / 100), 5) for one in signs]
+    assert sum(found) == 10  # of 1,024: the most that is within 5 % / 5
 
 
 def test_many_workloads_are_told_by_their_extremes_and_verdicts():
     cases = [measured(case("B02", "X", bars=1000 * n), n * MS) for n in (1, 2, 3, 4)]
-    assert "of 4 cases, slower in 3, unresolved in 1. The ratio runs from 1.0× (0.90 to 1.1)" in answer(
-        *cases
-    )
-    assert "to 4.0× (3.6 to 4.4) for 4,000 bars." in answer(*cases)
-
-
-def test_too_few_rounds_give_no_interval_and_no_verdict():
-    assert answer(measured(case("B02", "X", rounds=3), 2 * MS)).endswith("X 2.0× (no interval).")
+    assert answer(*cases)[1] == "X | +0 % to 4.0× | slower in 3, no clear difference in 1"
 
 
 @pytest.mark.parametrize("scenario", sorted(set(SCENARIOS) - {"B00"}))
 def test_a_withheld_case_is_no_part_of_any_answer(scenario):
     lost = measured(case(scenario, "X", candidates=5), 7 * MS, subject=DIVERGED)
-    found = sections(lost)[scenario][0]
-    assert found.sentences == ["No answer: no comparison has been published."]
-    assert found.caveat == "Withheld, and no part of this answer (X): 1 case."
+    assert section(scenario, lost, unfinished=[case(scenario, "Y")])[:2] == [
+        "No answer: no case has been published.",
+        "Withheld, and no part of this answer (X): 1 case. Not yet measured: 1 case.",
+    ]
+
+
+@pytest.mark.parametrize("scenario", sorted(SCENARIOS))
+def test_a_control_alone_has_an_answer(scenario):
+    assert answer(measured(case(scenario, "VTA_PIPELINE", candidates=5), MS))
 
 
 def test_parity_is_told_with_its_failures_and_whatever_the_noise():
     good = measured(case("B00", "GOOD", rounds=1), MS, both={"swapped_pages": 9})
-    assert answer(good, quiet="enforce").startswith("Yes: parity in 1 of 1 check against the oracle")
-    said = answer(good, measured(case("B00", "BAD", rounds=1), MS, subject=DIVERGED))
-    assert said.startswith("No: parity in 1 of 2 checks")
-    assert "BAD fails 1 check" in said
-    assert "×" not in said
+    assert answer(good, quiet="enforce")[0] == "Yes: the fills were the oracle's in 1 of 1 check."
+    assert answer(good, measured(case("B00", "BAD", rounds=1), MS, subject=DIVERGED)) == [
+        "Not BAD: the fills were the oracle's in 1 of 2 checks.",
+        "BAD | 0 of 1",
+        "GOOD | 1 of 1",
+    ]
 
 
-def test_indicators_are_told_by_route_and_by_indicator():
+def test_indicators_are_told_by_route():
     names = ("sma", "ema", "rsi", "atr")
-    said = answer(*(measured(case("B01", "X", indicator=name, period=9), 2 * MS) for name in names))
-    assert "of 4 cases, slower in 4" in said
-    assert all(f"On {name}(9), " in said for name in names)
+    assert answer(*(measured(case("B01", "X", indicator=name, period=9), 2 * MS) for name in names)) == [
+        "VectorTA pipeline had the least time on 4 of 4 workloads, over 4 indicators.",
+        "X | 2.0× to 2.0× | slower in 4",
+    ]
 
 
-def test_assets_are_spread_within_each_control():
+def test_assets_are_spread_within_one_control():
     said = answer(
         measured(case("B03", "X", control="equal_n", dataset="KO"), 2 * MS),
         measured(case("B03", "X", control="equal_n", dataset="NVDA"), 3 * MS),
         measured(case("B03", "X", control="same_dates_real_unequal_n", dataset="KO", bars=500), 9 * MS),
     )
-    assert "equal_n, over 2 assets: from 2.00 µs a bar (KO, 1,000 bars) to 3.00 µs a bar (NVDA" in said
-    assert "same_dates_real_unequal_n, over 1 asset: 18.0 µs a bar" in said
+    assert (
+        said[0] == "Over 2 assets, a bar's time varied most for X: from 2.00 µs to 3.00 µs, a factor of 1.5."
+    )
+    assert said[2] == "NVDA, 1,000 bars | 1.00 ms (1.00 µs a bar) | 3.00 ms (3.00 µs a bar)"
 
 
 def test_continuing_is_set_against_a_reset_on_the_same_new_bars():
@@ -94,12 +161,12 @@ def test_continuing_is_set_against_a_reset_on_the_same_new_bars():
         measured(case("B04", "X", start=1000, control="reset_flat", bars=100), 4 * MS, both={"fills": 5}),
         measured(case("B04", "X", control="window", bars=500), 10 * MS),
         measured(case("B04", "X", control="window"), 30 * MS),
-    ).splitlines()
-    assert "continue (APPEND_CONTINUE) takes 2.00 ms (1.80 ms to 2.20 ms) and makes 7 fills" in said[0]
-    assert said[0].endswith("makes 5 fills. So continue is the cheaper.")
-    assert "10.0 ms for 500 bars (20.0 µs a bar); 30.0 ms for 1,000 bars (30.0 µs a bar)" in said[1]
-    assert said[3].startswith("VTA_PIPELINE")
-    assert said[3].endswith("The difference in time is unresolved.")
+    )
+    assert said[0] == (
+        "2.0 times the bars took X 3.0 times as long. "
+        "On new bars, continuing took X less time than starting afresh."
+    )
+    assert said[-1] == "starting afresh | 1.00 ms, 5 fills | 4.00 ms, 5 fills"
 
 
 def test_time_frames_are_told_from_short_to_long():
@@ -107,23 +174,20 @@ def test_time_frames_are_told_from_short_to_long():
         measured(case("B05", "X", control="fixed_dates", timeframe="1h", bars=10), MS),
         measured(case("B05", "X", control="fixed_dates", timeframe="5m", bars=120), 6 * MS),
     )
-    assert "at 5m of SYNTH00 (synthetic), 6.00 ms for 120 bars (50.0 µs a bar); at 1h of" in said
+    assert [line.split(" | ")[0] for line in said[1:]] == ["5m, 120 bars", "1h, 10 bars"]
 
 
-def test_a_sweep_is_told_by_candidate_with_its_memory_and_its_proof():
+def test_a_sweep_is_told_by_setting_with_its_memory_and_its_proof():
     cases = [
         measured(case("B06", "X", candidates=k), 2 * k * MS, subject={"rss_peak_bytes": (90 + k) << 20})
         for k in (10, 100)
     ]
-    assert "at K = 100, 2.00 ms a candidate (2.00 µs a candidate-bar) and a peak of 190 MiB" in answer(*cases)
-    assert "agree on all candidates and on the best, and that the oracle checks 8" in notes(
-        sections(*cases)["B06"]
-    )
+    assert answer(*cases)[2] == "100 | 10.0 µs each; 100 MiB | 2.00 ms each; 190 MiB"
+    assert "the oracle checks 8 of them" in section("cases-B06", *cases)[-1]
 
 
 def test_a_strategy_without_an_oracle_is_said_to_have_none():
-    found = sections(measured(case("B02", "X", strategy="MINE"), MS))
-    assert "no oracle for MINE: parity is the two sides against each other" in notes(found["B02"])
+    assert "checked against each other" in " ".join(top(measured(case("B02", "X", strategy="MINE"), MS)))
 
 
 def densities(*hosts):
@@ -138,32 +202,29 @@ def densities(*hosts):
 
 
 def test_the_fit_recovers_planted_costs_and_admits_a_flat_slope():
-    subject, reference, _ = answer(*densities("a", "a", "a")).splitlines()
-    assert "5.00 µs (4.50 µs to 5.50 µs) a bar and 20.0 µs (18.0 µs to 22.0 µs) a fill" in subject
-    assert "the cost of a fill is not resolved" in reference
+    _, reference, subject = answer(*densities("a", "a", "a"))
+    assert subject == "X | 5.00 µs (4.50 µs to 5.50 µs) | 20.0 µs (18.0 µs to 22.0 µs)"
+    assert reference.endswith("too small to resolve")
 
 
 @pytest.mark.parametrize("hosts", ["aa", "aab"])
 def test_the_fit_needs_three_points_from_one_host(hosts):
-    said = answer(*densities(*hosts))
-    assert "too few points for a fit: 2 fill counts" in said
-    assert "a fill," not in said
+    assert answer(*densities(*hosts))[-1] == "X | – | a fit takes 3 different fill counts, not 2"
 
 
 def test_the_kernel_is_kept_apart_from_the_build():
     work = {"indicator": "sma", "period": 20}
-    kernel, build = answer(
+    sentence, row, digests = answer(
         measured(case("B08", "VTA_SCALAR@avx2", reference="VTA_SCALAR", **work), MS // 2),
         measured(
             case("B08", "VTA_AVX2@avx2", reference="VTA_SCALAR@avx2", **work),
             MS,
             subject={"output_digest": "other"},
         ),
-    ).splitlines()
-    assert kernel.startswith("The kernel, within one build. VTA_AVX2@avx2")
-    assert kernel.endswith("1.0× (0.90 to 1.1), unresolved. Output digests are equal in 0 of 1.")
-    assert build.startswith("The build, not the kernel. VTA_SCALAR@avx2")
-    assert build.endswith("0.50× (0.45 to 0.55), faster. Output digests are equal in 1 of 1.")
+    )
+    assert sentence.startswith("The kernel, within one build, in 1 case: no clear difference in 1. The build")
+    assert row.endswith("no clear difference | 0.50× (0.45 to 0.55)")
+    assert digests.endswith("equal to the last bit in 1 of 2.")
 
 
 def test_pool_start_up_is_shown_apart():
@@ -171,38 +232,44 @@ def test_pool_start_up_is_shown_apart():
     said = answer(
         measured(pooled, MS // 2, subject={"pool_startup_ns": 300 * MS}, reference={"pool_startup_ns": MS})
     )
-    assert said.endswith("faster. Pool start-up, which is outside that ratio: P 300 ms, T 1.00 ms.")
+    assert said[1].endswith("0.50× (0.45 to 0.55) | 300 ms against 1.00 ms")
 
 
 def test_chunks_are_judged_in_time_and_in_memory():
     chunked = case("B02", "NT_FEATURES_CHUNKED", reference="NT_FEATURES")
     peaks = {"rss_peak_bytes": [mib << 20 for mib in (50, 45, 55, 50, 50)]}
-    assert asked(CHUNKS, measured(chunked, MS, subject=peaks)).endswith(
-        "Time: 1.0× (0.90 to 1.1), unresolved. "
-        "Peak memory: 0.50× (0.45 to 0.55), less: 50 MiB against 100 MiB."
-    )
-    assert asked(CHUNKS, measured(chunked, MS, subject={"rss_peak_bytes": None})).endswith("unknown.")
-    assert asked(CHUNKS, measured(case("B02", "NT_FEATURES_CHUNKED"), MS)) is None
+    (row,) = section("chunks", measured(chunked, MS, subject=peaks))
+    assert row.endswith("no clear difference | 0.50× (0.45 to 0.55): 50 MiB against 100 MiB")
+    assert section("chunks", measured(chunked, MS, subject={"rss_peak_bytes": None}))[0].endswith("unknown")
+    assert section("chunks", measured(case("B02", "NT_FEATURES_CHUNKED"), MS)) is None
 
 
-def test_the_ledger_is_bounded_from_the_largest_single_backtest():
+def test_the_ledger_is_bounded_from_the_largest_single_backtest_and_only_in_our_own_studies():
     def control(shares, **fields):
         spent = {"wall_ns": MS, "simulate_ns": [share * MS // 100 for share in shares]}
         return measured(case("B02", "VTA_PIPELINE", **fields), MS, both=spent)
 
-    others = control([90] * 5), control([90] * 5, bars=9000, candidates=5)
-    said = asked(LEDGER, control([20, 10, 50, 20, 20], bars=5000), *others)
-    assert "5,000 bars, WARM_DATA, the ledger takes 20.0% (10.0% to 50.0%)" in said
-    assert "1.2× (1.1 to 2.0) as fast" in said
-    assert asked(LEDGER, others[1]) is None
+    cases = (
+        control([20, 10, 50, 20, 20], bars=5000),
+        control([90] * 5),
+        control([90] * 5, bars=9000, candidates=5),
+    )
+    (said,) = section("ledger", *cases, name="full")
+    assert "5,000 bars" in said
+    assert "takes 20.0% (10.0% to 50.0%)" in said
+    assert section("ledger", cases[2], name="full") is None
+    assert section("ledger", *cases) is None
 
 
-def test_a_control_with_a_verdict_is_called_out():
-    tied, false = (measured(case("B02", "VTA_PIPELINE", bars=n), n * MS) for n in (1, 2))
-    assert asked(CONTROLS, tied).startswith("Yes: 1 of 1")
-    assert "has a verdict" not in notes(sections(tied)["answers"])
-    assert asked(CONTROLS, tied, false).startswith("Not always: 1 of 2")
-    assert "An A/A control has a verdict" in notes(sections(tied, false)["answers"])
+def test_a_controls_every_attempt_counts():
+    tied = measured(case("B02", "VTA_PIPELINE"), MS)
+    assert section("trust", tied)[1].endswith("against itself once. No difference was found, which is right.")
+    first, last = (asdict(campaign(one).outcomes[0].speedup) for one in (measured(tied[:2], 2 * MS), tied))
+    _, said, warning = section(
+        "trust", tied, attempts={tied[0].id: [Attempt(1, 0, first), Attempt(2, 0, last)]}
+    )
+    assert "2 times, counting every attempt. A difference was wrongly found in 1" in said
+    assert "differed from itself" in warning
 
 
 def test_each_kind_of_order_is_set_against_none():
@@ -210,11 +277,17 @@ def test_each_kind_of_order_is_set_against_none():
         measured(case("B11", "X", strategy="rsi-dip-bracket"), 6 * MS, both={"fills": 30}),
         measured(case("B11", "X", strategy="rsi-dip"), 2 * MS),
     )
-    assert "rsi-dip takes 2.00 ms (10 fills); rsi-dip-bracket 3.0 times that (30 fills)." in said
+    assert "on X, where RSI dip with a stop and a target took 3.0 times as long, against RSI dip." in said[0]
+    assert said[2] == "RSI dip with a stop and a target (30 fills) | 1.00 ms | 6.00 ms"
 
 
-def test_a_portfolio_is_told_by_the_bar_of_each_asset():
+def test_a_portfolio_is_told_by_its_number_of_assets():
     said = answer(
         *(measured(case("B12", "X", assets=n, dataset=f"{n} assets"), 2 * n * MS) for n in (100, 10))
     )
-    assert "10 assets in 20.0 ms (2.00 µs a bar of each, a peak of 100 MiB); 100 assets in 200 ms" in said
+    assert said[0].startswith("10 times the assets took X 10 times as long.")
+
+
+@pytest.mark.parametrize("engines", [9, 10, 40])
+def test_no_two_engines_share_a_colour(engines):
+    assert len(set(colours(map(str, range(engines))).values())) == engines

@@ -1,28 +1,21 @@
-import json
 import shutil
 
 import pytest
-from report.browser import tab
 from report.made_up import HOSTILE, MS, campaign, case, hostile_campaign, measured
 
 from finazsm.judge.gates import GATES
 from finazsm.report.render import render
 
-PHONE, DESKTOP = 360, 1400
-SHOWN = "[...document.querySelectorAll(%s)].filter(e => e.checkVisibility()).map(e => e.textContent.trim())"
-CHOOSE = """{
-    const select = document.getElementById("filters").elements[%s];
-    select.value = [...select.options].find(option => option.text === %s).value;
-    select.dispatchEvent(new Event("change", {bubbles: true}));
-}"""
+sync_api = pytest.importorskip("playwright.sync_api")
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1400, "height": 900}
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not installed")
-    with tab(chromium, tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")
@@ -38,57 +31,86 @@ def pages(tmp_path_factory):
     return folder
 
 
-def shown(browser, selector):
-    return browser.run(SHOWN % json.dumps(selector))
+@pytest.fixture
+def opened(browser, pages):
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda one: one.url.startswith(("data:", pages.as_uri())) or faults.append(one.url))
+
+    def open_page(name, size):
+        page.set_viewport_size(size)
+        page.goto((pages / f"{name}.html").as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults
 
 
-@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def shown(page, selector):
+    return [text.strip() for text in page.locator(f"{selector}:visible").all_text_contents()]
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP])
 @pytest.mark.parametrize("name", ["usual", "hostile"])
-def test_the_page_fits_and_needs_nothing_but_itself(browser, pages, name, width):
-    browser.open(page := pages / f"{name}.html", width)
-    assert browser.run("document.documentElement.scrollWidth") <= width
-    assert browser.run("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 0)")
-    assert not browser.heard("Runtime.exceptionThrown")
-    fetched = [event["request"]["url"] for event in browser.heard("Network.requestWillBeSent")]
-    assert [url for url in fetched if not url.startswith("data:")] == [page.as_uri()]
+def test_the_page_fits_and_needs_nothing_but_itself(opened, name, size):
+    page = opened(name, size)
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+    assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 0)")
+
+
+def test_a_phones_first_screen_has_the_verdict_the_league_and_the_proof(opened):
+    page = opened("usual", PHONE)
+    for part in (
+        page.locator(".verdict"),
+        page.locator("table").first,
+        page.get_by_text("independent oracle"),
+    ):
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= PHONE["height"]
+        assert box["x"] + box["width"] <= PHONE["width"]
+    assert not shown(page, ".cases")
 
 
 @pytest.mark.parametrize(
     ("choices", "left"),
     [
-        ({}, ["AB on ema(9)", "A on P01", "AB on P06"]),
-        ({"scenario": "B01"}, ["AB on ema(9)"]),
-        ({"engine": "A"}, ["A on P01"]),
-        ({"strategy": "P06"}, ["AB on P06"]),
-        ({"result": "withheld"}, ["AB on ema(9)"]),
-        ({"engine": "AB", "scenario": "B02"}, ["AB on P06"]),
-        ({"engine": "A", "strategy": "P06"}, []),
+        ({"scenario": "Indicators"}, ["AB: ema(9)"]),
+        ({"engine": "A"}, ["A: EMA crossover"]),
+        ({"strategy": "Bollinger reversion"}, ["AB: Bollinger reversion"]),
+        ({"result": "withheld"}, ["AB: ema(9)"]),
+        ({"engine": "AB", "scenario": "Backtests"}, ["AB: Bollinger reversion"]),
+        ({"engine": "A", "strategy": "Bollinger reversion"}, []),
     ],
 )
-def test_filters_leave_the_matching_cases_until_they_are_cleared(browser, pages, choices, left):
-    browser.open(pages / "usual.html", DESKTOP)
-    for choice in choices.items():
-        browser.run(CHOOSE % tuple(map(json.dumps, choice)))
-    assert [name.split(",")[0] for name in shown(browser, ".cases button")] == left
-    assert shown(browser, "output") == [f"{len(left)} of 3 cases"]
+def test_filters_unfold_the_matching_cases_until_they_are_cleared(opened, choices, left):
+    page = opened("usual", DESKTOP)
+    for name, label in choices.items():
+        page.select_option(f"[name={name}]", label=label)
+    assert [name.split(" on ")[0] for name in shown(page, ".cases button")] == left
+    assert shown(page, "output") == [f"{len(left)} of 3 cases"]
     for name in choices:
-        browser.run(CHOOSE % (json.dumps(name), '"all"'))
-    assert len(shown(browser, ".cases button")) == 3
+        page.select_option(f"[name={name}]", label="all")
+    page.get_by_text("Backtests: 2 cases").click()
+    assert len(shown(page, ".cases button")) == 2
 
 
-def test_a_case_opens_to_its_rounds_gates_and_contamination(browser, pages):
-    browser.open(pages / "usual.html", PHONE)
-    assert not shown(browser, "aside")
-    browser.run("document.querySelector('#B02 button').click()")
+def test_a_case_opens_to_its_rounds_gates_and_contamination(opened):
+    page = opened("usual", PHONE)
+    assert not shown(page, "aside")
+    page.get_by_text("Backtests: 2 cases").click()
+    page.locator("#cases-B02 button").first.click()
     rounds = ["0 (warm-up)", "1", "2", "3", "4", "5"]
-    assert shown(browser, "aside td:first-child") == rounds + [gate.name for gate in GATES]
-    assert "contaminated: 2 of 5 rounds disturbed by swapping" in shown(browser, "aside")[0]
-    assert browser.run("document.querySelector(':popover-open').getBoundingClientRect().right") <= PHONE
-    browser.run("document.querySelector(':popover-open .close').click()")
-    assert not shown(browser, "aside")
+    assert shown(page, "aside td:first-child") == rounds + [gate.name for gate in GATES]
+    assert "contaminated: 2 of 5 rounds disturbed by swapping" in shown(page, "aside")[0]
+    box = page.locator("aside:visible").bounding_box()
+    assert box["x"] + box["width"] <= PHONE["width"]
+    page.get_by_role("button", name="Close", exact=True).click()
+    assert not shown(page, "aside")
 
 
-def test_users_text_stays_text_on_the_page(browser, pages):
-    browser.open(pages / "hostile.html", DESKTOP)
-    assert HOSTILE in shown(browser, "td")
-    assert browser.run("document.querySelectorAll('script, b, img[src=x]').length") == 1
+def test_users_text_stays_text_on_the_page(opened):
+    page = opened("hostile", DESKTOP)
+    assert HOSTILE in [text.strip() for text in page.locator("td").all_text_contents()]
+    assert page.evaluate("document.querySelectorAll('script, b, img[src=x]').length") == 1

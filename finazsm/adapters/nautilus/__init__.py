@@ -17,18 +17,30 @@ GAPS = Limit(
     "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
     before_1_231,
 )
+QUOTES = Limit(
+    "next_open",
+    "About a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders can "
+    "fill at the next open. Orders that fill at the signal's close (--execution same_close) need none.",
+)
+PATCH = Limit(
+    "next_open|same_close",
+    "Nautilus Trader runs with a patch that skips a slow step of its analyzer (nautilus_trader#4434). "
+    "Without it, 1.231 takes several times as long on runs with many trades.",
+)
 _row = partial(
     Builtin,
     needs="nautilus_trader",
     package="nautilus_trader",
     cannot=(GAPS,),
     both_levels=BothLevels.HIGH_FIRST,
+    asides=(QUOTES, PATCH),
 )
+_unpatched = partial(_row, asides=(QUOTES,))
 
 ADAPTERS = {
     "NT_FEATURES": _row(
         "nautilus.backtest:Features",
-        "Nautilus Trader, fed indicators",
+        "Nautilus Trader (indicators precomputed)",
         "Nautilus, fed precomputed indicators",
         STAGED,
     ),
@@ -40,30 +52,30 @@ ADAPTERS = {
         races=True,
         aliases=("nautilus", "nautilus-trader"),
     ),
-    "NT_ONLINE_FULL": _row(
+    "NT_ONLINE_FULL": _unpatched(
         "nautilus.backtest:OnlineFull",
-        "Nautilus Trader, with analysis",
+        "Nautilus Trader (with analysis)",
         "NT_ONLINE with the portfolio analyzer on",
         SINGLE,
     ),
-    "NT_ONLINE_STOCK": _row(
+    "NT_ONLINE_STOCK": _unpatched(
         "nautilus.backtest:OnlineStock",
-        "Nautilus Trader, unpatched",
+        "Nautilus Trader (unpatched)",
         "NT_ONLINE with no patch at all",
         SINGLE,
     ),
     "NT_FEATURES_CHUNKED": _row(
         "nautilus.backtest:FeaturesChunked",
-        "Nautilus Trader, fed indicators in chunks",
+        "Nautilus Trader (precomputed, in chunks)",
         "NT_FEATURES, fed in chunks",
         COLD,
     ),
     "NT_ONLINE_CHUNKED": _row(
-        "nautilus.backtest:OnlineChunked", "Nautilus Trader, in chunks", "NT_ONLINE, fed in chunks", COLD
+        "nautilus.backtest:OnlineChunked", "Nautilus Trader (in chunks)", "NT_ONLINE, fed in chunks", COLD
     ),
-    "NT_RUST": _row(
+    "NT_RUST": _unpatched(
         "nautilus.rust:Rust",
-        "Nautilus Trader, Rust engine",
+        "Nautilus Trader (Rust engine)",
         "Nautilus's Rust engine",
         races=True,
         aliases=("nautilus-rust",),

@@ -29,15 +29,15 @@ ADAPTERS = {
         aliases=("pipeline", "vectorta"),
     ),
     "VTA_PIPELINE_SERIAL": _pipeline(
-        "vectorta.pipeline:Serial", "VectorTA pipeline, one core", "the same, sweeping on one core"
+        "vectorta.pipeline:Serial", "VectorTA pipeline (one core)", "the same, sweeping on one core"
     ),
-    "VTA_SCALAR": _kernels("vectorta.kernels:Scalar", "VectorTA, scalar", "VectorTA's scalar kernels"),
+    "VTA_SCALAR": _kernels("vectorta.kernels:Scalar", "VectorTA (scalar)", "VectorTA's scalar kernels"),
     "VTA_AVX2": _kernels(
-        "vectorta.kernels:Avx2", "VectorTA, AVX2", "VectorTA's AVX2 kernels", depends_on_build=True
+        "vectorta.kernels:Avx2", "VectorTA (AVX2)", "VectorTA's AVX2 kernels", depends_on_build=True
     ),
-    "VTA_BATCH": _kernels("vectorta.kernels:Batch", "VectorTA, batch", "VectorTA's batch kernels"),
+    "VTA_BATCH": _kernels("vectorta.kernels:Batch", "VectorTA (batch)", "VectorTA's batch kernels"),
     "VTA_STREAM": _kernels(
-        "vectorta.kernels:Stream", "VectorTA, stream", "VectorTA's streams, a bar at a time"
+        "vectorta.kernels:Stream", "VectorTA (stream)", "VectorTA's streams, a bar at a time"
     ),
     "VTA_THREADS": _pools(
         "vectorta.parallel:Threads", "VectorTA on threads", "indicator grids on rayon threads"

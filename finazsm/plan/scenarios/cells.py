@@ -1,7 +1,7 @@
 """What every scenario is made of."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -20,9 +20,7 @@ USUAL_ASSETS = 10
 #: The fields of an entry that every scenario reads, then those that all backtests do.
 COMMON = ("scenario", "subjects", "reference", "bars", "synthetic", "cores", "allocator", "method")
 TRADING = ("strategies", "executions", "cache_modes", "rounds")
-UNPAIRED = (
-    "Times from separate cases are not paired: the machine's drift between those cases is part of them."
-)
+UNPAIRED = "These times are from separate cases, so they include the machine's drift between those."
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Cell:
     timeframe: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scenario:
     id: str
     name: str
@@ -45,7 +43,7 @@ class Scenario:
     reads: tuple[str, ...]  # an entry's fields, beside COMMON
     answer: str  # the function of report/answers.py that words it
     note: str = ""  # under its table
-    arms: tuple[str, ...] = ()  # what `controls` may name
+    arms: Mapping[str, str] = field(default_factory=dict)  # what `controls` may name, and that in words
     strategies: tuple[str, ...] = ("P01",)  # if the entry names none
     synthetic: str = "walk"  # likewise
     timed: bool = True  # otherwise it checks parity once, and gives no ratio
@@ -75,7 +73,7 @@ class Context:
         known = self.scenario.arms
         if unknown := set(self.entry.controls) - set(known):
             raise BadInput(f"{self.scenario.id} has no control {min(unknown)}. Use {', '.join(known)}.")
-        return self.entry.controls or known
+        return self.entry.controls or list(known)
 
     @property
     def named(self) -> list["Tuned"]:

@@ -53,7 +53,7 @@ SCENARIOS = (
     Scenario(
         "B09",
         "Threads or processes",
-        "Rayon threads or processes?",
+        "Are threads or processes faster for many indicator grids?",
         indicator_sweeps,
         ("indicators", "period", "grid", "sweeps", "rounds"),
         "pools",
@@ -61,10 +61,10 @@ SCENARIOS = (
     Scenario(
         "B10",
         "Walk-forward",
-        "What does a walk-forward cost?",
+        "What does it cost to choose settings on past bars and trade the next, five times over?",
         walk_forward,
         SEARCHING,
-        "backtests",
+        "leagues",
         in_league=True,
     ),
 )

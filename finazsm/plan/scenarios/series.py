@@ -94,7 +94,7 @@ SCENARIOS = (
         (*TRADING, "controls", "assets"),
         "assets",
         UNPAIRED,
-        arms=("equal_n", "same_dates_real_unequal_n"),
+        arms={"equal_n": "equally many bars of each", "same_dates_real_unequal_n": "the same dates of each"},
     ),
     Scenario(
         "B04",
@@ -104,7 +104,7 @@ SCENARIOS = (
         (*TRADING, "controls", "fractions", "extension"),
         "windows",
         UNPAIRED,
-        arms=("window", "reset_flat", "continue"),
+        arms={"window": "", "reset_flat": "starting afresh", "continue": ""},
     ),
     Scenario(
         "B05",
@@ -114,6 +114,6 @@ SCENARIOS = (
         (*TRADING, "controls", "timeframes"),
         "timeframes",
         UNPAIRED,
-        arms=("fixed_dates", "fixed_n"),
+        arms={"fixed_dates": "resampled from the same dates", "fixed_n": "equally many bars of each"},
     ),
 )

@@ -42,7 +42,7 @@ BACKTESTS = Scenario(
     "How fast is a whole backtest?",
     backtests,
     ON_HEADS,
-    "backtests",
+    "leagues",
     all_rounds=lambda bars: bars == 10_000,
     in_league=True,
     in_scaling=True,
@@ -51,7 +51,7 @@ SCENARIOS = (
     Scenario(
         "B00",
         "Parity",
-        "Does every adapter match the oracle?",
+        "Does every engine make the oracle's trades?",
         checks,
         ("strategies", "executions", "cache_modes", "portfolio", "drills"),
         "parity",
@@ -74,13 +74,12 @@ SCENARIOS = (
         backtests,
         ON_HEADS,
         "density",
-        "Each round gives one least-squares line of time on fills, and the intervals are over rounds. "
         f"The cost of a bar includes the run's fixed cost. {UNPAIRED}",
     ),
     Scenario(
         "B08",
         "AVX2",
-        "Is AVX2 faster?",
+        "Do the processor's AVX2 instructions speed VectorTA up?",
         indicators,
         ON_INDICATORS,
         "kernels",

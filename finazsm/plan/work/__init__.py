@@ -1,5 +1,6 @@
 """What both sides of a case compute: five kinds of work, each with its call, its output and the oracle's."""
 
+from finazsm.adapters import capabilities
 from finazsm.plan.work.indicators import IndicatorSweeps, IndicatorValues, OnIndicator
 from finazsm.plan.work.shapes import Output
 from finazsm.plan.work.trading import Backtest, OnStrategy, Search, Sweep, WalkForward
@@ -17,4 +18,11 @@ __all__ = [
     "Sweep",
     "WalkForward",
     "Work",
+    "features_of",
 ]
+
+
+def features_of(work: Work, portfolio: bool, mode: str) -> frozenset[str]:
+    if isinstance(work, OnIndicator):
+        return frozenset({work.name})
+    return capabilities.features(work.strategy, work.execution, portfolio, isinstance(work, Search), mode)

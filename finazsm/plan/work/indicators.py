@@ -31,7 +31,7 @@ class OnIndicator:
         return range(self.indicator.period, self.indicator.period + (self.grid or 1))
 
     @property
-    def label(self) -> str:
+    def title(self) -> str:
         return f"{self.name}({self.periods[0]}{f' to {self.periods[-1]}' if self.grid else ''})"
 
 
@@ -77,8 +77,8 @@ class IndicatorSweeps(OnIndicator):
     kind: ClassVar = Kind.SWEEPS
 
     @property
-    def label(self) -> str:
-        return f"{super().label} in {self.sweeps} sweeps"
+    def title(self) -> str:
+        return f"{super().title} in {self.sweeps} sweeps"
 
     @property
     def effort(self) -> Effort:

@@ -25,7 +25,7 @@ def symbols_of(bars: Data) -> tuple[str, ...]:
 
 
 def _with(name: str, params: Mapping[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
+    return f"{name} ({', '.join(f'{key}={value}' for key, value in params.items())})" if params else name
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,10 @@ class Backtest(OnStrategy):
     effort: ClassVar = Effort()
 
     @property
-    def label(self) -> str:
-        definition, params = self.strategy.definition, self.strategy.params
-        return _with(self.name, {} if definition and params == definition.params else params)
+    def title(self) -> str:
+        usual = self.strategy.definition.params if self.strategy.definition else {}
+        changed = {name: value for name, value in self.strategy.params.items() if usual.get(name) != value}
+        return _with(self.strategy.title, changed)
 
     def call(self, adapter: Adapter, data: Any, bars: Data) -> Callable[[], Any]:
         return partial(adapter.backtest, data, self.strategy)
@@ -80,8 +81,8 @@ class Search(OnStrategy):
     fixed: Mapping[str, Any] = field(default_factory=dict)  # the params that the user set for them all
 
     @property
-    def label(self) -> str:
-        return _with(self.name, self.fixed)
+    def title(self) -> str:
+        return _with(self.strategy.title, self.fixed)
 
     def output(self, result: Output, bars: Data) -> Output:
         return result
@@ -116,8 +117,8 @@ class WalkForward(Search):
     """
 
     @property
-    def label(self) -> str:
-        return f"{super().label} walk-forward"
+    def title(self) -> str:
+        return f"{super().title}, a walk-forward"
 
     @property
     def effort(self) -> Effort:

@@ -1,0 +1,44 @@
+"""The answer that comes first, in the report and in the terminal: verdict, league and proof."""
+
+from finazsm.adapters.asides import asides
+from finazsm.judge.outcome import proof
+from finazsm.plan.model import ROLES
+from finazsm.report import answers
+from finazsm.report.document import Block, Text
+from finazsm.report.items import Item
+from finazsm.report.league import League, main_leagues, table, winner
+from finazsm.report.phrases import judged, rivals
+
+
+def remarks(found: list[Item]) -> list[str]:
+    """What is only fair to say beside these cases' figures."""
+    return asides([(getattr(item.case, role), item.case.features) for item in found for role in ROLES])
+
+
+def _other_execution(league: League, found: list[Item]) -> list[str]:
+    """The same engines' figures on the same work, but for the moment at which orders fill."""
+    first, entered = league.items[0], {item.names["subject"] for item in league.items}
+    twins = [
+        item
+        for item in rivals(found)
+        if item.about("execution") == first.about() != item.about()
+        and item.names["reference"] == league.reference
+        and item.names["subject"] in entered
+    ]
+    figures = "; ".join(f"{item.names['subject']} {judged(item)}" for item in twins)
+    return [f"When {twins[0].facets['execution']}: {figures}."] if twins else []
+
+
+def headline(found: list[Item]) -> list[Block]:
+    if not (every := main_leagues(found)):
+        return [Text(answers.parity_verdict(found) if found else "No case has been measured yet.", "verdict")]
+    league = every[0]
+    published = rivals(league.items)
+    whom = " with a ratio" * any(item.withheld for item in league.items)
+    return [
+        Text(winner(league), "verdict"),
+        Text(f"The work: {league.title}."),
+        table(league, captioned=False),
+        *(Text(proof(item.outcome, len(league.ranking), whom)) for item in published[:1]),
+        *(Text(text, "note") for text in (*remarks(league.items), *_other_execution(league, found))),
+    ]
