@@ -11,6 +11,16 @@ import pandas as pd
 import psutil
 from support import ROOT
 
+EVERY_JOB = """
+import sys
+from finazsm.campaign import jobs, resume, start
+campaign = start.choose(start.Request("mine.json", sys.argv[1] or None, sys.argv[2] or None))
+with resume.running(campaign):
+    for case in campaign.unfinished():
+        jobs.case(campaign, case.id)
+    jobs.derive(campaign)
+"""
+
 
 class User:
     def __init__(self, folder):
@@ -40,6 +50,11 @@ class User:
     def compare(self, subject, reference, *more, status=0, bars=500, rounds=2):
         flags = "--json", "--quiet", "warn", "--bars", bars, "--rounds", rounds, "--method", "alone"
         return json.loads(self.finazsm("compare", subject, reference, *flags, *more, status=status).stdout)
+
+    def measure(self, *, new=False, data=None):
+        """The jobs of mine.json in one process, for a test that is not about Snakemake."""
+        command = [sys.executable, "-c", EVERY_JOB, "new" * new, data or ""]
+        subprocess.run(command, cwd=self.folder, env=self.env, check=True, timeout=600)
 
     def write(self, name, text):
         (self.folder / name).write_text(text)

@@ -23,8 +23,7 @@ from finazsm.measure.probes import Probes
 from finazsm.measure.process import Taken, run_round, usable_cpus
 from finazsm.plan import schedule
 from finazsm.plan.flat import Shelf, flat
-from finazsm.plan.model import Case, Method, Plan
-from finazsm.plan.rounds import TURN_S
+from finazsm.plan.model import TURN_S, Case, Method, Plan
 from finazsm.plan.work import Output
 
 RAISING_NS = 6  # a bar

@@ -17,6 +17,7 @@ from finazsm.strategy.model import Strategy
 FORMAT_VERSION = 1
 #: How samples are judged. A figure added later names its version, and older campaigns go without it.
 METHOD_VERSION = 2
+TURN_S = 0.3  # a side that takes turns runs for at least so long
 ROLES = ("subject", "reference")
 COLD_MODES = (CacheMode.COLD_PROCESS_FULL, CacheMode.OPT_FULL)  # they time a process's first run
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 
 from finazsm.plan.costs import CASE_S, Estimate
-from finazsm.plan.model import COLD_MODES, ROLES, Method, Setup
+from finazsm.plan.model import COLD_MODES, ROLES, TURN_S, Method, Setup
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
 SMALL_ROUND_S = 2.0
 TURNS_S = 55  # what the rounds in turns should fit, though there are 6 to 20
-TURN_S = 0.3  # a side that takes turns runs for at least so long
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 MOST_ALONE_ROUNDS = 5  # before the turns
 EXTRA_SAMPLES = ((50, 5), (15, 3))  # a side so many times cheaper gets so many processes a round

@@ -60,7 +60,7 @@ def test_the_files_hold_what_the_contract_names(original):
         row[name] is not None for row in samples for name in [*always.split(), *(g.name for g in GATES)]
     )
     assert {row["container_startup_ns"] for row in samples} == {summary["image"]} == {None}
-    assert summary["n_samples"] == len(samples) == 16
+    assert summary["n_samples"] == len(samples) == 15  # the oracle is not run again as the reference of B00
     assert summary["elapsed_ns"] > sum(row["wall_ns"] + row["startup_ns"] for row in samples)
     published = {speedup["subject"]: speedup["published"] for speedup in summary["speedups"]}
     assert published == {"ORACLE": True, "VTA_PIPELINE": True, "wrong.py:run": False}
@@ -194,9 +194,9 @@ def test_verify_needs_no_engine(original, user):
 
 def test_history_joins_campaigns_only_on_the_same_data(done):
     done.plan({"subjects": ["VTA_PIPELINE"], "bars": [300]})
-    done.finazsm(*RUN, "--new", "--data", "my data")
+    done.measure(new=True, data="my data")
     write_bars(done.folder / "my data" / "K O's.csv", synthetic(400, seed=5))
-    done.finazsm(*RUN, "--new", "--data", "my data")
+    done.measure(new=True, data="my data")
     lines = json.loads(done.finazsm("history", "WARM_DATA-VTA_PIPELINE", "--json").stdout)
     assert sorted(len(line["campaigns"]) for line in lines) == [1, 2]
 
@@ -208,12 +208,12 @@ def test_every_scenario_and_cache_mode_has_parity_with_the_oracle(user):
     user.plan(
         entry("B02", cache_modes=["COLD_PROCESS_FULL", "WARM_FEATURES", "INTENT_REPLAY"], strategies=["P06"]),
         entry("B03", assets=2, controls=["same_dates_real_unequal_n"]),
-        entry("B04", fractions=[0.5], strategies=["P04"]),
+        entry("B04", fractions=[0.5], strategies=["P04"], bars=[4400]),
         entry("B05", timeframes=["5m"]),
         entry("B06", strategies=["P11"], candidates=[12]),
         entry("B08", subjects=["VTA_BATCH"], reference="VTA_SCALAR", grid=4, indicators=["rsi"]),
         entry("B09", subjects=["VTA_PROCESSES"], reference="VTA_THREADS", grid=20, sweeps=[3], cores=2),
         entry("B10", subjects=["ORACLE"], strategies=["P02"], candidates=[4], executions=["same_close"]),
     )
-    user.finazsm(*RUN)
+    user.measure()
     assert [speedup["reason"] for speedup in user.summary()["speedups"]] == [None] * 14

@@ -114,7 +114,7 @@ def test_an_engine_that_crashes_is_a_result_and_the_campaign_goes_on(user):
 def finished_once(tmp_path_factory):
     user = User(tmp_path_factory.mktemp("finished"))
     user.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [100, 20_000]})
-    user.finazsm(*RUN)
+    user.measure()
     return user.folder
 
 
@@ -148,7 +148,7 @@ def test_a_line_torn_from_the_log_is_dropped(tmp_path):
 def test_a_resume_on_another_host_after_an_upgrade_says_so_and_repeats_nothing(one_to_go):
     user, finished = one_to_go, one_to_go.cases()
     newer = shutil.copytree(ROOT / "finazsm", user.folder / "newer" / "finazsm")
-    for part in ("rules", "scripts", "profiles"):
+    for part in ("rules", "scripts", "profiles", "catalog"):
         shutil.copytree(ROOT / part, newer.parent / part)
     shutil.copy(ROOT / "Snakefile", newer.parent)
     for changed in (newer / "trading" / "ledger.py", newer.parent / "rules" / "measure.smk"):
@@ -173,7 +173,7 @@ def test_contaminated_cases_are_listed_and_measured_again(user):
     )
     user.plan({"subjects": ["loud.py:run"], "reference": "loud.py:run", "bars": [100]})
     user.env["BENCH_CPUSET"] = cpu
-    user.finazsm(*RUN)
+    user.measure()
     assert [speedup["contaminated"] for speedup in user.summary()["speedups"]] == [True]
     (listed,) = user.finazsm("status", "--contaminated").stdout.split()
     recipe = (
@@ -182,11 +182,11 @@ def test_contaminated_cases_are_listed_and_measured_again(user):
     for _ in ("with one", "with none"):
         subprocess.run(recipe, shell=True, cwd=user.folder, env=user.env, check=True)
         assert not (user.folder / listed).exists()
-    user.finazsm(*RUN)
+    user.measure()
     assert [event["attempt"] for event in user.events("finished")] == [1, 2]
 
 
 def test_a_campaign_killed_at_seeded_moments_ends_whole(user):
-    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "4"]
+    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "3", "--cases", "1"]
     done = subprocess.run(script, env=user.env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,13 +1,14 @@
 """Nautilus Trader: its two engines, and its indicators."""
 
 from functools import partial
-from importlib.metadata import version
 
 from finazsm.adapters.entry import COLD, ONLINE, SINGLE, STAGED, Builtin, Kind, Limit
 from finazsm.trading.contract import BothLevels
 
 
 def before_1_231() -> bool:
+    from importlib.metadata import version  # slow to import, and every sample reads this table
+
     return tuple(map(int, version("nautilus_trader").split(".")[:2])) < (1, 231)
 
 
