@@ -1,9 +1,12 @@
 """One strategy on every engine: a first run of each, then a campaign whose rounds are sized from it."""
 
+import math
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +16,13 @@ from finazsm.campaign import start
 from finazsm.campaign.folder import Campaign, campaigns
 from finazsm.errors import BadInput, say
 from finazsm.files import file_digest
-from finazsm.judge.outcome import judge
+from finazsm.judge.outcome import Outcome, judge
 from finazsm.judge.stats import FEWEST_ROUNDS
 from finazsm.market.bars import save
 from finazsm.market.portfolio import Data
 from finazsm.measure.checker import expected_output
 from finazsm.measure.pair import machine, measure_case
+from finazsm.measure.process import usable_cpus
 from finazsm.plan import schedule
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry, plan_name
@@ -26,11 +30,15 @@ from finazsm.plan.costs import CASE_S
 from finazsm.plan.market import Market
 from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
 from finazsm.plan.settings import settings
+from finazsm.plan.work import Output
 from finazsm.strategy.model import Strategy
+from finazsm.words import count
 
 REFERENCE = "FUSED"
-ENGINE_S = 10.0  # what an engine's rounds may take, if the fewest that give an interval fit in it
+ENGINE_S = 4.0  # what an engine's rounds may take, if the fewest that give an interval fit in it
 MOST_ROUNDS = 20
+AT_ONCE = 2  # first runs, whose times are never published; and the rounds of a slow starter
+SLOW_START_S = 1.0
 SYNTHETIC_BARS = 10_000
 
 
@@ -112,39 +120,43 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Data]:
     return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), *kept[0]
 
 
-def sized(case: Case, round_s: float, time_limit_s: float) -> Case:
+def sized(case: Case, round_s: float, time_limit_s: float, startup_s: float = 0) -> Case:
     rounds = min(MOST_ROUNDS, max(FEWEST_ROUNDS, int(ENGINE_S / round_s)))
     rounds = max(1, min(rounds, int(time_limit_s / round_s)))
+    batch = AT_ONCE if startup_s > SLOW_START_S else 1
+    seconds = CASE_S + rounds * (round_s - startup_s) + math.ceil(rounds / batch) * startup_s
     sequence = schedule.sequence(case.id, 0, rounds)
-    return replace(case, rounds=rounds, sequence=sequence, estimate_s=round(CASE_S + rounds * round_s, 2))
+    return replace(case, rounds=rounds, batch=batch, sequence=sequence, estimate_s=round(seconds, 2))
+
+
+def _first_run(plan: Plan, data: Path, expected: Output, case: Case) -> tuple[Outcome, float]:
+    """The engine by itself, checked; and the seconds that it took."""
+    began, single = time.monotonic(), replace(case, samples={"reference": 0})
+    hasty = replace(plan, settings=replace(plan.settings, quiet_wait_s=0))
+    outcome = judge(hasty, single, measure_case(hasty, single, data, expected))
+    failed, wrong = any(row.error for row in outcome.rows), any(row.divergence for row in outcome.rows)
+    result = "failed" if failed else "OTHER fills" if wrong else "same fills as the oracle"
+    say(f"  {registry.title(case.subject)}: {result}")
+    return outcome, time.monotonic() - began
 
 
 def _tried(plan: Plan, bars: Data) -> Plan:
-    """Run every engine once, checked, and size its rounds. One that fails here will stop at its first."""
-    hasty, limit_s = (
-        replace(plan, settings=replace(plan.settings, quiet_wait_s=0)),
-        plan.settings.time_limit_s,
-    )
-    cases, too_slow = {}, {}
-    say(f"A first run of {len(plan.cases)} engines, to check their fills and size their rounds:")
-    with tempfile.TemporaryDirectory(prefix="finazsm-") as folder, machine():
+    """Run every engine once, and size its rounds. One that fails here will stop at its first."""
+    cases, too_slow, limit_s = [], {}, plan.settings.time_limit_s
+    say(f"A first run of {count(len(plan.cases), 'engine')}, to check the fills and size the rounds:")
+    at_once = min(AT_ONCE, len(usable_cpus(plan.settings)))
+    with tempfile.TemporaryDirectory(prefix="finazsm-") as folder, machine(), ThreadPool(at_once) as pool:
         save(bars, data := Path(folder, "bars.arrow"))
-        expected = expected_output(plan.cases[0].work, bars)
-        # The reference goes first, so that compiling its kernel is booked to no other engine.
-        for case in sorted(plan.cases, key=lambda case: not case.is_control):
-            began, title = time.monotonic(), registry.title(case.subject)
-            outcome = judge(hasty, case, measure_case(hasty, case, data, expected))
-            round_s, failed = time.monotonic() - began, any(row.error for row in outcome.rows)
+        run = partial(_first_run, plan, data, expected_output(plan.cases[0].work, bars))
+        for case, (outcome, took_s) in zip(plan.cases, pool.map(run, plan.cases, 1), strict=True):
+            failed = any(row.error for row in outcome.rows)
             if failed and case.is_control:
                 raise BadInput(f"The race needs its reference, but {outcome.speedup.reason}")
-            if failed and round_s >= limit_s:
+            if failed and took_s >= limit_s:
                 too_slow[case.subject] = f"{outcome.speedup.reason}. Raise it with --time-limit."
-            wrong = any(row.divergence for row in outcome.rows if row.role == "subject")
-            say(
-                f"  {title}: {'failed' if failed else 'OTHER fills' if wrong else 'same fills as the oracle'}"
-            )
-            cases[case.id] = sized(case, round_s, limit_s)
-    return _without(replace(plan, cases=[cases[case.id] for case in plan.cases]), too_slow, Code.TIME_LIMIT)
+            roomy = at_once > 1 and at_once * case.estimate_bytes < plan.settings.mem_limit_bytes
+            cases.append(sized(case, took_s, limit_s, roomy * (outcome.rows[0].startup_ns or 0) / 1e9))
+    return _without(replace(plan, cases=cases), too_slow, Code.TIME_LIMIT)
 
 
 def campaign_of(race: Race, new: bool) -> Campaign:

@@ -21,7 +21,7 @@ from finazsm.plan.market import Market
 from finazsm.plan.model import Plan, Slice
 from finazsm.plan.schedule import digest
 from finazsm.plan.settings import requested, settings
-from finazsm.words import duration
+from finazsm.words import count, duration
 
 Keep = Callable[[Slice, Data], None]
 STAMP = "%Y%m%dT%H%M%S"
@@ -65,7 +65,7 @@ def store(bars: Data, path: Path) -> None:
 
 
 def summary(plan: Plan) -> str:
-    cases = f"{len(plan.cases):,} case{'s' * (len(plan.cases) != 1)}"
+    cases = count(len(plan.cases), "case")
     skipped = (
         f" Parts left out, each with its reason: {len(plan.declarations):,}." if plan.declarations else ""
     )

@@ -66,8 +66,8 @@ def _as_worded(results: Results, outcome: Outcome) -> Outcome:
 def _case(results: Results, outcome: Outcome) -> Iterator[str]:
     plan, case, rows = results.plan, outcome.case, outcome.rows
     planned, ran = list(slots(case)), list(map(slot, rows))
-    if rows[-1].error:  # the round in which it failed may lack its other samples
-        whole = sum(one.round < ran[-1].round for one in planned)
+    if rows[-1].error:  # the batch of rounds in which it failed may lack its other samples
+        whole = sum(one.round // case.batch < ran[-1].round // case.batch for one in planned)
         follows = ran[:whole] == planned[:whole] and set(ran[whole:]) <= set(planned[whole:])
     else:
         ended_early = any(row.failed for row in rows) or method_of(case, rows) != case.method

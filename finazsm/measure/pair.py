@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 
@@ -58,18 +59,19 @@ class Sampler:
         }
 
     def run(self, slots: Sequence[Slot], repeats: int = 0) -> list[tuple[Sample, Taken]]:
-        """One round, not yet checked. If a sample fails, it is the only one."""
-        plan, case, number = self.plan, self.case, slots[0].round
-        padding = schedule.padding(case.id, number, plan.order_seed)
+        """One round or a batch of them, not yet checked. If a sample fails, it is the only one."""
+        plan, case = self.plan, self.case
+        paddings = [schedule.padding(case.id, slot.round, plan.order_seed) for slot in slots]
         request = self.request | {
             "in_turns": slots[0].method == Method.TURNS,
-            "offsets": [1 + padding + repeat for repeat in range(repeats)],
+            "offsets": [1 + paddings[0] + repeat for repeat in range(repeats)],
         }
-        # A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 % of a
-        # short run, so both sides' folders are equally long, and each round has another length.
-        with tempfile.TemporaryDirectory(prefix="finazsm-" + "_" * padding) as folder:
-            adapters = [getattr(case, slot.role) for slot in slots]
-            taken = run_round(adapters, request, case, plan.settings, self.probes, Path(folder))
+        with tempfile.TemporaryDirectory(prefix="finazsm-") as top:
+            # A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 % of
+            # a short run, so both sides' folders are equally long, and each round has another length.
+            folders = [Path(top, f"{place}{'_' * padding}") for place, padding in enumerate(paddings)]
+            runs = [(getattr(case, slot.role), folder) for slot, folder in zip(slots, folders, strict=True)]
+            taken = run_round(runs, request, case, plan.settings, self.probes)
         return [(self._sample(slots[place], one, repeats), one) for place, one in taken.items()]
 
     def _sample(self, slot: Slot, taken: Taken, repeats: int) -> Sample:
@@ -96,6 +98,13 @@ class Sampler:
         return replace(sample, contaminated=quiet.disturbed(sample, plan.thresholds, case.cores))
 
 
+def _checked(checker: Checker, done: list[tuple[Sample, Taken]]) -> list[Sample]:
+    if any(sample.error for sample, _ in done):
+        return [sample for sample, _ in done]
+    checks = checker.check([(sample.role, taken) for sample, taken in done])
+    return [replace(sample, **check) for (sample, _), check in zip(done, checks, strict=True)]
+
+
 def rounds(
     plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1
 ) -> Iterator[list[Sample]]:
@@ -105,25 +114,24 @@ def rounds(
         sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
     alone: list[Sample] = []
     costs: list[float] = []  # of one more run, for the slower side of each round alone
-    for number in range(len(case.sequence)):
-        slots = round_of(case, number)
+    numbers = range(len(case.sequence))
+    for first in numbers[:: case.batch]:
+        slots = [slot for number in numbers[first : first + case.batch] for slot in round_of(case, number)]
         in_turns = slots[0].method == Method.TURNS
         if in_turns and method_of(case, alone) is Method.ALONE:
             return
         repeats = min(int(TURN_S * 1e9 / median(costs)), MOST_REPEATS) if in_turns and costs else 0
-        done = sampler.run(slots, repeats if repeats >= FEWEST_REPEATS else 0)
-        samples = [sample for sample, _ in done]
-        if not any(sample.error for sample in samples):
-            checks = checker.check([(sample.role, taken) for sample, taken in done])
-            samples = [replace(sample, **check) for sample, check in zip(samples, checks, strict=True)]
-        yield samples
-        if any(sample.failed for sample in samples):
-            return
-        if not in_turns:
-            alone += samples
-            if not checker.rules_differ([taken for _, taken in done]):  # or repeats could not be compared
-                slower = max((sample.cpu_ns or 0) + taken.setup_ns for sample, taken in done)
-                costs.append(slower + RAISING_NS * case.bars * (case.assets or 1))
+        batch = sampler.run(slots, repeats if repeats >= FEWEST_REPEATS else 0)
+        for done in (list(own) for _, own in groupby(batch, lambda one: one[0].round)):
+            samples = _checked(checker, done)
+            yield samples
+            if any(sample.failed for sample in samples):
+                return
+            if not in_turns:
+                alone += samples
+                if not checker.rules_differ([taken for _, taken in done]):  # or repeats cannot be compared
+                    slower = max((sample.cpu_ns or 0) + taken.setup_ns for sample, taken in done)
+                    costs.append(slower + RAISING_NS * case.bars * (case.assets or 1))
 
 
 def measure_case(

@@ -186,14 +186,14 @@ def _started(
 
 
 def _steps(
-    children: list[Child], start: Callable[[int], Child], count: int, at_once: int, in_turns: bool
+    children: dict[int, Child], start: Callable[[int], Child], order: list[int], at_once: int, in_turns: bool
 ) -> Iterator[tuple[int, bool]]:
-    """Pace a round. At each step: which sample took it, and whether it went well."""
-    for first in range(0, count, at_once):  # more at once would add each other's time to their start-up
-        group = range(first, min(first + at_once, count))
-        children += map(start, group)
-        yield from ((place, children[place].reaches(sample.READY)) for place in group)
-    everyone = range(count)
+    """Pace a round, whose samples start in that `order`. At each step: which took it, and if it went well."""
+    for first in range(0, len(order), at_once):  # more at once would add each other's time to their start-up
+        starting = order[first : first + at_once]
+        children |= {place: start(place) for place in starting}
+        yield from ((place, children[place].reaches(sample.READY)) for place in starting)
+    everyone = range(len(order))
     runs = [everyone] if in_turns else [range(place, place + 1) for place in everyone]
     for group, step in (*((run, sample.RAN) for run in runs), (everyone, sample.ENDED)):
         for place in group:
@@ -202,29 +202,24 @@ def _steps(
 
 
 def run_round(
-    adapters: Sequence[str],
-    request: dict[str, Any],
-    case: Case,
-    settings: Settings,
-    probes: Probes,
-    folder: Path,
+    runs: Sequence[tuple[str, Path]], request: dict[str, Any], case: Case, settings: Settings, probes: Probes
 ) -> dict[int, Taken]:
-    """A fresh process for each adapter, all prepared before any runs. By place; if one fails, only it."""
-    children: list[Child] = []
+    """A fresh process for each adapter and folder, all prepared before any runs. If one fails, only it."""
+    children: dict[int, Child] = {}
+    order = list(range(len(runs)))
+    if case.batch > 1:
+        order.sort(key=lambda place: runs[place][0])  # the slow starters side by side
     before = probes.read()
     with ExitStack() as stack:
 
         def start(place: int) -> Child:
-            return stack.enter_context(
-                _started(adapters[place], request, case, settings, probes.cpus, folder / str(place))
-            )
+            adapter, folder = runs[place]
+            return stack.enter_context(_started(adapter, request, case, settings, probes.cpus, folder))
 
-        steps = _steps(
-            children, start, len(adapters), max(1, len(probes.cpus) // case.cores), request["in_turns"]
-        )
+        steps = _steps(children, start, order, max(1, len(probes.cpus) // case.cores), request["in_turns"])
         failed = next((place for place, well in steps if not well), None)
     probed = probes.since(before) | {"cgroup_peak_bytes": probes.cgroup_peak_bytes()}
-    return {place: child.taken(probed) for place, child in enumerate(children) if failed in (None, place)}
+    return {place: children[place].taken(probed) for place in sorted(children) if failed in (None, place)}
 
 
 def _crash(status: int, folder: Path) -> str:

@@ -1,5 +1,6 @@
 """The sample process: one adapter, prepared and then timed. It reports, and its parent judges."""
 
+import gc
 import json
 import os
 import secrets
@@ -105,7 +106,10 @@ def runner_of(request: dict[str, Any], adapter: type[Adapter]) -> Runner:
 
 def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
     name = request["adapter"]
+    gc.disable()  # imports make no garbage, and looking for some is a sixth of a large engine's start-up
     adapter = registry.load(name)
+    gc.enable()
+    gc.collect()
     startup_ns = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
     runner = runner_of(request, adapter)
     work, mode = runner.work, runner.mode

@@ -133,6 +133,7 @@ class Case(Setup):
     method: str = Method.ALONE
     alone_rounds: int = 0  # before those in turns
     samples: dict[str, int] = field(default_factory=dict)  # processes a round, for a role that has not 1
+    batch: int = 1  # rounds alone whose processes start together, which hides a slow start-up
     sequence: list[str]  # "AB" (subject first) or "BA" for each round; warm-up or alone rounds first
     estimate_s: float
     estimate_bytes: int

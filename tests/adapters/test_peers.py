@@ -96,7 +96,12 @@ def test_a_sweep_gives_the_oracles_summaries(name, execution):
 
 
 def test_an_adapter_imports_no_engine_but_its_own(name):
-    others = {builtin.needs for builtin in BUILTINS.values()} - {BUILTINS[name].needs, "llvmlite", "talib", ""}
+    others = {builtin.needs for builtin in BUILTINS.values()} - {
+        BUILTINS[name].needs,
+        "llvmlite",
+        "talib",
+        "",
+    }
     block = f"import sys; sys.modules.update(dict.fromkeys({sorted(others)}))"
     code = f"{block}; from finazsm.adapters.registry import load; load({name!r})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).returncode == 0

@@ -1,5 +1,6 @@
 import json
 import shlex
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -8,7 +9,10 @@ from driving import write_bars
 from support import strategy_of
 
 from finazsm.adapters.plain import Oracle
+from finazsm.campaign import jobs, start
 from finazsm.campaign.race import sized
+from finazsm.campaign.results import read_results
+from finazsm.campaign.verify import problems
 from finazsm.market.portfolio import aligned, last_close
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build
@@ -18,6 +22,15 @@ from finazsm.plan.settings import settings
 from finazsm.trading.contract import Terms
 
 BRACKET = '[rules]\nlong = "close > open"\n[exits]\nstop = 0.05\ntarget = 0.05\n'
+COUNTING = """
+import os, finazsm
+def run(w):
+    with open("calls", "a") as calls:
+        calls.write("x" * (len(w.close) == 500))
+    if os.path.getsize("calls") == {}:
+        os.abort()
+    return finazsm.run("ORACLE", w)
+"""
 IDLE = """
 def run(w):
     return {name: [] for name in ("bar", "side", "quantity", "price", "fee", "symbol")}
@@ -61,11 +74,30 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
     assert len(user.events("finished")) == 3
 
 
-@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (1, 10), (30, 5), (200, 3), (599, 1)])
+@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (0.5, 8), (30, 5), (200, 3), (599, 1)])
 def test_rounds_follow_from_the_first_run(round_s, rounds):
     spec = one_entry(subjects=["ORACLE"], reference="ORACLE", bars=[10], rounds=1)
     case = sized(build(spec, Market(), settings("warn", {})).cases[0], round_s, 600)
     assert case.rounds == len(case.sequence) == rounds
+
+
+@pytest.mark.parametrize("crashes_at", [None, 2])
+def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatch, crashes_at):
+    monkeypatch.chdir(user.folder)
+    user.write("mine.py", COUNTING.format(crashes_at))
+    spec = one_entry(subjects=["mine.py:run"], reference="ORACLE", bars=[500], rounds=3)
+
+    def frozen(keep):
+        plan = build(spec, Market(), settings("warn", {}), keep, control=False)
+        return replace(plan, cases=[replace(plan.cases[0], batch=2)])
+
+    campaign = start.freeze(frozen)
+    jobs.case(campaign, *campaign.cases)
+    jobs.derive(campaign)
+    (outcome,) = read_results(campaign).outcomes
+    assert problems(campaign) == []
+    assert [row.round for row in outcome.rows] == ([1] if crashes_at else [0, 0, 1, 1, 2, 2])
+    assert outcome.speedup.published != bool(crashes_at)
 
 
 def test_a_listed_strategy_prints_as_a_file_that_runs_the_same(user):
