@@ -1,63 +1,85 @@
-"""Where the pipeline's time goes, beside the cost of the library calls that it is made of."""
+"""What bounds FUSED's first run on a long series, how it grows with the assets, and the oracle's pace.
+
+Each figure is the median of first runs in fresh processes, taken in rotation.
+"""
 
 import argparse
-import mmap
-import timeit
+import json
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-import vector_ta
+from finazsm.adapters import registry
+from finazsm.adapters.fused.memory import Pages
+from finazsm.market.bars import load, save
+from finazsm.market.portfolio import aligned
+from finazsm.market.synthetic import gapped
+from finazsm.measure.host import rss_peak_bytes
+from finazsm.strategy.model import Strategy
+from finazsm.trading.contract import Terms
 
-from finazsm.adapters.vectorta.pipeline import SWEEP_BLOCK
-from finazsm.campaign.compare import repeat
-from finazsm.plan.market import Market
-from finazsm.reading.read import read_series
-
-PAGES = 256
-
-
-def stages(market: Market, name: str, **entry: object) -> None:
-    entry |= {"subjects": ["VTA_PIPELINE"], "cache_modes": ["WARM_DATA"], "rounds": 6}
-    (outcome,) = repeat(1, market, {}, **entry)
-    times = {
-        stage: median(row[f"{stage}_ns"] for row in outcome.rows) / 1e6
-        for stage in ("wall", "indicators", "signals", "simulate")
-    }
-    print(f"{name}:", ", ".join(f"{stage} {ms:.1f} ms" for stage, ms in times.items()))
+DIP = str(Path(__file__).parents[1] / "examples" / "strategies" / "dip.toml")
+FILL_BYTES = 5 * 8
 
 
-def each(name: str, call: Callable[[], object], count: int = SWEEP_BLOCK) -> None:
-    print(f"{name}: {median(timeit.repeat(call, number=100, repeat=15)) / 100 / count * 1e9:.2f} ns")
+def call(part: str, file: str, name: str, fills: int) -> Callable[[], object]:
+    bars, strategy = load(Path(file)), Strategy.of(name)
+    engine = registry.load("ORACLE" if part == "oracle" else "FUSED")(strategy.terms(Terms()))
+    short, data = engine.convert(bars[:1000]), engine.convert(bars)
+    engine.backtest(short, strategy)
+    return {
+        "a backtest of 1,000 bars": lambda: engine.backtest(short, strategy),
+        "reading the closes and the opens": lambda: bars.close.sum() + bars.open.sum(),
+        "mapping the fills' memory": lambda: Pages(fills * FILL_BYTES).touch(fills * FILL_BYTES),
+    }.get(part, lambda: engine.backtest(data, strategy))
 
 
-def touch_fresh_pages() -> None:
-    with mmap.mmap(-1, PAGES * mmap.PAGESIZE, mmap.MAP_PRIVATE) as pages:
-        pages[:: mmap.PAGESIZE] = bytes(PAGES)
+def rotate(parts: dict[str, list[object]], rounds: int) -> None:
+    found: dict[str, list[list[float]]] = {part: [] for part in parts}
+    for _ in range(rounds):
+        for part, arguments in parts.items():
+            command = [sys.executable, __file__, "--part", json.dumps([part, *arguments])]
+            found[part].append(json.loads(subprocess.check_output(command)))
+    for part, runs in found.items():
+        seconds, peak = map(median, zip(*runs, strict=True))
+        print(f"{part}: {seconds * 1e3:,.2f} ms, a peak of {peak / 2**20:,.0f} MiB", flush=True)
 
 
-def calls() -> None:
-    """On one block that is already in the cache, which is their best case."""
-    close = np.random.default_rng(1729).normal(size=SWEEP_BLOCK).cumsum()
-    fast, slow = vector_ta.ema(close, 50), vector_ta.ema(close, 110)
-    above, swapped = fast > slow, np.empty(SWEEP_BLOCK - 1, bool)
+def main(series: str, folder: Path) -> None:
+    from finazsm.reading.read import read_series
 
-    def crosses() -> object:
-        np.greater(fast, slow, above)
-        return np.not_equal(above[1:], above[:-1], swapped).nonzero()
+    def saved(name: str, bars: object) -> str:
+        save(bars, folder / name)
+        return str(folder / name)
 
-    each("vector_ta.ema, a value", lambda: vector_ta.ema(close, 50))
-    each("vector_ta.apo, a value", lambda: vector_ta.apo(close, 12, 26))
-    each("finding two lines' crosses in NumPy, a bar", crosses)
-    each("writing to a fresh page", touch_fresh_pages, PAGES)
+    bars = read_series(Path(series)).bars
+    fills = len(registry.load("FUSED")(Terms()).backtest(bars, Strategy.of("ema-cross"))["bar"])
+    parts = (
+        "ema-cross",
+        "reading the closes and the opens",
+        "mapping the fills' memory",
+        "a backtest of 1,000 bars",
+    )
+    rotate(dict.fromkeys(parts, [saved("long", bars), "ema-cross", fills]), 9)  # noqa: RUF024
+    assets = {f"A{place:03}": gapped(100_000, place) for place in range(100)}
+    baskets = {f"{count} assets": aligned(dict(list(assets.items())[:count])) for count in (10, 30, 100)}
+    rotate({name: [saved(name, basket), DIP, 0] for name, basket in baskets.items()}, 5)
+    rotate({"oracle": [saved("million", gapped(10**6)), DIP, 0]}, 3)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help="a series of 100,000 bars or more")
-    data = parser.parse_args().data
-    market = Market(data, [read_series(Path(data))])
-    stages(market, "one backtest")
-    stages(market, "sweep", scenario="B06", bars=[100_000], candidates=[1000])
-    calls()
+    parser.add_argument("series", nargs="?", help="a long series")
+    parser.add_argument("--part", help=argparse.SUPPRESS)
+    asked = parser.parse_args()
+    if asked.part:
+        run, began = call(*json.loads(asked.part)), time.perf_counter()
+        result = run()
+        print([time.perf_counter() - began, rss_peak_bytes()])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(asked.series, Path(scratch))

@@ -13,12 +13,6 @@ from finazsm.adapters import registry
 LEAST_BARS = 100
 
 
-def plain_pass(workload: finazsm.Workload) -> Any:
-    """Reads the closes and the opens once. It fails parity, but keeps its time."""
-    total = workload.close.sum() + workload.open.sum()
-    return {"bar": [0], "side": [1], "quantity": [1], "price": [total], "fee": [0]}
-
-
 def __getattr__(name: str) -> type[finazsm.Adapter]:
     engine, _, percent = name.rpartition("_")
     if not percent.isdigit():

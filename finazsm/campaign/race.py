@@ -103,7 +103,7 @@ def _without(plan: Plan, reasons: dict[str, str], code: Code) -> Plan:
 
 def _draft(race: Race, name: str) -> tuple[Plan, Slice, Data]:
     """A plan of one round for each engine, and its bars."""
-    broken, kept = _broken_plugins(race), []
+    broken, kept = _broken_plugins(race), list[tuple[Slice, Data]]()
     spec = one_entry(
         subjects=[one for one in race.entrants if one not in broken],
         reference=REFERENCE,
@@ -117,7 +117,8 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Data]:
     plan = build(spec, race.market, settings(spec.quiet, race.asked), lambda *both: kept.append(both))
     if short := [one.reason for one in plan.declarations if one.code == Code.INSUFFICIENT_BARS]:
         raise BadInput(f"{short[0]} Ask for fewer bars.")
-    return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), *kept[0]
+    ((part, bars),) = kept
+    return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), part, bars
 
 
 def sized(case: Case, round_s: float, time_limit_s: float, startup_s: float = 0) -> Case:

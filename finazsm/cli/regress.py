@@ -70,7 +70,7 @@ def regress(
     elif entry != workload.entry():
         raise BadInput("--plan says what to run, so put the workload's other flags in its file.")
     else:
-        spec, market = workloads.read(plan), Market.open(data and str(data), options)
+        spec, market = workloads.read(plan), Market.open(str(data) if data else None, options)
     exit_on_sigterm()  # a cancelled job leaves no trees behind
     with (
         trees.prepared(adapter, base, build) as both,

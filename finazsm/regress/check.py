@@ -146,7 +146,7 @@ class Checker:
         measured: list[Measured] = []
         with pair.machine():
             end = time.monotonic() + budget_s
-            for case, title in zip(cases, workloads.titles(cases), strict=True):
+            for case, title in zip(cases, workloads.titles(self.plan, cases), strict=True):
                 share = (end - time.monotonic()) / (len(cases) - len(measured))
                 measured.append(self.workload(case, title, time.monotonic() + share))
         return Check(self.trees, self.threshold, measured)

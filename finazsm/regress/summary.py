@@ -70,7 +70,7 @@ def _functions(one: Measured) -> Table:
 
 def sentence(check: Check) -> str:
     one, base, several = check.worst, check.trees.base.title, len(check.measured) > 1
-    where, limit = f" on {one.title}" * several, f"the threshold of {change(check.threshold)}"
+    where, limit = f" for {one.title}" * several, f"the threshold of {change(check.threshold)}"
     same = "the same answers" if one.fills is None else f"the same {count(one.fills, 'fill')}"
     took = f"Against {base}, the working tree's time{where} is {_bounded(one)}"
     match check.decision:

@@ -158,7 +158,9 @@ def _build(side: Side, command: str) -> None:
     variables["PYTHONDONTWRITEBYTECODE"] = "1"
     with log.open("wb") as output:
         options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "cwd": side.folder}
-        with tethered(["sh", "-c", command], os.sched_getaffinity(0), env=variables, **options) as process:
+        with tethered(
+            ["sh", "-c", command], os.sched_getaffinity(0), (), env=variables, **options
+        ) as process:
             status = process.wait()
     if status:
         last = log.read_text(errors="replace").splitlines()[-BUILD_LINES:]

@@ -45,7 +45,9 @@ def _run(sides: list[Side], plan: Plan, case: Case, data: Path, **more: bool) ->
             )
             Path(folder, "request.json").write_text(json.dumps(request))
             command = environment.command(side.adapter, inside.__name__, folder)
-            started.append((stack.enter_context(tethered(command, cpus, env=variables, **silent)), folder))
+            started.append(
+                (stack.enter_context(tethered(command, cpus, (), env=variables, **silent)), folder)
+            )
         return [_found(process, Path(folder, "found.json"), plan) for process, folder in started]
 
 
@@ -98,5 +100,5 @@ def functions(trees: Trees, plan: Plan, case: Case, data: Path, shares_core: boo
 
 
 def _named(side: Side, seconds: dict[str, float]) -> dict[tuple[str, str], int]:
-    parts = ((*key.rsplit(":", 1), value) for key, value in seconds.items())
-    return {(shadows.own_name(side, Path(file)) or file, name): round(s * 1e9) for file, name, s in parts}
+    parts = ((key.rpartition(":"), round(value * 1e9)) for key, value in seconds.items())
+    return {(shadows.own_name(side, Path(file)) or file, name): taken for (file, _, name), taken in parts}

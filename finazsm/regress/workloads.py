@@ -16,7 +16,7 @@ from finazsm.plan.catalog import Entry, PlanSpec, read_model
 from finazsm.plan.market import Market
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.settings import settings
-from finazsm.plan.work import OnStrategy, Search
+from finazsm.plan.wording import about, facets
 from finazsm.regress.trees import Trees
 
 
@@ -76,26 +76,8 @@ def planned(
         yield plan, Path(folder)
 
 
-def titles(cases: list[Case]) -> list[str]:
-    """Each case's work and bars, and whatever else tells it from the others."""
-    details = [
-        {
-            "params": ", ".join(f"{k}={v}" for k, v in c.work.strategy.params.items()) if on_strategy else "",
-            "execution": c.work.terms.execution.value if on_strategy else "",
-            **{name: getattr(c, name) or "" for name in ("cache_mode", "arm", "timeframe", "allocator")},
-            "cores": f"{c.cores} cores",
-        }
-        for c in cases
-        for on_strategy in [isinstance(c.work, OnStrategy)]
+def titles(plan: Plan, cases: list[Case]) -> list[str]:
+    return [
+        about(facets(case, plan.slices[case.slice].synthetic, plan.slices[case.slice].start))
+        for case in cases
     ]
-    heads = [
-        f"{c.work.name}{f' × {len(c.work.candidates):,}' if isinstance(c.work, Search) else ''} "
-        f"on {c.bars:,} bars of {c.dataset}"
-        for c in cases
-    ]
-    found = []
-    for head, own in zip(heads, details, strict=True):
-        alike = [other for name, other in zip(heads, details, strict=True) if name == head]
-        telling = [text for name, text in own.items() if text and any(o[name] != text for o in alike)]
-        found.append(", ".join([head, *telling]))
-    return found

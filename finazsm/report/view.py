@@ -8,7 +8,7 @@ from finazsm.report import answers, league, studies, tables
 from finazsm.report.conditions import conditions, notices
 from finazsm.report.document import Block, Figure, Filters, Section, Text
 from finazsm.report.headline import headline, remarks
-from finazsm.report.items import BUSY, UNWATCHED, Item, distinct
+from finazsm.report.items import BUSY, UNWATCHED, Item
 from finazsm.report.results import Results
 from finazsm.report.trust import trust
 from finazsm.words import count, duration, listed
@@ -86,7 +86,7 @@ def _details(results: Results, found: list[Item], cases: dict[Scenario, list[Ite
 
 def report(results: Results, found: list[Item], figures: list[Figure]) -> Report:
     plan = results.plan
-    asked = distinct(one.scenario for one in (*plan.cases, *plan.declarations))
+    asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
     order = sorted(asked, key=lambda name: (name != USUAL.id, name))
     cases = {SCENARIOS[name]: [e for e in found if e.case.scenario == name] for name in order}
     shown = next((one.items for one in league.main_leagues(found)), [])

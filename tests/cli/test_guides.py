@@ -19,7 +19,7 @@ def newcomer(user):
 
 def test_add_your_engine_gives_a_published_ratio(newcomer):
     answer = newcomer.run(*shlex.split(block("add-your-engine.md", "sh"))).stdout
-    assert re.match(r"mine.py:run / VTA_PIPELINE: [\d.,]+× \(.* to .*, 95.9% interval\)", answer)
+    assert re.match(r"mine.py:run / VTA_PIPELINE: [\d.,]+× \(.* to .*, 96.9% interval\)", answer)
 
 
 def test_the_example_plan_file_is_valid(newcomer):

@@ -20,13 +20,8 @@ class Orders(Account):
         self, code: Code, next_open: bool, sizing: str, stop: bool, target: bool, trail: bool
     ) -> None:
         super().__init__(code)
-        self.lag, self.sizing, self.stop, self.target, self.trail = (
-            int(next_open),
-            sizing,
-            stop,
-            target,
-            trail,
-        )
+        self.lag, self.sizing = int(next_open), sizing
+        self.stop, self.target, self.trail = stop, target, trail
         self.agenda = Array(self.run.agenda)
         #: Orders to be flat go before the others. A bar's levels come after its open and before its close.
         self.flat, self.entry, self.level = (0, 1, 2) if next_open else (1, 2, 0)

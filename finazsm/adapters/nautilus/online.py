@@ -20,21 +20,8 @@ RUST_MAX_PERIOD = 1024  # above it, a Rust window aborts the process
 RUST_CHANNEL_WORKS = not before_1_231()  # that of 1.221 looks back 1,024 bars, whatever its period
 RECENTRE_TICKS = 2.0**22
 BAND_WIDTH = 2.0**20  # in deviations; so wide that taking the mean off again loses no digits
-KEEP_WHOLE = {
-    "open",
-    "high",
-    "low",
-    "close",
-    "+",
-    "-",
-    "neg",
-    "abs",
-    "min",
-    "max",
-    "highest",
-    "lowest",
-    "shift",
-}
+KEEP_WHOLE = {"open", "high", "low", "close", "+", "-", "neg", "abs", "min", "max"}
+KEEP_WHOLE |= {"highest", "lowest", "shift"}
 
 SETTINGS = ("Nautilus's own indicators are updated at each bar, its Rust windows up to a period of 1,024.",)
 REMARKS = {

@@ -125,4 +125,5 @@ def most_units(price: int, fee_bps: int | Fraction) -> int:
 
 def fee(quantity: Any, price: Any, fee_bps: int | Fraction) -> int:
     """The built-in models work in floats, and round differently from one version to the next."""
-    return round(whole(quantity) * whole(price) * fee_bps, -4) // 10_000  # exact numbers round half-even
+    exact: Any = whole(quantity) * whole(price) * fee_bps
+    return round(exact, -4) // 10_000  # exact numbers round half-even

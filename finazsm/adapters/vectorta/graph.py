@@ -69,7 +69,8 @@ class Graph:
             return self._one(Series, op)
         if op in LOGIC:
             return self._one(Logic, op, *lines)
-        match op, *lines:
+        shape: tuple[Any, ...] = op, *lines
+        match shape:
             case ">", a, b:
                 return self._above(a, b)
             case ["number" | "money"]:

@@ -172,11 +172,12 @@ def read_all(signals: Sequence[Signal], block: Block) -> tuple[Intents, Ints]:
     """Many candidates' changes in a block, one candidate after another, and how many each has."""
     if signals[0].rule.crossover:
         scratch = _scratch(block.size)
-        bars, changes = zip(*[signal.crosses(block, *scratch) for signal in signals], strict=True)
-        return Intents(np.concatenate(bars) + block.start, np.concatenate(changes)), np.array(
-            list(map(len, bars))
-        )
-    bars, targets, last = [], [], {}
+        places, changes = zip(*[signal.crosses(block, *scratch) for signal in signals], strict=True)
+        crossed = Intents(np.concatenate(places) + block.start, np.concatenate(changes))
+        return crossed, np.array(list(map(len, places)))
+    bars: list[Any] = []
+    targets: list[Any] = []
+    last: dict[Any, Any] = {}
     for signal in signals:
         read, lines = Reader(block, signal.carried), signal.rule.lines
         holds = [last[line] if line in last and type(line) is Above else read[line] for line in lines]

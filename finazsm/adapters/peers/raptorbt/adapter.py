@@ -48,7 +48,7 @@ def _sides(signals: Signals) -> Iterator[tuple[Any, Any, int]]:
 
 def _records(results: Sequence[Any], place: int) -> Floats:
     """One asset's trades as sessions' records. It closes the last at the end, which is no fill."""
-    legs = []
+    legs: list[float] = []
     for result in results:
         for trade in result.trades():
             units = trade.size * trade.direction
