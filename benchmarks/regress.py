@@ -1,6 +1,6 @@
 """How often `finazsm regress` is right and how long it takes, with its default threshold and budget.
 
-The engine is the Python example, in a repository of its own. One change does a tenth of the work twice,
+The engine is the Python example, in a repository of its own. One change keeps it busy for a tenth longer,
 and another edits a comment. `--simulate` runs no engine, and shows the rule's error rate at the threshold.
 """
 
@@ -21,18 +21,22 @@ from noise import neighbour
 from finazsm.judge import sequential
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "regress" / "python"
-TENTH_TWICE = """
+A_TENTH_LONGER = """
 
-import dataclasses
+from time import thread_time
 
 once = run
 
 
 def run(w):
-    once(dataclasses.replace(w, close=w.close[: len(w.close) // 10], open=w.open[: len(w.open) // 10]))
-    return once(w)
+    began = thread_time()
+    fills = once(w)
+    until = thread_time() + (thread_time() - began) / 10
+    while thread_time() < until:
+        pass
+    return fills
 """
-CHANGES = {"planted 10 %": TENTH_TWICE, "unrelated change": "# Nothing that runs has changed.\n"}
+CHANGES = {"planted 10 %": A_TENTH_LONGER, "unrelated change": "# Nothing that runs has changed.\n"}
 THRESHOLD, TRIALS, ROUNDS = 1.05, 20_000, 120
 
 

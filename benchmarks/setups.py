@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
+from unittest.mock import patch
 
 import backtesting
 import backtrader as bt
@@ -15,7 +16,9 @@ import pandas as pd
 from backtesting.lib import crossover
 
 from finazsm.adapters import registry
+from finazsm.adapters.nautilus.venue import Setup
 from finazsm.market.synthetic import synthetic
+from finazsm.strategy.definition import parse
 from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Terms
 
@@ -65,6 +68,18 @@ def usual_backtesting_py() -> Run:
     return backtesting.Backtest(PRICES, Cross, cash=1e12, exclusive_orders=True).run
 
 
+def idle_nautilus(adapter: str, quotes: bool) -> Run:
+    """Without its quotes no order could fill, so this strategy sends none."""
+    never = Strategy("never", {}, parse('[rules]\nlong = "ema(close, 12) > 9 * ema(close, 26)"'))
+    setup, engine = (
+        Setup.of(Execution.NEXT_OPEN, (), 1)._replace(quotes=quotes),
+        registry.load(adapter)(Terms()),
+    )
+    patched = patch.object(Setup, "of", lambda *_: setup)
+    data = patched(engine.convert)(BARS)
+    return partial(patched(engine.backtest), data, never)
+
+
 def seconds(make: Callable[[], Run]) -> float:
     run, began = make(), time.process_time()
     run()
@@ -84,7 +99,23 @@ PAIRS = {
     "NT_ONLINE unpatched, over patched": (partial(ours, "NT_ONLINE_STOCK"), partial(ours, "NT_ONLINE")),
 }
 
+
+def show(title: str, measure: Callable[[], float]) -> None:
+    found = [measure() for _ in range(1 + ROUNDS)][1:]
+    print(f"{title}: {median(found):.2f} ({min(found):.2f} to {max(found):.2f})", flush=True)
+
+
+def ratio(one: Callable[[], Run], other: Callable[[], Run]) -> float:
+    return seconds(one) / seconds(other)
+
+
+def quotes_share(adapter: str) -> float:
+    with_them, without = (seconds(partial(idle_nautilus, adapter, quotes)) for quotes in (True, False))
+    return (with_them - without) / seconds(partial(ours, adapter))
+
+
 if __name__ == "__main__":
-    for title, (one, other) in PAIRS.items():
-        ratios = [seconds(one) / seconds(other) for _ in range(1 + ROUNDS)][1:]
-        print(f"{title}: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
+    for name in ("NT_ONLINE", "NT_RUST"):
+        show(f"The quotes' share of {name} under next_open", partial(quotes_share, name))
+    for title, pair in PAIRS.items():
+        show(title, partial(ratio, *pair))

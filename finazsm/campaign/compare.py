@@ -51,8 +51,9 @@ def _in_rounds(case: Case, rounds: Rounds, seed: int) -> Case:
     return replace(case, **vars(rounds), sequence=sequence)
 
 
-def _seen(sample: Sample) -> Estimate:
-    startup, timed = (sample.startup_ns or 0) + (sample.prepare_ns or 0), sample.wall_ns or 0
+def _seen(sample: Sample, round: list[Sample]) -> Estimate:
+    """Its start-up is all of its round but the timed runs."""
+    startup, timed = sample.process_ns - sum(one.wall_ns or 0 for one in round), sample.wall_ns or 0
     return Estimate((startup + timed) / 1e9, startup / 1e9, min(sample.cpu_ns or timed, timed) / 1e9, 0)
 
 
@@ -66,7 +67,7 @@ def _tried(plan: Plan, data: Path, expected: Output | None, method: str, fixed: 
         if any(sample.failed for sample in samples):
             return judge(plan, trial, samples)
         for sample in samples:
-            seen[sample.role].append(_seen(sample))
+            seen[sample.role].append(_seen(sample, samples))
         best = [min(seen[role], key=lambda one: one.timed_s) for role in ROLES]
         less, more = sorted(one.timed_s for one in best)
         waits = waits and bool(unaccounted(samples))
@@ -77,12 +78,6 @@ def _tried(plan: Plan, data: Path, expected: Output | None, method: str, fixed: 
     return _in_rounds(
         case, rounds_of(case, best, chosen if method == "auto" else method, fixed), plan.order_seed
     )
-
-
-def with_method(plan: Plan, data: Path, expected: Output | None) -> Plan:
-    """With the method and the rounds that suit its one case. If a first round fails, so will the next."""
-    tried = _tried(plan, data, expected, "auto", None)
-    return plan if isinstance(tried, Outcome) else replace(plan, cases=[tried])
 
 
 def _measured(

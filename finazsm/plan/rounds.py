@@ -8,9 +8,9 @@ from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
 SMALL_ROUND_S = 2.0
-TURNS_S = 55  # what the rounds in turns should fit, though there are 6 to 20
+SHORT_CASE_S, LONG_CASE_S = 26, 75  # what a case in turns should fit, if its runs are short or long
 CLOSE = 1.5  # sides within this factor need turns to be told apart
-MOST_ALONE_ROUNDS = 5  # before the turns
+ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
 EXTRA_SAMPLES = ((50, 5), (15, 3))  # a side so many times cheaper gets so many processes a round
 
 
@@ -62,8 +62,9 @@ def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int |
         method = Method.ALONE if against_turns(setup) else method_for(*(e.timed_s for e in estimates))
     if method == Method.TURNS:
         turns_s = round_s + sum(max(TURN_S - e.timed_s, 0) for e in estimates)
-        rounds = fixed or min(max(int(TURNS_S / turns_s) // 2 * 2, 6), 20)
-        alone = min(MOST_ALONE_ROUNDS, rounds)
+        budget_s = LONG_CASE_S if max(e.timed_s for e in estimates) >= TURN_S else SHORT_CASE_S
+        rounds = fixed or min(max(int((budget_s - ALONE_ROUNDS * round_s) / turns_s) // 2 * 2, 6), 20)
+        alone = min(ALONE_ROUNDS, rounds)
         return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
     if fixed:
         return Rounds(fixed, CASE_S + fixed * round_s)

@@ -8,7 +8,6 @@ from statistics import median
 from typing import Any
 
 from finazsm.adapters.protocol import STAGES
-from finazsm.campaign.compare import with_method
 from finazsm.errors import BadInput
 from finazsm.judge import gates, outcome, sequential
 from finazsm.judge.samples import Sample
@@ -16,6 +15,7 @@ from finazsm.judge.sequential import Decision
 from finazsm.judge.stats import Interval
 from finazsm.measure import pair
 from finazsm.plan.model import ROLES, Case, Method, Plan
+from finazsm.plan.rounds import against_turns
 from finazsm.progress import bar
 from finazsm.regress import untimed, workloads
 from finazsm.regress.trees import Trees
@@ -116,9 +116,10 @@ class Checker:
 
     def workload(self, planned: Case, title: str, deadline: float) -> Measured:
         trees, data, count = self.trees, self.folder / planned.slice, len(self.plan.cases)
+        if self.choose_method:  # two revisions of one engine are close
+            planned = replace(planned, method=Method.ALONE if against_turns(planned) else Method.TURNS)
         plan = replace(self.plan, cases=[planned], settings=replace(self.plan.settings, quiet_wait_s=0))
         found = Measured(title, Decision.INCONCLUSIVE, untimed.differing(trees, plan, planned, data))
-        plan = with_method(plan, data, None) if self.choose_method else plan
         fewest = sequential.fewest_rounds(count) + ALONE_ROUNDS * (plan.cases[0].method == Method.TURNS)
         with bar(title, fewest) as advance:
             for case, rows in _rounds(plan, data):

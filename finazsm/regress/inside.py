@@ -16,7 +16,7 @@ from finazsm.plan.model import COLD_MODES
 from finazsm.plan.work import IndicatorSweeps
 from finazsm.regress.profile import charged
 
-PROFILE_S, FEWEST_RUNS, PATIENCE_S = 1.0, 5, 5.0
+PROFILE_S, FEWEST_RUNS, PATIENCE_S = 1.0, 3, 2.0
 
 
 def _profile(runner: Runner, request: dict[str, Any]) -> dict[str, float]:

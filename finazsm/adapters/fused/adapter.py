@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from finazsm.adapters.fused.binding import Binding
 from finazsm.adapters.fused.memory import Columns
 from finazsm.adapters.fused.run import Run
-from finazsm.adapters.fused.shape import shape_of
+from finazsm.adapters.fused.shape import Shape, shape_of
 from finazsm.adapters.protocol import Adapter
 from finazsm.market.bars import Ints
 from finazsm.market.portfolio import Data
+from finazsm.strategy.definition import Definition
 from finazsm.strategy.model import Strategy
 from finazsm.trading.ledger import Fills
 
@@ -21,11 +22,18 @@ from finazsm.trading.ledger import Fills
 PASS_BYTES = 128 << 20
 
 
+@lru_cache(64)
+def _bound(shape: Shape, file: Definition, params: tuple[Any, ...], decimals: int, assets: int) -> Binding:
+    """The last step of compiling one strategy. It sees no bar."""
+    return Binding(shape, [Strategy("", dict(params), file)], decimals, assets)
+
+
 class Fused(Adapter):
     distributions = ("llvmlite",)
     settings = (
         "One compiled pass goes from bars to fills, so its whole time is booked to the simulation.",
         "The first call loads its machine code from a cache on disk, or compiles it if it is not there.",
+        "A process lays out a strategy's steps once, so warm modes do that before the clock starts.",
         "A sweep computes each distinct line once, and has one thread for each core it is given.",
     )
 
@@ -69,5 +77,9 @@ class Fused(Adapter):
         return run.summaries(last_close)
 
     def _bind(self, columns: Columns, candidates: Sequence[Strategy]) -> Binding:
-        shape = shape_of(candidates[0].defined, self.terms.execution)
+        first = candidates[0]
+        shape = shape_of(first.defined, self.terms.execution)
+        if len(candidates) == 1:
+            decimals = columns.decimals * ("money" in first.defined.ops or bool(first.defined.share))
+            return _bound(shape, first.defined, tuple(first.params.items()), decimals, columns.assets)
         return Binding(shape, candidates, columns.decimals, columns.assets)

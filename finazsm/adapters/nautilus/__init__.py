@@ -20,8 +20,8 @@ GAPS = Limit(
 )
 QUOTES = Limit(
     "next_open",
-    "About a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders can "
-    "fill at the next open. Orders that fill at the signal's close (--execution same_close) need none.",
+    "A fifth to a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders "
+    "can fill at the next open. With --execution same_close it gets none, but matches orders within bars.",
 )
 PATCH = Limit(
     "next_open|same_close",

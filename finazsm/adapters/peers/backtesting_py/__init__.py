@@ -14,5 +14,10 @@ ADAPTERS: dict[str, Builtin] = {
         cannot=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,
         races=True,
+        asides=(
+            Limit(
+                "", "backtesting.py is handed its signals ready-made. Code written from its docs is slower."
+            ),
+        ),
     )
 }

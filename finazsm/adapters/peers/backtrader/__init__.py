@@ -1,6 +1,6 @@
 """backtrader."""
 
-from finazsm.adapters.entry import Builtin
+from finazsm.adapters.entry import Builtin, Limit
 from finazsm.trading.contract import BothLevels
 
 ADAPTERS: dict[str, Builtin] = {
@@ -12,5 +12,11 @@ ADAPTERS: dict[str, Builtin] = {
         package="backtrader",
         both_levels=BothLevels.STOP_FIRST,
         races=True,
+        asides=(
+            Limit(
+                "",
+                "backtrader runs with its observers off and a faster feed. Code written from its docs is slower.",
+            ),
+        ),
     )
 }
