@@ -71,10 +71,8 @@ def usual_backtesting_py() -> Run:
 def idle_nautilus(adapter: str, quotes: bool) -> Run:
     """Without its quotes no order could fill, so this strategy sends none."""
     never = Strategy("never", {}, parse('[rules]\nlong = "ema(close, 12) > 9 * ema(close, 26)"'))
-    setup, engine = (
-        Setup.of(Execution.NEXT_OPEN, (), 1)._replace(quotes=quotes),
-        registry.load(adapter)(Terms()),
-    )
+    setup = Setup.of(Execution.NEXT_OPEN, (), 1)._replace(quotes=quotes)
+    engine = registry.load(adapter)(Terms())
     patched = patch.object(Setup, "of", lambda *_: setup)
     data = patched(engine.convert)(BARS)
     return partial(patched(engine.backtest), data, never)

@@ -23,13 +23,13 @@ def _profile(runner: Runner, request: dict[str, Any]) -> dict[str, float]:
     """The median of a second's runs. Sides that share a core read their CPU time, as they do in turns."""
     clock = time.thread_time_ns if request["shares_core"] else time.perf_counter_ns
     profiler = cProfile.Profile(clock, 1e-9)
-    bars = runner.first(Path(request["data"]), profiler.enable).bars
-    profiler.disable()
-    runs, began = [charged(profiler.getstats(), request["home"])], time.monotonic()
     repeats = runner.mode not in COLD_MODES and not isinstance(runner.work, IndicatorSweeps)
+    bars = runner.first(Path(request["data"]), (lambda: None) if repeats else profiler.enable).bars
+    profiler.disable()
+    runs, began = [] if repeats else [charged(profiler.getstats(), request["home"])], time.monotonic()
     while repeats and time.monotonic() - began < (PATIENCE_S if len(runs) < FEWEST_RUNS else PROFILE_S):
         profiler.clear()
-        profiler.runcall(runner.prepare(variants.raised(bars, len(runs))))
+        profiler.runcall(runner.prepare(variants.raised(bars, 1 + len(runs))))
         runs.append(charged(profiler.getstats(), request["home"]))
     return {name: median(run.get(name, 0) for run in runs) for name in set().union(*runs)}
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 from finazsm.errors import BadInput, suggestion
@@ -53,13 +53,13 @@ class Definition:
     constants: Mapping[Node, tuple[str, str]] = field(compare=False)  # each one's place and text
     fractions: Mapping[str, str] = field(compare=False)  # the places of the trail and the share, by key
 
-    @property
+    @cached_property
     def features(self) -> frozenset[str]:
         """What an engine must be able to do: short, stop, target, trail, cash_share, equity_share."""
         used = {name for name in ("short", "stop", "target") if getattr(self.rules, name)}
         return frozenset(used | set(self.fractions))
 
-    @property
+    @cached_property
     def ops(self) -> frozenset[str]:
         return frozenset(node.op for node in walk(self.rules))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,17 @@ class Program:
     @property
     def has_exits(self) -> bool:
         return bool(self.rules.stop or self.rules.target or self.trail)
+
+
+class Frozen(NamedTuple):
+    """All that an engine's translation of a strategy depends on, as the key of a cache."""
+
+    definition: Definition
+    params: tuple[tuple[str, Any], ...]
+    decimals: int  # 0 where the strategy has no amount of money
+
+    def thawed(self) -> "Strategy":
+        return Strategy("", dict(self.params), self.definition)
 
 
 @dataclass(frozen=True)
@@ -138,6 +149,10 @@ class Strategy:
             )
         if self.definition.share and self.definition.cash * 10**bars.decimals % 1:
             raise BadInput(f"{self.id}'s cash has more than the data's {bars.decimals} decimals. Round it.")
+
+    def frozen(self, decimals: int) -> Frozen:
+        file = self.defined
+        return Frozen(file, tuple(self.params.items()), decimals if file.share or "money" in file.ops else 0)
 
     def program(self, decimals: int) -> Program:
         definition, params = self.defined, self.params

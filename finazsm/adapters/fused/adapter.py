@@ -10,12 +10,12 @@ import numpy as np
 from finazsm.adapters.fused.binding import Binding
 from finazsm.adapters.fused.memory import Columns
 from finazsm.adapters.fused.run import Run
-from finazsm.adapters.fused.shape import Shape, shape_of
+from finazsm.adapters.fused.shape import shape_of
 from finazsm.adapters.protocol import Adapter
 from finazsm.market.bars import Ints
 from finazsm.market.portfolio import Data
-from finazsm.strategy.definition import Definition
-from finazsm.strategy.model import Strategy
+from finazsm.strategy.model import Frozen, Strategy
+from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills
 
 #: Candidates whose rows would take more memory than this are run in several passes.
@@ -23,9 +23,9 @@ PASS_BYTES = 128 << 20
 
 
 @lru_cache(64)
-def _bound(shape: Shape, file: Definition, params: tuple[Any, ...], decimals: int, assets: int) -> Binding:
+def _bound(strategy: Frozen, execution: Execution, assets: int) -> Binding:
     """The last step of compiling one strategy. It sees no bar."""
-    return Binding(shape, [Strategy("", dict(params), file)], decimals, assets)
+    return Binding(shape_of(strategy.definition, execution), [strategy.thawed()], strategy.decimals, assets)
 
 
 class Fused(Adapter):
@@ -77,9 +77,7 @@ class Fused(Adapter):
         return run.summaries(last_close)
 
     def _bind(self, columns: Columns, candidates: Sequence[Strategy]) -> Binding:
-        first = candidates[0]
-        shape = shape_of(first.defined, self.terms.execution)
         if len(candidates) == 1:
-            decimals = columns.decimals * ("money" in first.defined.ops or bool(first.defined.share))
-            return _bound(shape, first.defined, tuple(first.params.items()), decimals, columns.assets)
+            return _bound(candidates[0].frozen(columns.decimals), self.terms.execution, columns.assets)
+        shape = shape_of(candidates[0].defined, self.terms.execution)
         return Binding(shape, candidates, columns.decimals, columns.assets)

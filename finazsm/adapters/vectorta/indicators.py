@@ -121,9 +121,9 @@ class Lead(Indicator):
 
 
 class Highest(Indicator):
-    """`donchian` finds both extremes. The unwanted one costs it least on a constant."""
+    """`donchian` finds both extremes, and takes as long whatever the other one's input."""
 
-    picks = True
+    picks, edge = True, 0
 
     def __init__(self, line: Line, period: int, shift: int = 0) -> None:
         """A channel of the bars before is read from the input's history, and needs none of its own."""
@@ -135,15 +135,11 @@ class Highest(Indicator):
 
     def values(self, x: Floats, read: Reader) -> Floats:
         x = x[: len(x) - self.shift]
-        return self.edge(x, np.zeros(len(x)))
-
-    def edge(self, x: Floats, constant: Floats) -> Floats:
-        return vector_ta.donchian(x, constant, self.period)[0]
+        return vector_ta.donchian(x, x, self.period)[self.edge]
 
 
 class Lowest(Highest):
-    def edge(self, x: Floats, constant: Floats) -> Floats:
-        return vector_ta.donchian(constant, x, self.period)[2]
+    edge = 2
 
 
 class Rsi(Indicator):

@@ -6,6 +6,7 @@ the series. Signals are kept as the few bars at which the target changes.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 
@@ -14,19 +15,19 @@ import numpy as np
 from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.features import Feed, kept_lines, within_floats
 from finazsm.adapters.vectorta.indicators import Stddev
-from finazsm.adapters.vectorta.lines import Block
+from finazsm.adapters.vectorta.lines import Block, Line
 from finazsm.adapters.vectorta.signals import NO_INTENTS, Rule, Signal, joined, read_all, rules_of
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Ints
 from finazsm.market.portfolio import Data, Portfolio, assets_of
-from finazsm.strategy.model import Strategy
+from finazsm.strategy.model import Frozen, Strategy
 from finazsm.trading import ledger
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills, Intents
 
 Targets = list[Intents]  # each asset's
 
-BLOCK = 32_768  # bars, for one backtest
+BLOCK = 16_384  # bars, for one backtest
 SWEEP_BLOCK = 16_384  # shorter, because every period's line has to stay in the cache
 GROUP = 32  # candidates that go through the ledger together
 SWEEP_CELLS = 1 << 25  # the most indicator values that a sweep holds at a time
@@ -42,15 +43,23 @@ class Checkpoint:
     pending: Intents  # the order left by the last close, at bar -1
 
 
+@lru_cache(64)
+def _compiled(strategy: Frozen) -> tuple[Rule, list[Line]]:
+    (rule,) = rules_of([strategy.thawed()], strategy.decimals)
+    return rule, kept_lines(rule.lines)
+
+
 def _begun(data: Data, strategy: Strategy) -> list[tuple[Bars, Feed, Signal]]:
-    (rule,) = rules_of([strategy], data.decimals)
-    lines = kept_lines(rule.lines)
+    rule, lines = _compiled(strategy.frozen(data.decimals))
     return [(bars, Feed(lines), Signal(rule)) for bars in assets_of(data)]
 
 
 class Pipeline(Adapter):
     distributions = ("vector-ta",)
-    settings: tuple[str, ...] = ("Works in cache-sized blocks; a sweep computes each distinct period once.",)
+    settings: tuple[str, ...] = (
+        "Works in cache-sized blocks; a sweep computes each distinct period once.",
+        "A process translates a strategy once, so warm modes do that before the clock starts.",
+    )
 
     def remarks(self, strategy: Strategy) -> Iterator[str]:
         (rule,) = rules_of([strategy], 0)

@@ -45,8 +45,11 @@ def rules_of(candidates: Sequence[Strategy], decimals: int, sweep: bool = False)
     if mirrored and names in (LONG_ONLY, EITHER_SIDE) and "stddev" not in definition.ops:
         rules = bound(first.args, crossover=True)
         if all(a.weight == b.weight and a.offset == b.offset for a, b in (rule.lines for rule in rules)):
-            lead = None if sweep else graph.lead(*rules[0].lines)
-            return [rules[0]._replace(lines=[lead])] if lead else rules
+            if sweep:
+                return rules
+            if lead := graph.lead(*rules[0].lines):
+                return [rules[0]._replace(lines=[lead])]
+    # One run of any other crossover tests every bar: simple averages tie too often for the short cut.
     return bound(trees.values(), crossover=False)
 
 

@@ -3,6 +3,9 @@
 from finazsm.adapters.entry import Builtin, Limit
 from finazsm.trading.contract import BothLevels
 
+TUNED = Limit(
+    "next_open|same_close", "Here backtesting.py gets ready-made signals. Code from its docs is slower."
+)
 ADAPTERS: dict[str, Builtin] = {
     "BACKTESTING_PY": Builtin(
         "peers.backtesting_py.adapter:BacktestingPy",
@@ -14,10 +17,6 @@ ADAPTERS: dict[str, Builtin] = {
         cannot=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,
         races=True,
-        asides=(
-            Limit(
-                "", "backtesting.py is handed its signals ready-made. Code written from its docs is slower."
-            ),
-        ),
+        asides=(TUNED,),
     )
 }

@@ -3,6 +3,10 @@
 from finazsm.adapters.entry import Builtin, Limit
 from finazsm.trading.contract import BothLevels
 
+TUNED = Limit(
+    "next_open|same_close",
+    "Here backtrader has a faster feed and no observers. Code from its docs is slower.",
+)
 ADAPTERS: dict[str, Builtin] = {
     "BACKTRADER": Builtin(
         "peers.backtrader.adapter:Backtrader",
@@ -12,11 +16,6 @@ ADAPTERS: dict[str, Builtin] = {
         package="backtrader",
         both_levels=BothLevels.STOP_FIRST,
         races=True,
-        asides=(
-            Limit(
-                "",
-                "backtrader runs with its observers off and a faster feed. Code written from its docs is slower.",
-            ),
-        ),
+        asides=(TUNED,),
     )
 }
