@@ -11,7 +11,7 @@ from typer import Argument, Option
 from finazsm.cli import workload
 from finazsm.cli.data import with_read_options
 from finazsm.cli.flags import AsPortfolio, Json, TimeLimit
-from finazsm.cli.terminal import table
+from finazsm.cli.terminal import paragraphs, table
 from finazsm.errors import BadInput, say
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
@@ -78,7 +78,9 @@ def regress(
     ):
         check = Checker(both, frozen, folder, fail_above, method == "auto").check(budget_s)
     parts = [table(one[0], one[1:]) if isinstance(one, list) else one for one in summary.blocks(check)]
-    (say if as_json else print)("\n\n".join([*parts, f"{check.decision}: {summary.sentence(check)}"]))
+    (say if as_json else print)(
+        "\n\n".join([*parts, paragraphs([f"{check.decision}: {summary.sentence(check)}"])])
+    )
     if as_json:
         print(json.dumps(summary.as_json(check), indent=1))
     if markdown:

@@ -16,7 +16,7 @@ from finazsm.plan.model import COLD_MODES
 from finazsm.plan.work import IndicatorSweeps
 from finazsm.regress.profile import charged
 
-PROFILE_S, FEWEST_RUNS, PATIENCE_S = 1.0, 3, 2.0
+PROFILE_S = 1.0
 
 
 def _profile(runner: Runner, request: dict[str, Any]) -> dict[str, float]:
@@ -27,7 +27,7 @@ def _profile(runner: Runner, request: dict[str, Any]) -> dict[str, float]:
     bars = runner.first(Path(request["data"]), (lambda: None) if repeats else profiler.enable).bars
     profiler.disable()
     runs, began = [] if repeats else [charged(profiler.getstats(), request["home"])], time.monotonic()
-    while repeats and time.monotonic() - began < (PATIENCE_S if len(runs) < FEWEST_RUNS else PROFILE_S):
+    while repeats and time.monotonic() - began < PROFILE_S:
         profiler.clear()
         profiler.runcall(runner.prepare(variants.raised(bars, 1 + len(runs))))
         runs.append(charged(profiler.getstats(), request["home"]))

@@ -50,7 +50,7 @@ def _what_differed(check: Check) -> str:
 
 
 def _figures(one: Measured) -> Table:
-    rows = [[f"Alone: {one.title}", "Base", "Working tree"]]
+    rows = [[one.title, "Base", "Working tree"]]
     for name in FIGURES:
         show = size if name.endswith("bytes") else nanoseconds
         if name in one.base or name in one.work:
