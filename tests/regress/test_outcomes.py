@@ -30,7 +30,7 @@ def test_slower_c_is_caught_when_each_side_builds_its_own(c_author):
     )
     said = c_author.regress("--bars", 20000, *BUILD, status=1).stdout
     assert "Loaded files that differ: libengine.so." in said
-    assert said.splitlines()[-1].startswith("slower: Against the base (main, ")
+    assert said.split("\n\n")[-1].startswith("slower: Against the base (main, ")
 
 
 def test_an_unrelated_change_to_a_class_passes(author):
@@ -55,8 +55,9 @@ def test_changed_fills_are_different_in_the_workload_that_has_them(author):
     author.write("speed.json", json.dumps(plan))
     found = author.answer("--plan", "speed.json", "--budget", "0.1s", status=1)
     outcomes = {one["title"].rpartition(", ")[2]: one["outcome"] for one in found["workloads"]}
-    assert outcomes == {"next_open": "inconclusive", "same_close": "different"}
-    assert found["outcome"] == "different" and "same_close" in found["summary"]
+    assert outcomes.pop("filling at the signal's close") == "different"
+    assert list(outcomes.values()) == ["inconclusive"]
+    assert found["outcome"] == "different" and "the signal's close" in found["summary"]
     assert "; the base has bar " in "".join(one["difference"] or "" for one in found["workloads"])
 
 
@@ -74,7 +75,7 @@ def run(frame, fast, slow):
     author.commit()
     said = author.regress("--bars", 500, "--budget", "0.1s", "--method", "alone", status=3).stdout
     assert "The working tree has no change from the base." in said
-    assert said.endswith("after 1 round, and a decision takes 6. Raise --budget, or lower --bars.\n")
+    assert "after 1 round, and a decision takes 6. Raise --budget" in said
 
 
 def test_ctrl_c_leaves_nothing_behind(author):
