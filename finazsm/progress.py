@@ -1,5 +1,6 @@
 """A progress bar in words, on standard error."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ PLAIN_EVERY_S = 20  # between lines, where there is no terminal
 
 
 @contextmanager
-def bar(words: str, total: int) -> Iterator[Callable[[], None]]:
+def bar(words: str, total: int, deadline: float = math.inf) -> Iterator[Callable[[], None]]:
     """Yields what to call after each step. Only then is it drawn: an animation would be a noisy neighbour."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
@@ -26,7 +27,7 @@ def bar(words: str, total: int) -> Iterator[Callable[[], None]]:
     def advance() -> None:
         nonlocal done, said
         done, now = done + 1, time.monotonic()
-        left = duration((now - began) / done * max(total - done, 0))
+        left = duration(max(min((now - began) / done * (total - done), deadline - now), 0))
         text = f"{words}: {done:,} of {total:,}, about {left} left"
         progress.update(task, completed=done, description=text, refresh=shown)
         if not shown and done < total and now - said > PLAIN_EVERY_S:

@@ -1,8 +1,10 @@
 """One case without a campaign, through the same planning, measuring and judging."""
 
 import json
+import math
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -15,14 +17,23 @@ from finazsm.judge.outcome import Outcome, judge, unaccounted
 from finazsm.judge.samples import Sample
 from finazsm.market.bars import load, save
 from finazsm.measure.checker import expected_output
-from finazsm.measure.pair import machine, measure_case
+from finazsm.measure.pair import machine, measure_case, rounds
 from finazsm.plan import schedule
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.costs import Estimate
 from finazsm.plan.market import Market
 from finazsm.plan.model import HOW, ROLES, Case, Code, Method, Plan
-from finazsm.plan.rounds import CLOSE, Rounds, against_turns, method_for, rounds_of
+from finazsm.plan.rounds import (
+    CLOSE,
+    FEWEST_TURNS,
+    MOST_TURNS,
+    Rounds,
+    against_turns,
+    budget_s,
+    method_for,
+    rounds_of,
+)
 from finazsm.plan.settings import settings
 from finazsm.plan.work import Output
 from finazsm.progress import bar
@@ -46,9 +57,9 @@ def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tup
         yield plan, data
 
 
-def _in_rounds(case: Case, rounds: Rounds, seed: int) -> Case:
-    sequence = schedule.sequence(case.id, rounds.warmup_rounds + rounds.alone_rounds, rounds.rounds, seed)
-    return replace(case, **vars(rounds), sequence=sequence)
+def _in_rounds(case: Case, sized: Rounds, seed: int) -> Case:
+    sequence = schedule.sequence(case.id, sized.warmup_rounds + sized.alone_rounds, sized.rounds, seed)
+    return replace(case, **vars(sized), sequence=sequence)
 
 
 def _seen(sample: Sample, round: list[Sample]) -> Estimate:
@@ -57,8 +68,10 @@ def _seen(sample: Sample, round: list[Sample]) -> Estimate:
     return Estimate((startup + timed) / 1e9, startup / 1e9, min(sample.cpu_ns or timed, timed) / 1e9, 0)
 
 
-def _tried(plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None) -> Case | Outcome:
-    """The case as rounds that do not count show it should be measured; or such a round's own failure."""
+def _tried(
+    plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None
+) -> tuple[Case, float] | Outcome:
+    """The case as rounds that do not count show it should be measured, and its seconds; or their failure."""
     (case,) = plan.cases
     trial, seen = _in_rounds(case, Rounds(1, 0), plan.order_seed), {role: list[Estimate]() for role in ROLES}
     hasty, waits = replace(plan, settings=replace(plan.settings, quiet_wait_s=0)), True
@@ -75,29 +88,48 @@ def _tried(plan: Plan, data: Path, expected: Output | None, method: str, fixed: 
         # One short run can be off by half, so a near miss gets another look.
         if chosen is Method.TURNS or method != "auto" or against_turns(case) or more > 2 * CLOSE * less:
             break
-    return _in_rounds(
-        case, rounds_of(case, best, chosen if method == "auto" else method, fixed), plan.order_seed
-    )
+    sized, seconds = rounds_of(case, best, chosen if method == "auto" else method, fixed), math.inf
+    if sized.method is Method.TURNS and not fixed:  # a host drifts, so the clock says how many fit
+        seconds = budget_s(best)
+        most_s = rounds_of(case, best, Method.TURNS, MOST_TURNS).estimate_s
+        sized = replace(sized, rounds=MOST_TURNS, estimate_s=max(min(most_s, seconds), sized.estimate_s))
+    return _in_rounds(case, sized, plan.order_seed), seconds
+
+
+def _until(
+    deadline: float, plan: Plan, case: Case, data: Path, expected: Output | None, advance: Callable[[], None]
+) -> Outcome:
+    """Its rounds, or those that end in time. No result has a say in when they stop."""
+    samples: list[Sample] = []
+    uncounted, began = len(case.sequence) - case.rounds, time.monotonic()
+    for done, round in enumerate(rounds(plan, case, data, expected), 1):
+        samples += round
+        advance()
+        now = time.monotonic()
+        if done - uncounted >= FEWEST_TURNS and now + (now - began) > deadline:
+            return judge(plan, replace(case, rounds=done - uncounted, sequence=case.sequence[:done]), samples)
+        began = now
+    return judge(plan, case, samples)
 
 
 def _measured(
     plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None, shown: bool
 ) -> Outcome:
-    (case,) = plan.cases
+    (case,), seconds, began = plan.cases, math.inf, time.monotonic()
     if not fixed or (method == "auto" and not against_turns(case)):
         if isinstance(tried := _tried(plan, data, expected, method, fixed), Outcome):
             return tried
-        case = tried
-    rounds = len(case.sequence)
+        case, seconds = tried
+    total = len(case.sequence)
     case = replace(
-        case, sequence=schedule.sequence(case.id, rounds - case.rounds, case.rounds, plan.order_seed)
+        case, sequence=schedule.sequence(case.id, total - case.rounds, case.rounds, plan.order_seed)
     )
-    if not shown:
-        return judge(plan, case, measure_case(plan, case, data, expected))
-    pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
-    say(f"{pair}: {count(rounds, 'round')}, {HOW[Method(case.method)]}, about {duration(case.estimate_s)}")
-    with bar("Rounds", rounds) as advance:
-        return judge(plan, case, measure_case(plan, case, data, expected, advance=advance))
+    if shown:
+        pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
+        many = "up to " * math.isfinite(seconds) + count(total, "round")
+        say(f"{pair}: {many}, {HOW[Method(case.method)]}, about {duration(case.estimate_s)}")
+    with bar("Rounds", total, began + seconds) if shown else nullcontext(lambda: None) as advance:
+        return _until(began + seconds, plan, case, data, expected, advance)
 
 
 def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:

@@ -29,6 +29,7 @@ from finazsm.plan.catalog import one_entry, plan_name
 from finazsm.plan.costs import CASE_S
 from finazsm.plan.market import Market
 from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
+from finazsm.plan.rounds import AT_ONCE, SLOW_START_S
 from finazsm.plan.settings import settings
 from finazsm.plan.work import Output
 from finazsm.strategy.model import Strategy
@@ -37,8 +38,6 @@ from finazsm.words import count
 REFERENCE = "FUSED"
 ENGINE_S = 4.0  # what an engine's rounds may take, if the fewest that give an interval fit in it
 MOST_ROUNDS = 20
-AT_ONCE = 2  # first runs, whose times are never published; and the rounds of a slow starter
-SLOW_START_S = 1.0
 SYNTHETIC_BARS = 10_000
 
 
@@ -145,7 +144,7 @@ def _tried(plan: Plan, bars: Data) -> Plan:
     """Run every engine once, and size its rounds. One that fails here will stop at its first."""
     cases, too_slow, limit_s = [], {}, plan.settings.time_limit_s
     say(f"A first run of {count(len(plan.cases), 'engine')}, to check the fills and size the rounds:")
-    at_once = min(AT_ONCE, len(usable_cpus(plan.settings)))
+    at_once = min(AT_ONCE, len(usable_cpus(plan.settings)))  # these times are never published
     with tempfile.TemporaryDirectory(prefix="finazsm-") as folder, machine(), ThreadPool(at_once) as pool:
         save(bars, data := Path(folder, "bars.arrow"))
         run = partial(_first_run, plan, data, expected_output(plan.cases[0].work, bars))

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import cache, partial
@@ -69,7 +69,7 @@ class Sampler:
         with tempfile.TemporaryDirectory(prefix="finazsm-") as top:
             # A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 % of
             # a short run, so both sides' folders are equally long, and each round has another length.
-            folders = [Path(top, f"{place}{'_' * padding}") for place, padding in enumerate(paddings)]
+            folders = [Path(top, f"{place:02}{'_' * padding}") for place, padding in enumerate(paddings)]
             runs = [(getattr(case, slot.role), folder) for slot, folder in zip(slots, folders, strict=True)]
             taken = run_round(runs, request, case, plan.settings, self.probes)
         return [(self._sample(slots[place], one, repeats), one) for place, one in taken.items()]
@@ -135,18 +135,9 @@ def rounds(
 
 
 def measure_case(
-    plan: Plan,
-    case: Case,
-    data: Path,
-    expected: Output | None,
-    attempt: int = 1,
-    advance: Callable[[], None] = lambda: None,
+    plan: Plan, case: Case, data: Path, expected: Output | None, attempt: int = 1
 ) -> list[Sample]:
-    samples = []
-    for round in rounds(plan, case, data, expected, attempt):
-        samples += round
-        advance()
-    return samples
+    return [sample for round in rounds(plan, case, data, expected, attempt) for sample in round]
 
 
 def checked_bars(data: Path, planned_hash: str) -> Data:

@@ -8,10 +8,13 @@ from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
 SMALL_ROUND_S = 2.0
-SHORT_CASE_S, LONG_CASE_S = 26, 75  # what a case in turns should fit, if its runs are short or long
+SHORT_CASE_S, LONG_CASE_S = 27, 75  # what a case in turns should fit, if its runs are short or long
+FEWEST_TURNS, PLANNED_TURNS, MOST_TURNS = 6, 12, 20  # rounds; a comparison by itself may take the most
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
 EXTRA_SAMPLES = ((50, 5), (15, 3))  # a side so many times cheaper gets so many processes a round
+AT_ONCE, SLOW_START_S = 2, 1.0  # so many rounds of a slow starter are prepared together
+BATCH_S, BATCH_BYTES = 10, 2 << 30  # unless a round's runs are so long, or so large, that waiting costs more
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Rounds:
     method: Method = Method.ALONE
     alone_rounds: int = 0
     samples: dict[str, int] = field(default_factory=dict)
+    batch: int = 1
 
 
 def method_for(seconds_a: float, seconds_b: float) -> Method:
@@ -43,11 +47,30 @@ def against_turns(setup: Setup) -> str | None:
     return None
 
 
-def _round_s(sides: dict[str, Estimate], samples: dict[str, int]) -> float:
-    """Two processes start together, and run one after the other."""
-    present = [side for role, side in sides.items() if samples.get(role, 1)]
-    extra = sum(side.seconds * max(samples.get(role, 1) - 1, 0) for role, side in sides.items())
-    return max(s.startup_s for s in present) + sum(s.seconds - s.startup_s for s in present) + extra
+def budget_s(estimates: list[Estimate]) -> float:
+    return LONG_CASE_S if max(one.timed_s for one in estimates) >= TURN_S else SHORT_CASE_S
+
+
+def _round_s(sides: dict[str, Estimate], samples: dict[str, int], batch: int = 1) -> float:
+    """Processes are prepared two at a time, and run one after the other."""
+    processes = [side for role, side in sides.items() for _ in range(batch * samples.get(role, 1))]
+    preparing = sorted((one.seconds - one.timed_s for one in processes), reverse=True)
+    return (sum(preparing[::2]) + sum(one.timed_s for one in processes)) / batch
+
+
+def _batch(setup: Setup, estimates: list[Estimate]) -> int:
+    light = sum(e.timed_s for e in estimates) < BATCH_S and sum(e.bytes for e in estimates) < BATCH_BYTES
+    slow_starters = sum(e.startup_s >= SLOW_START_S for e in estimates)
+    return AT_ONCE if slow_starters == 1 and light and setup.cores == 1 else 1
+
+
+def _alone(
+    setup: Setup, sides: dict[str, Estimate], warmup: int, rounds: int, samples: dict[str, int]
+) -> Rounds:
+    batch = _batch(setup, list(sides.values()))
+    together, left = divmod(warmup + rounds, batch)
+    seconds = together * batch * _round_s(sides, samples, batch) + left * _round_s(sides, samples)
+    return Rounds(rounds, CASE_S + seconds, warmup, samples=samples, batch=batch)
 
 
 def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int | None) -> Rounds:
@@ -62,15 +85,15 @@ def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int |
         method = Method.ALONE if against_turns(setup) else method_for(*(e.timed_s for e in estimates))
     if method == Method.TURNS:
         turns_s = round_s + sum(max(TURN_S - e.timed_s, 0) for e in estimates)
-        budget_s = LONG_CASE_S if max(e.timed_s for e in estimates) >= TURN_S else SHORT_CASE_S
-        rounds = fixed or min(max(int((budget_s - ALONE_ROUNDS * round_s) / turns_s) // 2 * 2, 6), 20)
+        fitting = int((budget_s(estimates) - ALONE_ROUNDS * round_s) / turns_s) // 2 * 2
+        rounds = fixed or min(max(fitting, FEWEST_TURNS), PLANNED_TURNS)
         alone = min(ALONE_ROUNDS, rounds)
         return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
     if fixed:
-        return Rounds(fixed, CASE_S + fixed * round_s)
+        return _alone(setup, sides, 0, fixed, {})
     small = sum(e.seconds for e in estimates) < SMALL_ROUND_S
     warmup, rounds = (3, 20) if small or scenario.all_rounds(setup.bars) else (0, 5)
     cheap = min(sides, key=lambda role: sides[role].seconds)
     gap = max(e.seconds for e in estimates) / sides[cheap].seconds
     samples = next(({cheap: count} for times, count in EXTRA_SAMPLES if gap > times), {})
-    return Rounds(rounds, CASE_S + (warmup + rounds) * _round_s(sides, samples), warmup, samples=samples)
+    return _alone(setup, sides, warmup, rounds, samples)

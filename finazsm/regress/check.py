@@ -98,6 +98,7 @@ def _rounds(plan: Plan, data: Path) -> Iterator[tuple[Case, list[Sample]]]:
         alone, most = ALONE_ROUNDS if method == Method.TURNS else 0, sequential.MOST_ROUNDS
         sequence = [("AB", "BA")[number % 2] for number in range(alone + most)]
         counts: dict[str, Any] = {"warmup_rounds": 0, "alone_rounds": alone, "rounds": most, "samples": {}}
+        counts["batch"] = 1  # it may stop after any round
         case, rows = replace(plan.cases[0], method=method, sequence=sequence, **counts), []
         for samples in pair.rounds(plan, case, data, None):
             rows += samples

@@ -7,7 +7,10 @@ import signal
 import pytest
 from driving import eventually
 
+from finazsm.campaign.compare import compare
 from finazsm.measure import software
+from finazsm.plan.market import Market
+from finazsm.plan.settings import requested
 
 HEAD = (
     "import os, pathlib, pickle, time\nimport finazsm\n\ndef run(w):\n    return finazsm.run('ORACLE', w)\n\n"
@@ -146,6 +149,14 @@ seen = []
 def test_every_repeats_output_is_checked(user, mine, body, reason):
     sides = mine(f"kept = {{}}\ndef tried(w):\n    {body}")
     assert reason in user.compare(*sides, *TURNS, rounds=1, status=1)["reason"]
+
+
+def test_a_comparison_in_turns_stops_by_the_clock_with_the_fewest_rounds_for_a_verdict(monkeypatch):
+    monkeypatch.setattr("finazsm.plan.rounds.SHORT_CASE_S", 0)
+    sides = {"subjects": ["ORACLE"], "reference": "ORACLE", "method": "turns"}
+    outcome = compare(Market(), requested("warn"), bars=[500], **sides)
+    assert (outcome.speedup.published, outcome.speedup.coverage) == (True, 1 - 2 / 2**6)
+    assert sum(row.in_turns for row in outcome.rows) == 2 * outcome.case.rounds == 12
 
 
 def test_indicators_take_turns_too(user):

@@ -81,6 +81,11 @@ def test_the_size_of_a_case_fixes_its_rounds(plan_of):
     }
 
 
+def test_only_a_slow_starters_short_rounds_are_prepared_in_pairs(plan_of):
+    plan = plan_of(entry(subjects=["NT_ONLINE", "FUSED"], bars=[10_000, 10**6]))
+    assert [(c.subject, c.bars) for c in plan.cases if c.batch > 1] == [("NT_ONLINE", 10_000)]
+
+
 def test_candidates_are_distinct_valid_and_never_repeated_to_reach_k(plan_of):
     listed = [(c["fast"], c["slow"]) for c in json.loads(full().to_json())["candidates"]["P01"]]
     assert len(set(listed)) == 10_000
