@@ -7,7 +7,7 @@ from finazsm.adapters.peers import backtesting_py, backtrader, ml4t, raptorbt, t
 PLAIN = {
     "ORACLE": Builtin(
         "plain:Oracle",
-        "The oracle",
+        "Oracle",
         "plain loops, 50 digits",
         kinds=(Kind.BACKTEST, Kind.INDICATOR),
     ),

@@ -75,7 +75,13 @@ def standings(results: Results, decimals: int) -> list[Standing]:
     found = [_standing(outcome, decimals) for outcome in results.outcomes]
     found += [Standing(name, registry.title(name), reason=why) for name, why in results.plan.absent.items()]
     reference = results.plan.cases[0].reference
-    return sorted(found, key=lambda one: (one.adapter != reference, not one.parity, one.median_ns or inf))
+    pace = next(one.median_ns for one in found if one.adapter == reference) or 1
+
+    def place(one: Standing) -> tuple[bool, bool, float]:
+        """By ratio, as a host drifts between cases."""
+        return one.adapter != reference, not one.parity, one.paired or (one.median_ns or inf) / pace
+
+    return sorted(found, key=place)
 
 
 def ambiguity(results: Results, bars: Data) -> Ambiguity | None:

@@ -6,7 +6,7 @@ from finazsm.adapters.registry import title
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import Event
 from finazsm.plan.model import Case
-from finazsm.words import duration
+from finazsm.words import count, duration
 
 PRIOR_S = 60  # the estimate is trusted as much as this long a run
 
@@ -49,7 +49,8 @@ class Tally:
 
 def described(case: Case) -> str:
     other = "itself" if case.is_control else title(case.reference)
-    return f"{title(case.subject)} against {other}: {case.work.title} on {case.bars:,} bars"
+    assets = f" of {count(case.assets, 'asset')}" if case.assets else ""
+    return f"{title(case.subject)} against {other}: {case.work.title} on {case.bars:,} bars{assets}"
 
 
 def progress(campaign: Campaign) -> str:

@@ -11,7 +11,7 @@ from finazsm.report import league
 from finazsm.report.document import Block, Text, small_table
 from finazsm.report.grids import Family, families, spans, tally
 from finazsm.report.items import Item, Point, distinct, grouped, on_host
-from finazsm.report.phrases import ABSENT, as_long, bounded, judged, memory, pair, rivals, time
+from finazsm.report.phrases import ABSENT, as_long, bounded, judged, memory, rivals, time
 from finazsm.words import count, listed, ratio
 
 FEWEST_DENSITIES = 3  # any two points lie on a line
@@ -126,12 +126,14 @@ def sweeps(found: list[Item]) -> list[Block]:
         return f"{time(point.time / point.item.candidates)} each; {memory(point.median('rss_peak_bytes'))}"
 
     every = families(found, "search")[:2]
-    best = min((p for own in every[0].curves.values() for p in own), key=lambda p: p.time / p.item.candidates)
+    shown = (point for family in every for own in family.curves.values() for point in own)
+    best = min(shown, key=lambda point: point.time / point.item.timed_bars / point.item.candidates)
     said = (
-        f"At best, one setting took {time(best.time / best.item.candidates)}: that is {best.engine}, "
-        f"for {best.item.about()}. Beside each time stands the peak memory."
+        f"Bar for bar, a setting was cheapest on {best.engine}: {time(best.time / best.item.candidates)} "
+        f"each, for {best.item.about()}. Beside each time stands the peak memory."
     )
-    return [Text(said), *(one.table("Settings", lambda p: f"{p.item.candidates:,}", cell) for one in every)]
+    tables = (one.table("Search", lambda p: count(p.item.candidates, "setting"), cell) for one in every)
+    return [Text(said), *tables]
 
 
 def _fit(curve: list[Point]) -> list[str]:
@@ -187,8 +189,9 @@ def pools(found: list[Item]) -> list[Block]:
     if not (cases := rivals(found)):
         return leagues(found)
     rows = [[item.about(), judged(item), starts(item)] for item in cases]
+    one, other = (cases[0].names[role] for role in ROLES)
     return [
-        Text(f"{pair(cases[0])}, in {count(len(cases), 'case')}: {tally(cases)}."),
+        Text(f"The time of {one}, against that of {other}: {tally(cases)} of {count(len(cases), 'case')}."),
         small_table(["Work", "Ratio", "Starting the pool, which is outside that ratio"], rows),
     ]
 

@@ -187,6 +187,14 @@ def test_bad_input_gets_one_message_and_status_2(user, arguments, message):
     assert done.stdout == ""
 
 
+def test_plain_names_in_any_case_and_help_without_types(user):
+    flags = "--strategy", "SMA-Cross", "--cache-mode", "warm-data", "--on-noise", "warn"
+    found = user.compare("Pipeline", "oracle", *flags, rounds=1)
+    assert found["published"] and "-P02-WARM_DATA-VTA_PIPELINE-" in found["case_id"]
+    said = user.finazsm("compare", "-h").stdout
+    assert "--on-noise" in said and "<bool>" not in said
+
+
 @pytest.mark.engine
 def test_backtest_writes_exact_decimals_in_the_datas_currency(user):
     bars = synthetic(400)

@@ -96,6 +96,11 @@ def test_a_function_that_fails_is_told_from_its_own_code(command, body, message)
 def test_a_decorated_function_gets_a_published_ratio(user):
     user.write("mine.py", CROSS)
     assert user.compare("mine.py:run", "ORACLE", "--strategy", "P02", rounds=1)["published"]
+    user.plan(
+        {"subjects": ["mine.py:run"], "reference": "oracle", "bars": [500], "strategies": ["sma-cross"]}
+    )
+    user.measure()
+    assert "Both made the same" in (user.campaign / "report.md").read_text()
 
 
 @pytest.mark.engine

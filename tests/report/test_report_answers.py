@@ -182,7 +182,9 @@ def test_a_sweep_is_told_by_setting_with_its_memory_and_its_proof():
         measured(case("B06", "X", candidates=k), 2 * k * MS, subject={"rss_peak_bytes": (90 + k) << 20})
         for k in (10, 100)
     ]
-    assert answer(*cases)[2] == "100 | 10.0 µs each; 100 MiB | 2.00 ms each; 190 MiB"
+    assert answer(*cases)[2] == "100 settings | 10.0 µs each; 100 MiB | 2.00 ms each; 190 MiB"
+    longer = measured(case("B06", "Y", candidates=1000, bars=10**6), MS // 2)
+    assert "cheapest on Y: 500 ns each" in answer(*cases, longer)[0]
     assert "the oracle checks 8 of them" in section("cases-B06", *cases)[-1]
 
 

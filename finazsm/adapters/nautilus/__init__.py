@@ -21,7 +21,7 @@ GAPS = Limit(
 QUOTES = Limit(
     "next_open",
     "A fifth to a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders "
-    "can fill at the next open. With --execution same_close it gets none, but matches orders within bars.",
+    "can fill at the next open. Filling at the close needs none, but has it match orders within bars.",
 )
 PATCH = Limit(
     "next_open|same_close",
