@@ -77,6 +77,8 @@ class _File:
             self.top = tomllib.loads(text, parse_float=Decimal)
         except (ValueError, ArithmeticError, RecursionError) as error:
             remedy = f'Mend that; an expression goes in straight quotes, like long = "{RULE}"'
+            if "\N{NO-BREAK SPACE}" in text:
+                remedy = "It has no-break spaces, as text copied from a page may. Type plain ones"
             raise BadInput(f"{origin} is not valid TOML: {error}. {remedy}.") from None
         self.only(self.top, (*TOP, *TABLES), "")
         for name, keys in TABLES.items():

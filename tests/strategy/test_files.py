@@ -57,6 +57,7 @@ def rule(text):
         ('[rule]\nlong = "close > open"', "line 1, rule: unknown table. Did you mean rules?"),
         (f"{LONG}stop = 5", "line 3, rules.stop: unknown key. It belongs under [exits]"),
         ("[rules]\nlong = close > open", "not valid TOML"),
+        ("[rules]\nlong =\N{NO-BREAK SPACE}1", "no-break spaces"),
         ("", "it never trades"),
         (f'{LONG}[exits]\nstop = "rsi(close, 3)"', "Give a distance in price"),
         (f"{LONG}[exits]\nstop = 1\ntrail = 0.1", "takes the place of stop"),
