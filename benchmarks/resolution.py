@@ -27,13 +27,14 @@ from finazsm.plan.settings import requested
 
 YARDSTICKS = Path(__file__).with_name("yardsticks.py").resolve()
 SETUP = """
+from pathlib import Path
 from finazsm.adapters import registry
 from finazsm.market.bars import load
 from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Terms
 strategy = Strategy.of("ema-cross")
 adapter = registry.load({adapter!r})(Terms()).expecting(strategy, ())
-data = adapter.convert(load({bars!r}))
+data = adapter.convert(load(Path({bars!r})))
 """
 CALL = "adapter.backtest(data, strategy)"
 Found = tuple[str, float | None]  # the verdict on the first side, and the ratio

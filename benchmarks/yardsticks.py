@@ -1,16 +1,24 @@
 """Adapters that exist to be measured against.
 
 `NT_ONLINE_2` is that engine with 2 % more bars to run, and so on for any built-in one and any whole
-percentage. Each first runs a short piece of the series and throws the result away. Only that piece's length
-differs between two of them, so the difference is the work on those bars and not the cost of a call.
+percentage. The bars come after the series, and their fills are thrown away. They are part of the one run: a
+run of their own can leave the heap grown, and so save the next as much time as they cost.
 """
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 import finazsm
 from finazsm.adapters import registry
+from finazsm.market.bars import COLUMNS, Bars
 
-LEAST_BARS = 100
+
+def longer(bars: Bars, more: int) -> Bars:
+    """The series, and then its last bars backwards, a second apart."""
+    tail = replace(bars[: -more - 1 : -1], timestamp=bars.timestamp[-1] + np.arange(1, more + 1) * 10**9)
+    return replace(bars, **{name: np.append(getattr(bars, name), getattr(tail, name)) for name in COLUMNS})
 
 
 def __getattr__(name: str) -> type[finazsm.Adapter]:
@@ -19,13 +27,12 @@ def __getattr__(name: str) -> type[finazsm.Adapter]:
         raise AttributeError(name)
 
     class WithMore(registry.load(engine)):
-        def convert(self, bars: Any) -> Any:
-            return super().convert(bars[: LEAST_BARS + len(bars) * int(percent) // 100]), super().convert(
-                bars
-            )
+        def convert(self, bars: Bars) -> Any:
+            return super().convert(longer(bars, len(bars) * int(percent) // 100)), len(bars)
 
         def backtest(self, data: Any, strategy: Any) -> Any:
-            super().backtest(data[0], strategy)
-            return super().backtest(data[1], strategy)
+            fills = super().backtest(data[0], strategy)
+            kept = np.searchsorted(fills["bar"], data[1])
+            return {column: values[:kept] for column, values in fills.items()}
 
     return WithMore

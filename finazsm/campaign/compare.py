@@ -28,6 +28,7 @@ from finazsm.plan.rounds import (
     CLOSE,
     FEWEST_TURNS,
     MOST_TURNS,
+    TRIED_ALONE_ROUNDS,
     Rounds,
     against_turns,
     budget_s,
@@ -93,6 +94,7 @@ def _tried(
         seconds = budget_s(best)
         most_s = rounds_of(case, best, Method.TURNS, MOST_TURNS).estimate_s
         sized = replace(sized, rounds=MOST_TURNS, estimate_s=max(min(most_s, seconds), sized.estimate_s))
+        sized = sized if waits else replace(sized, alone_rounds=TRIED_ALONE_ROUNDS)
     return _in_rounds(case, sized, plan.order_seed), seconds
 
 

@@ -113,7 +113,7 @@ def rounds(
     if case.timed and case.method == Method.ALONE:
         sampler.probes.wait_for_quiet(plan.thresholds, plan.settings.quiet_wait_s)
     alone: list[Sample] = []
-    costs: list[float] = []  # of one more run, for the slower side of each round alone
+    costs: list[float] = []  # of one more run, for the slower side of each round alone, or of the last
     numbers = range(len(case.sequence))
     for first in numbers[:: case.batch]:
         slots = [slot for number in numbers[first : first + case.batch] for slot in round_of(case, number)]
@@ -132,6 +132,8 @@ def rounds(
                 if not checker.rules_differ([taken for _, taken in done]):  # or repeats cannot be compared
                     slower = max((sample.cpu_ns or 0) + taken.setup_ns for sample, taken in done)
                     costs.append(slower + RAISING_NS * case.bars * (case.assets or 1))
+            elif cost := max(taken.repeat_ns for _, taken in done):
+                costs = [cost]
 
 
 def measure_case(

@@ -103,6 +103,7 @@ class Taken:
     output: Output = field(default_factory=dict)
     both_levels: str = ""  # the rule that it applied
     setup_ns: int = 0
+    repeat_ns: int = 0  # what each repeat cost, its preparation included
     repeat_digests: list[str | None] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
 
@@ -170,9 +171,9 @@ def _started(
             own |= {"core": max(cpus) if case.cores == 1 else None}
             (folder / "request.json").write_text(json.dumps(request | own))
             command = environment.command(adapter, sample.__name__, str(folder))
-            variables = (
-                os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores)) | ALLOCATORS[case.allocator]
-            )
+            # Otherwise the holes left by each repeat's bars decide how many pages the engine must fault in.
+            allocator = ALLOCATORS["raised" if request["offsets"] else case.allocator]
+            variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores)) | allocator
             variables["FINAZSM_SPAWNED_NS"] = str(time.monotonic_ns())
             log = stack.enter_context((folder / "printed").open("wb"))
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}

@@ -75,7 +75,7 @@ def _printed() -> int:
 
 def _repeat(runner: Runner, first: Timed, offsets: list[int]) -> dict[str, Any]:
     """The mean times of runs on raised bars, and what the parent needs to check each one."""
-    runs, digests, work = [], [], runner.work
+    runs, digests, work, began = [], [], runner.work, time.process_time_ns()
     for offset in offsets:
         bars = variants.raised(first.bars, offset)
         output, times = runner.again(bars)
@@ -84,7 +84,9 @@ def _repeat(runner: Runner, first: Timed, offsets: list[int]) -> dict[str, Any]:
             digests.append(None if variants.follows(work, first.output, output, bars, offset) else "wrong")
         else:
             digests.append(output_digest(output))
-    return clock.mean(runs) | {"repeat_digests": digests}
+    each_ns = (time.process_time_ns() - began) // len(runs)
+    settled = runs[len(runs) // 10 :]  # the first ones still grow the heap
+    return clock.mean(settled) | {"repeat_digests": digests, "repeat_ns": each_ns}
 
 
 def _keeps_answers(runner: Runner, first: Timed) -> bool:

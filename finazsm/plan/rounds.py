@@ -12,6 +12,7 @@ SHORT_CASE_S, LONG_CASE_S = 27, 75  # what a case in turns should fit, if its ru
 FEWEST_TURNS, PLANNED_TURNS, MOST_TURNS = 6, 12, 20  # rounds; a comparison by itself may take the most
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
+TRIED_ALONE_ROUNDS = 3  # where a first round has shown them fit
 EXTRA_SAMPLES = ((50, 5), (15, 3))  # a side so many times cheaper gets so many processes a round
 AT_ONCE, SLOW_START_S = 2, 1.0  # so many rounds of a slow starter are prepared together
 BATCH_S, BATCH_BYTES = 10, 2 << 30  # unless a round's runs are so long, or so large, that waiting costs more

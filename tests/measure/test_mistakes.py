@@ -136,6 +136,18 @@ seen = []
     assert all(side["median_ns"] and side["steady_state_ns"] for side in found["sides"].values())
 
 
+def test_repeats_keep_freed_memory_and_a_first_run_has_the_allocator_as_it_comes(user, mine):
+    sides = mine(
+        """def tried(w):
+    open(f"kept.{os.getpid()}", "a").write("ny"["MALLOC_TRIM_THRESHOLD_" in os.environ])
+    return run(w)
+"""
+    )
+    assert user.compare(*sides, *TURNS, rounds=1)["steady_state"]
+    alone, in_turns = sorted((file.read_text() for file in user.folder.glob("kept.*")), key=len)
+    assert (set(alone), set(in_turns)) == ({"n"}, {"y"})
+
+
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
