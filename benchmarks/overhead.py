@@ -26,14 +26,14 @@ def write_plan(rounds: int, **entry: object) -> None:
 
 
 def per_case() -> None:
-    """From one case's end to the next one's, less the lives of its sample processes."""
+    """From one case's end to the next one's, less its rounds, whose processes live side by side."""
     write_plan(5, bars=list(range(1000, 1012)))
     subprocess.run(RUN, capture_output=True, check=True)
     results = read_results(find())
     tries = [results.attempts[outcome.case.id][-1] for outcome in results.outcomes]
     gaps = [b.started_at_ns + b.duration_ns - a.started_at_ns - a.duration_ns for a, b in pairwise(tries)]
     costs = [
-        gap - sum(row["process_ns"] for row in o.rows)
+        gap - sum(max(row.process_ns for row in o.rows if row.round == n) for n in range(o.case.rounds))
         for gap, o in zip(gaps, results.outcomes[1:], strict=True)
     ]
     print(f"per case: median {median(costs) / 1e9:.2f} s, most {max(costs) / 1e9:.2f} s, of {len(costs)}")

@@ -6,19 +6,26 @@ run of their own can leave the heap grown, and so save the next as much time as 
 """
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 import finazsm
 from finazsm.adapters import registry
-from finazsm.market.bars import COLUMNS, Bars
+from finazsm.market.bars import Bars
+
+
+@cache
+def clock(count: int) -> dict[str, np.ndarray]:
+    return {"timestamp": np.arange(1, count + 1) * 60 * 10**9, "volume": np.full(count, 1000.0)}
 
 
 def longer(bars: Bars, more: int) -> Bars:
-    """The series, and then its last bars backwards, a second apart."""
-    tail = replace(bars[: -more - 1 : -1], timestamp=bars.timestamp[-1] + np.arange(1, more + 1) * 10**9)
-    return replace(bars, **{name: np.append(getattr(bars, name), getattr(tail, name)) for name in COLUMNS})
+    """The series' prices, and then its last ones backwards."""
+    prices = {name: getattr(bars, name) for name in ("open", "high", "low", "close")}
+    mirrored = {name: np.append(column, column[: -more - 1 : -1]) for name, column in prices.items()}
+    return replace(bars, **mirrored, **clock(len(bars) + more))
 
 
 def __getattr__(name: str) -> type[finazsm.Adapter]:

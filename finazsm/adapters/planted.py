@@ -2,6 +2,8 @@
 
 from time import thread_time_ns
 
+import numpy as np
+
 from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.pipeline import Pipeline
 from finazsm.market.bars import Bars
@@ -10,13 +12,13 @@ from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import FILL_COLUMNS
 from finazsm.trading.ledger import Fills
 
-NO_FILLS: dict[str, list[int]] = {name: [] for name in FILL_COLUMNS}
+NO_FILLS: Fills = {name: np.empty(0, np.int64) for name in FILL_COLUMNS}  # converting lists is timed
 
 
 class Idle(Adapter):
     """Does nothing, so its wall time is the harness's own."""
 
-    def backtest(self, data: Bars, strategy: Strategy) -> dict[str, list[int]]:
+    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
         return NO_FILLS
 
 

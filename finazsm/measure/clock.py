@@ -53,3 +53,13 @@ def timed(adapter: Adapter, call: Callable[[], T]) -> tuple[T, Times]:
 def mean(runs: Sequence[Times]) -> Times:
     columns = {name: [run[name] for run in runs] for name in runs[0]}
     return {name: None if None in values else sum(values) // len(values) for name, values in columns.items()}
+
+
+def typical(a: Sequence[int], b: Sequence[int]) -> tuple[int, int]:
+    """Two sides' mean times, without the fifth of their pairs of repeats that lean most to either side.
+
+    A burst of the host's lands on one repeat of one side, and would move a plain mean by per cents.
+    """
+    pairs, cut = sorted(zip(a, b, strict=True), key=lambda pair: pair[0] / max(pair[1], 1)), len(a) // 5
+    kept = pairs[cut : len(pairs) - cut]
+    return sum(one for one, _ in kept) // len(kept), sum(other for _, other in kept) // len(kept)

@@ -18,7 +18,7 @@ from finazsm.judge.outcome import method_of
 from finazsm.judge.samples import Sample, Slot, round_of
 from finazsm.market.bars import load
 from finazsm.market.portfolio import Data
-from finazsm.measure import software
+from finazsm.measure import clock, software
 from finazsm.measure.checker import Checker
 from finazsm.measure.probes import Probes
 from finazsm.measure.process import Taken, run_round, usable_cpus
@@ -72,6 +72,9 @@ class Sampler:
             folders = [Path(top, f"{place:02}{'_' * padding}") for place, padding in enumerate(paddings)]
             runs = [(getattr(case, slot.role), folder) for slot, folder in zip(slots, folders, strict=True)]
             taken = run_round(runs, request, case, plan.settings, self.probes)
+        if len(times := [one.cpu_times for one in taken.values() if one.cpu_times]) == 2:
+            for one, cpu_ns in zip(taken.values(), clock.typical(*times), strict=True):
+                one.columns["cpu_ns"] = cpu_ns
         return [(self._sample(slots[place], one, repeats), one) for place, one in taken.items()]
 
     def _sample(self, slot: Slot, taken: Taken, repeats: int) -> Sample:

@@ -104,6 +104,7 @@ class Taken:
     both_levels: str = ""  # the rule that it applied
     setup_ns: int = 0
     repeat_ns: int = 0  # what each repeat cost, its preparation included
+    cpu_times: list[int] = field(default_factory=list)  # of each timed repeat
     repeat_digests: list[str | None] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
 

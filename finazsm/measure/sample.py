@@ -86,7 +86,8 @@ def _repeat(runner: Runner, first: Timed, offsets: list[int]) -> dict[str, Any]:
             digests.append(output_digest(output))
     each_ns = (time.process_time_ns() - began) // len(runs)
     settled = runs[len(runs) // 10 :]  # the first ones still grow the heap
-    return clock.mean(settled) | {"repeat_digests": digests, "repeat_ns": each_ns}
+    apart = {"repeat_digests": digests, "repeat_ns": each_ns, "cpu_times": [run["cpu_ns"] for run in settled]}
+    return clock.mean(settled) | apart
 
 
 def _keeps_answers(runner: Runner, first: Timed) -> bool:

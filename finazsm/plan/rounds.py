@@ -8,7 +8,7 @@ from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
 SMALL_ROUND_S = 2.0
-SHORT_CASE_S, LONG_CASE_S = 27, 75  # what a case in turns should fit, if its runs are short or long
+SHORT_CASE_S, LONG_CASE_S = 27, 65  # what a case in turns should fit, if its runs are short or long
 FEWEST_TURNS, PLANNED_TURNS, MOST_TURNS = 6, 12, 20  # rounds; a comparison by itself may take the most
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
