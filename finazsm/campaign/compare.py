@@ -40,7 +40,7 @@ from finazsm.plan.work import Output
 from finazsm.progress import bar
 from finazsm.words import count, duration
 
-MOST_TRIALS = 3
+MOST_TRIALS = 5
 
 
 @contextmanager
