@@ -7,10 +7,11 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from finazsm.plan.model import Case, Settings
 from finazsm.plan.work import Output
 from finazsm.words import duration, size
 
+RELAY_FROM = 12  # repeats. A run so short suffers more from being cut in two than it gains by sharing moments
 WATCH_S, DYING_S = 0.25, 5
 OVER_MEMORY = "used more than {} of memory. Raise BENCH_MEM_LIMIT if that is right"
 PR_SET_CHILD_SUBREAPER = 36
@@ -178,9 +180,8 @@ def _started(
             variables["FINAZSM_SPAWNED_NS"] = str(time.monotonic_ns())
             log = stack.enter_context((folder / "printed").open("wb"))
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            process = stack.enter_context(
-                tethered(command, cpus, [its_ear, its_mouth], env=variables, **streams)
-            )
+            kept = [fd for fd in (its_ear, its_mouth, request["baton"]) if fd is not None]
+            process = stack.enter_context(tethered(command, cpus, kept, env=variables, **streams))
         finally:
             os.close(its_ear)
             os.close(its_mouth)
@@ -211,12 +212,17 @@ def run_round(
     order = list(range(len(runs)))
     if case.batch > 1:
         order.sort(key=lambda place: runs[place][0])  # the slow starters side by side
-    before = probes.read()
+    before, relay = probes.read(), len(request["offsets"]) >= RELAY_FROM
     with ExitStack() as stack:
+        ends = [stack.enter_context(end) for end in socket.socketpair()] if relay else []
+        if ends:
+            ends[1].send(sample.BATON)  # so the first side begins
 
         def start(place: int) -> Child:
             adapter, folder = runs[place]
-            return stack.enter_context(_started(adapter, request, case, settings, probes.cpus, folder))
+            own = request | {"baton": ends[place].fileno() if ends else None}
+            with ends[place] if ends else nullcontext():
+                return stack.enter_context(_started(adapter, own, case, settings, probes.cpus, folder))
 
         steps = _steps(children, start, order, max(1, len(probes.cpus) // case.cores), request["in_turns"])
         failed = next((place for place, well in steps if not well), None)

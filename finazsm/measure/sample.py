@@ -4,9 +4,11 @@ import gc
 import json
 import os
 import secrets
+import socket
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -27,7 +29,8 @@ from finazsm.plan.work.shapes import output_digest, output_mode
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
 COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
-READY, RAN, ENDED = b"r", b"d", b"e"
+READY, RAN, ENDED, BATON = b"r", b"d", b"e", b"b"
+PATIENCE_S = 2  # for the baton. The parent deals with a side that hangs
 DISK_CACHE = (
     "keeps its answers on disk: it writes a file for bars that are new to it, and none for bars that it has "
     "seen. Turn that cache off while it is measured"
@@ -65,6 +68,21 @@ class Line:
         return printed
 
 
+def _relayed(offsets: list[int], baton: int | None) -> Iterator[int]:
+    """Each offset, once the other side has finished a repeat. If that side stops, the rest come at once.
+
+    The sides tell each other directly: by way of the parent, the core would idle or run a third process.
+    """
+    left = iter(offsets)
+    if baton is not None:
+        with socket.socket(fileno=baton) as other, suppress(OSError):
+            other.settimeout(PATIENCE_S)
+            while other.recv(1) and (offset := next(left, None)) is not None:
+                yield offset
+                other.send(BATON)
+    yield from left
+
+
 def _printed() -> int:
     """The size of the file that takes this process's standard output and error."""
     for stream in (sys.stdout, sys.stderr):
@@ -73,7 +91,7 @@ def _printed() -> int:
     return os.fstat(1).st_size
 
 
-def _repeat(runner: Runner, first: Timed, offsets: list[int]) -> dict[str, Any]:
+def _repeat(runner: Runner, first: Timed, offsets: Iterator[int]) -> dict[str, Any]:
     """The mean times of runs on raised bars, and what the parent needs to check each one."""
     runs, digests, work, began = [], [], runner.work, time.process_time_ns()
     for offset in offsets:
@@ -123,7 +141,7 @@ def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
         first.output = output = {
             key: column.copy() for key, column in output.items()
         }  # it may reuse its arrays
-        found |= _repeat(runner, first, request["offsets"])
+        found |= _repeat(runner, first, _relayed(request["offsets"], request["baton"]))
     found["printed_bytes"] = line.ran()
 
     strategy = work.strategy if isinstance(work, OnStrategy) else None

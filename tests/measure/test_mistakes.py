@@ -136,6 +136,21 @@ seen = []
     assert all(side["median_ns"] and side["steady_state_ns"] for side in found["sides"].values())
 
 
+def test_short_repeats_alternate_whole(user):
+    body = """import finazsm
+def one(w, mark):
+    open("order", "a").write(mark)
+    fills = finazsm.run("VTA_PIPELINE", w)
+    open("order", "a").write(mark)
+    return fills
+def a(w): return one(w, "a")
+def b(w): return one(w, "b")
+"""
+    user.write("sides.py", body)
+    assert user.compare("sides.py:a", "sides.py:b", *TURNS, rounds=1)["steady_state"]
+    assert (user.folder / "order").read_text()[-48:] in ("aabb" * 12, "bbaa" * 12)
+
+
 def test_repeats_keep_freed_memory_and_a_first_run_has_the_allocator_as_it_comes(user, mine):
     sides = mine(
         """def tried(w):
