@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.adapters.fused.layout import BEHIND, BEYOND, BOOK, MOST, SCRATCH, SIGNALS, WORD
+from finazsm.adapters.fused.memory import address, state_of
 from finazsm.adapters.fused.shape import Row, Shape
 from finazsm.adapters.fused.tape import Number
 from finazsm.errors import BadInput
@@ -51,6 +52,13 @@ def _rounded_up(count: int, unit: int) -> int:
 def _delay(op: str) -> int:
     """How much later than its input an operator is defined, beyond its period."""
     return first_bar(Node(op, (), 0))
+
+
+def overflow() -> BadInput:
+    return BadInput(
+        f"FUSED counts money in 64 bits, and here an order, the cash or the fees come near {MOST:.1e} ticks. "
+        "Pass a smaller --decimals, or trade fewer units or less cash."
+    )
 
 
 def ratio(what: str, value: int | Fraction) -> tuple[int, int]:
@@ -137,16 +145,19 @@ class Binding:
             self._place(number, behind)
         self.steps, self.slides = np.array(self._steps, np.float64), np.array(self._slides, np.int64)
         self.books = self._books(candidates, decimals)
-        #: Its part of layout.RUN.
-        self.fields = {
-            name: self.offsets(getattr(shape, name))[0] for name in ("highs", "lows", "closes")
-        } | {
+        if self.books[0, BOOK.index("cash")] >= MOST:
+            raise overflow()
+        fields = {name: self.offsets(getattr(shape, name))[0] for name in ("highs", "lows", "closes")} | {
             "block": self.block,
             "arena_size": self.arena_size,
             "assets": assets,
             "broker": shape.broker,
             "high_first": candidates[0].defined.both_levels is BothLevels.HIGH_FIRST,
         }
+        for name, table in (("steps", self.steps), ("slides", self.slides)):
+            fields[name] = address(table)
+            fields[f"{name}_end"] = fields[name] + table.nbytes
+        self.blank, self.parts, self.pointers = state_of(fields, self.books, assets)
 
     def offsets(self, row: Row | None) -> Column:
         if row is None:

@@ -4,16 +4,20 @@ The first touch of a page costs more than a short run's work on it. Linux maps m
 the price. Huge pages would be cheaper still, but a virtual machine often has to fetch them first.
 """
 
+import ctypes
 import mmap
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from finazsm.adapters.fused.layout import SOURCES
+from finazsm.adapters.fused.layout import AGENDA_GROUP, POSITION, RUN, SOURCES
 from finazsm.market.bars import Ints
 from finazsm.market.portfolio import Data, Portfolio, assets_of
 
 MADV_POPULATE_WRITE = 23  # since Linux 5.14
+HEAP = 1 << 19  # up to so many bytes come from the heap, whose pages are mostly mapped already
+LINE = 64  # bytes in a line of the CPU's cache
 
 
 def address(array: np.ndarray) -> int:
@@ -33,17 +37,55 @@ class Columns:
         self.has_symbols = isinstance(data, Portfolio)
 
 
-class Pages:
-    """Zeros that take no memory until they are touched."""
+class State(NamedTuple):
+    """What a run begins with. Its arenas follow, all zeros."""
 
-    def __init__(self, size: int) -> None:
-        self._map = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        self.integers: Ints = np.frombuffer(self._map, np.int64)
-        self.address, self.touched = address(self.integers), 0
+    blank: Ints
+    parts: dict[str, tuple[int, int | None]]  # where each begins and ends, in integers
+    pointers: list[tuple[int, int]]  # the fields of RUN that point into the state, and how many bytes in
+
+
+def state_of(fields: dict[str, int], books: Ints, assets: int) -> State:
+    positions = len(RUN) + books.size
+    agenda = positions + len(books) * assets * len(POSITION)
+    arenas = agenda + assets + AGENDA_GROUP
+    arenas += -arenas % (LINE // 8)
+    blank = np.zeros(arenas, np.int64)
+    blank[: len(RUN)] = [fields.get(name, 0) for name in RUN]
+    blank[len(RUN) : positions] = books.ravel()
+    blank[agenda:].view(np.float64)[:] = np.inf
+    starts = {
+        "books": len(RUN),
+        "books_end": positions,
+        "positions": positions,
+        "agenda": agenda,
+        "arenas": arenas,
+    }
+    return State(
+        blank,
+        {"books": (len(RUN), positions), "positions": (positions, agenda), "arenas": (arenas, None)},
+        [(RUN.index(name), 8 * start) for name, start in starts.items()],
+    )
+
+
+class Pages:
+    """Integers that begin on a cache line. Many of them take no memory until they are touched."""
+
+    def __init__(self, size: int, zeroed: bool = True) -> None:
+        self._map, self.touched = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > HEAP else None, 0
+        if self._map:
+            room = np.frombuffer(self._map, np.int64)
+        else:
+            room = (np.zeros if zeroed else np.empty)((size + LINE) // 8, np.int64)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(room))  # several times quicker than `address`
+        skipped = -start % LINE
+        self.integers: Ints = room[skipped // 8 : (skipped + size) // 8]
+        self.address = start + skipped
 
     def touch(self, size: int) -> "Pages":
         """Map so many more bytes now."""
-        with suppress(OSError, ValueError):  # they are then mapped as they are written
-            self._map.madvise(MADV_POPULATE_WRITE, self.touched, size)
+        if self._map:
+            with suppress(OSError, ValueError):  # they are then mapped as they are written
+                self._map.madvise(MADV_POPULATE_WRITE, self.touched, size)
         self.touched += size
         return self

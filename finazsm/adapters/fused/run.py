@@ -3,14 +3,14 @@
 import copy
 import ctypes
 from fractions import Fraction
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from finazsm.adapters.fused.binding import Binding, ratio
-from finazsm.adapters.fused.layout import AGENDA_GROUP, BOOK, FILL, MOST, POSITION, RUN, SOURCES
-from finazsm.adapters.fused.memory import Columns, Pages, address
-from finazsm.errors import BadInput
+from finazsm.adapters.fused.binding import Binding, overflow, ratio
+from finazsm.adapters.fused.layout import BOOK, FILL, MOST, POSITION, RUN, SOURCES
+from finazsm.adapters.fused.memory import Columns, Pages
 from finazsm.market.bars import Ints
 from finazsm.trading.contract import Terms
 from finazsm.trading.ledger import Fills
@@ -18,62 +18,58 @@ from finazsm.trading.ledger import Fills
 Function = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)  # a call lets other threads run
 CASH, COUNT, FEES = map(BOOK.index, ("cash", "fills", "fees"))
 BAR, STOP, FILLS, PAUSE, OVERFLOW = map(RUN.index, ("bar", "stop", "fills", "pause", "overflow"))
+UNITS, FILL_SIZE, FEE_TOP, FEE_BOTTOM = map(RUN.index, ("units", "fill_size", "fee_top", "fee_bottom"))
 #: Room for fills is mapped so many bytes at a time.
 STRETCH = 1 << 17
 
+_loop = cache(Function)
 
-def _overflow() -> BadInput:
-    return BadInput(
-        f"FUSED counts money in 64 bits, and here an order, the cash or the fees come near {MOST:.1e} ticks. "
-        "Pass a smaller --decimals, or trade fewer units or less cash."
-    )
+
+@lru_cache(64)
+def _rate(fee_bps: int | Fraction) -> tuple[int, int]:
+    return ratio("a fee's rate", Fraction(fee_bps, 10_000))
 
 
 class Run:
+    """Its state is one piece of memory, laid out by the binding, so that a short run allocates once."""
+
     def __init__(self, binding: Binding, terms: Terms) -> None:
         self.binding, self.terms, self.bar = binding, terms, 0
-        self.loop = Function(binding.shape.blocks)
-        self.arenas, self.books = self._arenas(), binding.books.copy()
-        self.positions = np.zeros((len(self.books), binding.assets, len(POSITION)), np.int64)
-        self.agenda = np.full(binding.assets + AGENDA_GROUP, np.inf)
-        if self.books[0, CASH] >= MOST:
-            raise _overflow()
+        self.state = self._memory(binding.blank)
 
-    def _arenas(self) -> Pages:
-        size = self.binding.assets * self.binding.arena_size
-        return Pages(size).touch(size)
+    def _memory(self, start: Ints) -> Pages:
+        size = self.binding.blank.nbytes + self.binding.assets * self.binding.arena_size
+        memory = Pages(size).touch(size)
+        memory.integers[: len(start)] = start
+        return memory
 
     def copy(self) -> "Run":
         twin = copy.copy(self)
-        twin.books, twin.positions, twin.agenda = self.books.copy(), self.positions.copy(), self.agenda.copy()
-        twin.arenas = self._arenas()
-        twin.arenas.integers[:] = self.arenas.integers
+        twin.state = self._memory(self.state.integers)
         return twin
+
+    def _table(self, name: str, width: int) -> Ints:
+        start, end = self.binding.parts[name]
+        return self.state.integers[start:end].reshape(-1, width)
 
     def _begin(self, columns: Columns) -> Any:
         """The loop's argument, for taking in these bars next."""
-        binding = self.binding
-        self.arenas.integers.reshape(binding.assets, -1)[:, : len(SOURCES)] = columns.addresses - 8 * self.bar
-        fields = binding.fields | {
-            "bar": self.bar,
-            "stop": self.bar + columns.bars,
-            "arenas": self.arenas.address,
-            "positions": address(self.positions),
-            "agenda": address(self.agenda),
-            "units": self.terms.quantity,
-            "fill_size": 8 * (len(FILL) - (not columns.has_symbols)),
-        }
-        fields["fee_top"], fields["fee_bottom"] = ratio("a fee's rate", Fraction(self.terms.fee_bps, 10_000))
-        for name, table in (("steps", binding.steps), ("slides", binding.slides), ("books", self.books)):
-            fields[name] = address(table)
-            fields[f"{name}_end"] = fields[name] + table.nbytes
+        binding, header = self.binding, self.state.integers.data
+        sources = columns.addresses - 8 * self.bar if self.bar else columns.addresses
+        self._table("arenas", binding.arena_size // 8)[:, : len(SOURCES)] = sources
+        for field, offset in binding.pointers:
+            header[field] = self.state.address + offset
+        header[BAR], header[STOP], header[UNITS] = self.bar, self.bar + columns.bars, self.terms.quantity
+        header[FILLS] = header[PAUSE] = 0
+        header[FILL_SIZE] = 8 * (len(FILL) - (not columns.has_symbols))
+        header[FEE_TOP], header[FEE_BOTTOM] = _rate(self.terms.fee_bps)
         self.bar += columns.bars
-        return (ctypes.c_int64 * len(RUN))(*[fields.get(name, 0) for name in RUN])
+        return header
 
     def _go(self, header: Any) -> None:
-        self.loop(ctypes.addressof(header), 0, 0, 0)
+        _loop(self.binding.shape.blocks)(self.state.address, 0, 0, 0)
         if header[OVERFLOW]:
-            raise _overflow()
+            raise overflow()
 
     def advance(self, columns: Columns) -> None:
         self._go(self._begin(columns))
@@ -86,7 +82,7 @@ class Run:
         usual = 8 * len(FILL) * (columns.bars * columns.assets // 4)
         pieces: list[Ints] = []
         while header[BAR] < header[STOP] or not pieces:
-            room = Pages(usual + spare)
+            room = Pages(usual + spare, zeroed=False)
             header[FILLS] = room.address
             while header[BAR] < header[STOP] and header[FILLS] <= room.address + usual:
                 header[PAUSE] = room.address + min(room.touch(STRETCH).touched, usual)
@@ -99,8 +95,9 @@ class Run:
 
     def summaries(self, last_close: Any) -> Ints:
         """Each candidate's fill count, fees and final equity."""
-        units, closes = self.positions[:, :, POSITION.index("units")], np.atleast_1d(last_close)
-        gain, fees = self.books[:, CASH] - self.binding.books[:, CASH], self.books[:, FEES]
+        books, closes = self._table("books", len(BOOK)), np.atleast_1d(last_close)
+        units = self._table("positions", len(POSITION))[:, POSITION.index("units")].reshape(len(books), -1)
+        gain, fees = books[:, CASH] - self.binding.books[:, CASH], books[:, FEES]
         if np.abs((units * closes.astype(float)).sum(axis=1) + gain - fees).max() >= MOST:
-            raise _overflow()
-        return np.column_stack((self.books[:, COUNT], fees, (units * closes).sum(axis=1) + gain - fees))
+            raise overflow()
+        return np.column_stack((books[:, COUNT], fees, (units * closes).sum(axis=1) + gain - fees))
