@@ -21,10 +21,15 @@ class Intents(NamedTuple):
     change: Ints
 
 
+def _most(values: Ints) -> int:
+    """Or 0 of none. On a short run's few fills, `max` takes several times as long."""
+    return values.item(values.argmax()) if len(values) else 0
+
+
 def fees(notional: Ints, fee_bps: int | Fraction) -> Ints:
     """`fee_bps` of each notional, rounded half-even to a tick."""
     rate, whole = fee_bps.numerator, 10_000 * fee_bps.denominator
-    wide = (int(notional.max(initial=0)) + 1) * rate + whole > MOST
+    wide = (_most(notional) + 1) * rate + whole > MOST
     scaled = (notional.astype(object) if wide else notional) * rate
     # Adding just under a half rounds a tie down; an odd quotient adds the rest.
     scaled += whole // 2 - 1 + (scaled // whole & 1)
@@ -36,13 +41,13 @@ def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
     """Execute intents. Under next_open, one at bar -1 fills at bar 0, and one at the last bar never."""
     bar, change = intents
     if terms.execution is Execution.NEXT_OPEN:
-        if len(bar) and bar.max() == len(bars) - 1:
+        if len(bar) and _most(bar) == len(bars) - 1:
             bar, change = bar[bar < len(bars) - 1], change[bar < len(bars) - 1]
         bar = bar + 1
         price = bars.open[bar]
     else:
         price = bars.close[bar]
-    if 2 * terms.quantity * int(price.max(initial=0)) > MOST:
+    if 2 * terms.quantity * _most(price) > MOST:
         raise BadInput(
             f"A flip of {terms.quantity:,} units would be worth more ticks than 64 bits hold. "
             "Trade fewer units, or give fewer --decimals."

@@ -16,7 +16,7 @@ from finazsm.adapters.protocol import Adapter
 from finazsm.adapters.vectorta.features import Feed, kept_lines, within_floats
 from finazsm.adapters.vectorta.indicators import Stddev
 from finazsm.adapters.vectorta.lines import Block, Line
-from finazsm.adapters.vectorta.signals import NO_INTENTS, Rule, Signal, joined, read_all, rules_of
+from finazsm.adapters.vectorta.signals import Rule, Signal, joined, read_all, rules_of
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Ints
 from finazsm.market.portfolio import Data, Portfolio, assets_of
@@ -87,7 +87,7 @@ class Pipeline(Adapter):
 
     @within_floats()
     def _intents(self, bars: Bars, feed: Feed, signal: Signal) -> Intents:
-        parts = [NO_INTENTS]
+        parts = []
         for block in feed.blocks(bars, BLOCK):
             self.lap("indicators")
             parts.append(signal.read(block))

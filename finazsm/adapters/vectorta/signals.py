@@ -200,4 +200,6 @@ def read_all(signals: Sequence[Signal], block: Block) -> tuple[Intents, Ints]:
 
 
 def joined(parts: Sequence[Intents]) -> Intents:
+    if len(parts) < 2:
+        return parts[0] if parts else NO_INTENTS
     return Intents(*map(np.concatenate, zip(*parts, strict=True)))
