@@ -39,8 +39,13 @@ class Feed:
         self.batches = _dense_averages(lines) if batch else {}
         self.bars = self.origin = 0  # how many it has been given, and the last block's first close
 
-    def blocks(self, bars: Bars, size: int) -> Iterator[Block]:
-        """The bars follow any that it was given before."""
+    def blocks(self, bars: Bars, size: int, reuse: bool = False) -> Iterator[Block]:
+        """The bars follow any that it was given before.
+
+        With `reuse`, a block gives up each line just before the next computes it, in the same memory.
+        Were all freed at once, glibc would return their pages, and every block would map them again.
+        """
+        spent: dict[Line, Floats] = {}
         count = max(1, round(len(bars) / max(size, self.reach)))
         size = max(1, -(-len(bars) // count))  # all alike: a short last block would cost as many calls
         for row in range(0, len(bars), size):
@@ -50,10 +55,16 @@ class Feed:
             read, known = Reader(block, self.carried), block.known
             for line in self.lines:
                 if line not in known:
+                    spent.pop(line, None)
                     known[line] = line.compute(read)
                     read.clear()
                 if line in self.batches:
+                    for average in self.batches[line]:
+                        spent.pop(average, None)
                     _batched(known[line], self.batches[line], block)
+            if reuse:
+                spent.clear()
+                spent = known
             yield block
 
 

@@ -149,7 +149,7 @@ class Pipeline(Adapter):
         for bars, mark in zip(assets_of(data), np.atleast_1d(last_close), strict=True):
             signals = [Signal(rule) for rule in rules]
             # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
-            for block in Feed(lines, batch=self.cores == 1).blocks(bars, size):
+            for block in Feed(lines, batch=self.cores == 1).blocks(bars, size, reuse=True):
                 self.lap("indicators")
                 for first in range(0, len(signals), GROUP):
                     intents, counts = read_all(signals[first : first + GROUP], block)
@@ -158,7 +158,6 @@ class Pipeline(Adapter):
                         intents, counts, bars, self.terms, mark
                     )
                     self.lap("simulate")
-                block.known.clear()  # so that the next block's lines take the same memory
         return totals
 
 
