@@ -41,7 +41,7 @@ def fill(intents: Intents, bars: Bars, terms: Terms) -> Fills:
     """Execute intents. Under next_open, one at bar -1 fills at bar 0, and one at the last bar never."""
     bar, change = intents
     if terms.execution is Execution.NEXT_OPEN:
-        if len(bar) and _most(bar) == len(bars) - 1:
+        if _most(bar) == len(bars) - 1:
             bar, change = bar[bar < len(bars) - 1], change[bar < len(bars) - 1]
         bar = bar + 1
         price = bars.open[bar]

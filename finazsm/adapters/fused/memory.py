@@ -41,7 +41,7 @@ class State(NamedTuple):
     """What a run begins with. Its arenas follow, all zeros."""
 
     blank: Ints
-    parts: dict[str, tuple[int, int | None]]  # where each begins and ends, in integers
+    parts: dict[str, slice]  # in integers
     pointers: list[tuple[int, int]]  # the fields of RUN that point into the state, and how many bytes in
 
 
@@ -54,33 +54,29 @@ def state_of(fields: dict[str, int], books: Ints, assets: int) -> State:
     blank[: len(RUN)] = [fields.get(name, 0) for name in RUN]
     blank[len(RUN) : positions] = books.ravel()
     blank[agenda:].view(np.float64)[:] = np.inf
-    starts = {
-        "books": len(RUN),
-        "books_end": positions,
-        "positions": positions,
-        "agenda": agenda,
-        "arenas": arenas,
+    parts = {
+        "books": slice(len(RUN), positions),
+        "positions": slice(positions, agenda),
+        "agenda": slice(agenda, arenas),
+        "arenas": slice(arenas, None),
     }
-    return State(
-        blank,
-        {"books": (len(RUN), positions), "positions": (positions, agenda), "arenas": (arenas, None)},
-        [(RUN.index(name), 8 * start) for name, start in starts.items()],
-    )
+    starts = {name: part.start for name, part in parts.items()} | {"books_end": positions}
+    return State(blank, parts, [(RUN.index(name), 8 * start) for name, start in starts.items()])
 
 
 class Pages:
     """Integers that begin on a cache line. Many of them take no memory until they are touched."""
 
     def __init__(self, size: int, zeroed: bool = True) -> None:
-        self._map, self.touched = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > HEAP else None, 0
+        self._map = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > HEAP else None
         if self._map:
             room = np.frombuffer(self._map, np.int64)
         else:
             room = (np.zeros if zeroed else np.empty)((size + LINE) // 8, np.int64)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(room))  # several times quicker than `address`
+        start = ctypes.addressof(ctypes.c_char.from_buffer(room))  # quicker than `address`, if writable
         skipped = -start % LINE
         self.integers: Ints = room[skipped // 8 : (skipped + size) // 8]
-        self.address = start + skipped
+        self.address, self.touched = start + skipped, 0
 
     def touch(self, size: int) -> "Pages":
         """Map so many more bytes now."""

@@ -49,8 +49,7 @@ class Run:
         return twin
 
     def _table(self, name: str, width: int) -> Ints:
-        start, end = self.binding.parts[name]
-        return self.state.integers[start:end].reshape(-1, width)
+        return self.state.integers[self.binding.parts[name]].reshape(-1, width)
 
     def _begin(self, columns: Columns) -> Any:
         """The loop's argument, for taking in these bars next."""
