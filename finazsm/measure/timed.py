@@ -84,11 +84,14 @@ class Runner:
         return self._prepared(self._adapter(bars), bars)
 
     def warm_up(self, like: Data, offset: int = 0) -> None:
-        """The same calls on another instance and a short, different series: no answer can be kept."""
+        """The same calls on another instance and a short, different series: no answer can be kept.
+
+        An offset changes the series' length as well as its prices, since a cache may go by either.
+        """
         work = self.work
         if isinstance(work, Search):
             work = replace(work, candidates=work.candidates[:WARM_UP_CANDIDATES])
-        bars = variants.raised(variants.rehearsal(work, like), offset)
+        bars = variants.raised(variants.rehearsal(work, like, offset % variants.LENGTHS), offset)
         if isinstance(work, Backtest) and work.split:
             work = replace(work, split=len(bars) * 3 // 4)
         try:

@@ -12,6 +12,7 @@ from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import MAX_PERIOD, TOLERANCE
 
 WARM_UP_BARS, WARM_UP_SEED = 256, 7
+LENGTHS = 512  # how many a warm-up can have, when it must look new
 SPREADS = ("rsi", "stddev", "atr")  # the indicators that a constant offset leaves as they are
 
 
@@ -21,12 +22,12 @@ def _first_decision(strategy: Strategy) -> int:
     return max((v for v in strategy.params.values() if isinstance(v, int) and v <= MAX_PERIOD), default=0)
 
 
-def rehearsal(work: Work, like: Data) -> Data:
+def rehearsal(work: Work, like: Data, extra: int) -> Data:
     """A short series that is still long enough to trade on, so that every path has been compiled."""
     if isinstance(work, OnIndicator):
-        return synthetic(WARM_UP_BARS + work.periods[-1], WARM_UP_SEED)
+        return synthetic(WARM_UP_BARS + extra + work.periods[-1], WARM_UP_SEED)
     start = max(map(_first_decision, work.candidates if isinstance(work, Search) else [work.strategy]))
-    count = WARM_UP_BARS + min(2 * max(start, 0), len(like))
+    count = WARM_UP_BARS + extra + min(2 * max(start, 0), len(like))
     kind = gapped if work.strategy.features & {"stop", "target", "trail"} else synthetic
     assets = tuple(kind(count, WARM_UP_SEED + place) for place in range(len(assets_of(like))))
     return Portfolio(like.symbols, assets) if isinstance(like, Portfolio) else assets[0]

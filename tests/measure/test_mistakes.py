@@ -71,6 +71,21 @@ def reading(w):
     assert user.compare("mine.py:reading", sides[1], rounds=1)["published"]
 
 
+def test_signals_kept_on_disk_under_a_name_that_ignores_the_prices_are_found_out(user, mine):
+    sides = mine(
+        """from finazsm.trading.ledger import fees
+def tried(w):
+    kept = pathlib.Path(f"{len(w.close)}-bars")
+    if not kept.exists():
+        kept.write_bytes(pickle.dumps(run(w)))
+    fills = pickle.loads(kept.read_bytes())
+    price = w.open[fills["bar"]]
+    return fills | {"price": price, "fee": fees(price * fills["quantity"], w.fee_bps)}
+"""
+    )
+    assert "keeps its answers on disk" in user.compare(*sides, rounds=3, status=1)["reason"]
+
+
 def test_an_edit_to_an_imported_module_in_mid_case_shows(user, mine):
     user.write("helper.py", "")
     body = "import helper\ndef tried(w):\n    print('#', file=open('helper.py', 'a'))\n    return run(w)"
