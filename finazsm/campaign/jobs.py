@@ -24,6 +24,14 @@ from finazsm.measure.pair import checked_bars, machine, measure_case
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.work import Output
 
+#: A case has few rows and many columns, so anything that Parquet keeps for each column outweighs its values.
+SMALL_FILE = {
+    "compression": "zstd",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "store_schema": False,
+}
+
 
 def data(campaign: Campaign, slice_id: str) -> None:
     """Freezing stores every slice, so this runs only after one was deleted or damaged."""
@@ -89,9 +97,7 @@ def case(campaign: Campaign, case_id: str) -> None:
         speedup = judge(plan, planned, rows).speedup
         # Logged before it appears: a crash between the two costs a repeat, and never hides a result.
         with atomic(file) as aside:
-            pq.write_table(
-                as_table(rows), aside, compression="zstd", write_statistics=False, store_schema=False
-            )
+            pq.write_table(as_table(rows), aside, **SMALL_FILE)
             fields = {
                 "case": case_id,
                 "attempt": attempt,
