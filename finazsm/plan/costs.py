@@ -7,7 +7,7 @@ from finazsm.plan.catalog import Catalog
 from finazsm.plan.model import Setup
 from finazsm.plan.work import Search
 
-CASE_S = 0.3  # the harness's own, per case
+CASE_S = 0.5  # the harness's own, per case
 BAR_NS, BAR_BYTES = 60, 48  # loading and hashing a bar
 VALUE_NS = 25  # writing and checking an indicator's value
 

@@ -7,13 +7,13 @@ from finazsm.plan.model import COLD_MODES, ROLES, TURN_S, Method, Setup
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
-SMALL_ROUND_S = 2.0
+SMALL_ROUND_S = 1.3
 SHORT_CASE_S, LONG_CASE_S = 27, 65  # what a case in turns should fit, if its runs are short or long
 FEWEST_TURNS, PLANNED_TURNS, MOST_TURNS = 6, 12, 20  # rounds; a comparison by itself may take the most
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
 TRIED_ALONE_ROUNDS = 3  # where a first round has shown them fit
-EXTRA_SAMPLES = ((50, 5), (15, 3))  # a side so many times cheaper gets so many processes a round
+EXTRA_SAMPLES = ((50, 5), (5, 3))  # in few rounds, a side so many times cheaper gets so many processes each
 AT_ONCE, SLOW_START_S = 2, 1.0  # so many rounds of a slow starter are prepared together
 BATCH_S, BATCH_BYTES = 10, 2 << 30  # unless a round's runs are so long, or so large, that waiting costs more
 
@@ -92,9 +92,9 @@ def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int |
         return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
     if fixed:
         return _alone(setup, sides, 0, fixed, {})
-    small = sum(e.seconds for e in estimates) < SMALL_ROUND_S
-    warmup, rounds = (3, 20) if small or scenario.all_rounds(setup.bars) else (0, 5)
+    if sum(e.seconds for e in estimates) < SMALL_ROUND_S or scenario.all_rounds(setup.bars):
+        return _alone(setup, sides, 3, 20, {})
     cheap = min(sides, key=lambda role: sides[role].seconds)
     gap = max(e.seconds for e in estimates) / sides[cheap].seconds
     samples = next(({cheap: count} for times, count in EXTRA_SAMPLES if gap > times), {})
-    return _alone(setup, sides, warmup, rounds, samples)
+    return _alone(setup, sides, 0, 5, samples)
