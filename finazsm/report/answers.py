@@ -79,7 +79,11 @@ def timeframes(found: list[Item]) -> list[Block]:
         one.table("Time frame", lambda p: f"{p.item.case.timeframe}, {p.item.facets['bars']}", _pace)
         for one in every
     ]
-    return [_widest(every[0], "time frame"), *tables]
+    # Resampling leaves a long time frame few bars, and their time is then mostly the run's fixed cost.
+    fairest = min(
+        every, key=lambda one: (len(one.slowest) < 2, len({p.item.timed_bars for p in one.slowest}))
+    )
+    return [_widest(fairest, "time frame"), *tables]
 
 
 def _fills(point: Point) -> str:

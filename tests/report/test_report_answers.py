@@ -177,6 +177,20 @@ def test_time_frames_are_told_from_short_to_long():
     assert [line.split(" | ")[0] for line in said[1:]] == ["5m, 120 bars", "1h, 10 bars"]
 
 
+def test_time_frames_are_compared_on_equally_many_bars_where_there_are_some():
+    resampled = [("1m", 6000, 6 * MS), ("1h", 100, 2 * MS), ("1d", 5, 2 * MS)]
+    said = answer(
+        *(
+            measured(case("B05", "X", control="fixed_dates", timeframe=t, bars=n), ns)
+            for t, n, ns in resampled
+        ),
+        measured(case("B05", "X", control="fixed_n", timeframe="1m", bars=1000), 2 * MS),
+        measured(case("B05", "X", control="fixed_n", timeframe="1h", bars=1000), 3 * MS),
+    )
+    assert said[0].startswith("Over 2 time frames")
+    assert said[0].endswith("from 2.00 µs to 3.00 µs, a factor of 1.5.")
+
+
 def test_a_sweep_is_told_by_setting_with_its_memory_and_its_proof():
     cases = [
         measured(case("B06", "X", candidates=k), 2 * k * MS, subject={"rss_peak_bytes": (90 + k) << 20})
