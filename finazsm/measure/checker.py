@@ -20,6 +20,10 @@ OTHER = "other_rule_"  # before a column's name: the output under the other rule
 BOTH_BARS = "both_levels_bars"
 NEAR_TIE = "a near-tie, which floats cannot settle"
 REMEMBERED = "it gave the same fills on bars with other prices, so it remembers its answer"
+KEPT_SIGNALS = (
+    "run again on the same dates with the prices played backwards, it gave another output than the "
+    "reference's. One of the two may keep signals between runs: turn such a cache off while it is measured"
+)
 
 
 def has_both_levels(work: Work) -> bool:
@@ -139,4 +143,6 @@ def _repeats_divergence(taken: Taken, first: str, reference: Taken | None) -> st
             return f"repeat {number}, on raised bars, does not follow from its first run"
         if reference and digest != reference.repeat_digests[number]:
             return f"repeat {number}, on raised bars, gave another output than the reference's"
+    if reference and taken.backwards and reference.backwards not in (None, taken.backwards):
+        return KEPT_SIGNALS
     return None

@@ -11,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 
+from finazsm.adapters.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import locked
 from finazsm.judge import quiet
@@ -50,6 +51,7 @@ class Sampler:
     def __init__(self, plan: Plan, case: Case, data: Path, attempt: int = 1) -> None:
         self.plan, self.case, self.data, self.attempt = plan, case, data, attempt
         self.probes = Probes(usable_cpus(plan.settings, case.cores))
+        self.may_keep_signals = not {case.subject, case.reference} <= BUILTINS.keys()
         self.request = {
             "work": flat(case.work),
             "shelf": asdict(Shelf.of([case.work])),
@@ -65,7 +67,9 @@ class Sampler:
         request = self.request | {
             "in_turns": slots[0].method == Method.TURNS,
             "offsets": [1 + paddings[0] + repeat for repeat in range(repeats)],
+            "backwards": self.may_keep_signals and repeats > 0,
         }
+        self.may_keep_signals &= not repeats  # one round shows it
         with tempfile.TemporaryDirectory(prefix="finazsm-") as top:
             # A sample gets its folder as an argument, whose length shifts the heap. Some layouts cost 8 % of
             # a short run, so both sides' folders are equally long, and each round has another length.

@@ -108,6 +108,7 @@ class Taken:
     repeat_ns: int = 0  # what each repeat cost, its preparation included
     cpu_times: list[int] = field(default_factory=list)  # of each timed repeat
     repeat_digests: list[str | None] = field(default_factory=list)
+    backwards: str | None = None  # stands for its output on the prices played backwards
     files: dict[str, str] = field(default_factory=dict)
 
 

@@ -108,6 +108,16 @@ def _repeat(runner: Runner, first: Timed, offsets: Iterator[int]) -> dict[str, A
     return clock.mean(settled) | apart
 
 
+def _backwards(runner: Runner, first: Timed) -> str | None:
+    """What both sides must agree on for the prices played backwards. None if the engine cannot run those."""
+    with suppress(Exception):
+        digest = output_digest(runner.again(variants.backwards(first.bars))[0])
+        if isinstance(runner.work, OnIndicator):
+            return "unchanged" if digest == output_digest(first.output) else "changed"
+        return digest
+    return None
+
+
 def _keeps_answers(runner: Runner, first: Timed) -> bool:
     """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm."""
     new, written = [1 + secrets.randbelow(10**6) for _ in range(3)], []
@@ -164,6 +174,8 @@ def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
         "settings": json.dumps([failures.storable(one) for one in (*first.adapter.settings, *remarks)]),
         "conditions": json.dumps(host.conditions()),
     }
+    if request["backwards"]:
+        found["backwards"] = _backwards(runner, first)
     if (found.pop("read_bytes") or 0) > COUNTERS_BYTES and name not in BUILTINS:
         output = {key: column.copy() for key, column in output.items()}
         found["error"] = DISK_CACHE if _keeps_answers(runner, first) else None

@@ -1,5 +1,6 @@
 """Other bars than the case's own: for the warm-up, and for each repeat."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +34,12 @@ def rehearsal(work: Work, like: Data, extra: int) -> Data:
     return Portfolio(like.symbols, assets) if isinstance(like, Portfolio) else assets[0]
 
 
+def _each(data: Data, change: Callable[[Bars], Bars]) -> Data:
+    if isinstance(data, Portfolio):
+        return Portfolio(data.symbols, tuple(map(change, data.assets)))
+    return change(data)
+
+
 def raised(data: Data, ticks: int) -> Data:
     """Every price so many ticks higher: the same work, with no answer that an engine could have kept."""
 
@@ -41,9 +48,17 @@ def raised(data: Data, ticks: int) -> Data:
             bars, **{name: getattr(bars, name) + ticks for name in ("open", "high", "low", "close")}
         )
 
-    if not ticks:
-        return data
-    return Portfolio(data.symbols, tuple(map(one, data.assets))) if isinstance(data, Portfolio) else one(data)
+    return _each(data, one) if ticks else data
+
+
+def backwards(data: Data) -> Data:
+    """The same dates with the prices played backwards: unlike raised bars, they give other signals."""
+
+    def one(bars: Bars) -> Bars:
+        back = bars[::-1]
+        return replace(back, timestamp=bars.timestamp, open=back.close, close=back.open)
+
+    return _each(data, one)
 
 
 def follows(work: OnIndicator, first: Output, output: Output, bars: Data, ticks: int) -> bool:

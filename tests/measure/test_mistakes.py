@@ -193,6 +193,37 @@ def test_every_repeats_output_is_checked(user, mine, body, reason):
     assert reason in user.compare(*sides, *TURNS, rounds=1, status=1)["reason"]
 
 
+def test_signals_kept_in_memory_by_their_dates_are_found_out_on_either_side(user, mine):
+    sides = mine(
+        """from finazsm.trading.ledger import fees
+kept = {}
+def tried(w):
+    dates = w.timestamp[0], w.timestamp[-1]
+    fills = kept.get(dates) or kept.setdefault(dates, run(w))
+    price = w.open[fills["bar"]]
+    return fills | {"price": price, "fee": fees(price * fills["quantity"], w.fee_bps)}
+"""
+    )
+    for pair in (sides, ("VTA_PIPELINE", sides[0])):
+        assert "may keep signals between runs" in user.compare(*pair, *TURNS, rounds=1, status=1)["reason"]
+
+
+def test_an_indicator_kept_in_memory_is_found_out_though_raised_prices_leave_it_as_it_is(user):
+    body = """from finazsm.adapters import registry
+Scalar, kept = registry.load("VTA_SCALAR"), {}
+class Honest(Scalar):
+    pass
+class Keeping(Scalar):
+    def values(self, data, indicator):
+        lines = super().values(data, indicator)
+        return kept.setdefault(len(lines[0]), lines)
+"""
+    user.write("sides.py", body)
+    flags = "VTA_SCALAR", "--indicator", "rsi", *TURNS
+    assert user.compare("sides.py:Honest", *flags, rounds=1)["steady_state"]
+    assert "may keep signals" in user.compare("sides.py:Keeping", *flags, rounds=1, status=1)["reason"]
+
+
 def test_a_comparison_in_turns_stops_by_the_clock_with_the_fewest_rounds_for_a_verdict(monkeypatch):
     monkeypatch.setattr("finazsm.plan.rounds.SHORT_CASE_S", 0)
     sides = {"subjects": ["ORACLE"], "reference": "ORACLE", "method": "turns"}
