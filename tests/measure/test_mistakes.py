@@ -163,7 +163,8 @@ def b(w): return one(w, "b")
 """
     user.write("sides.py", body)
     assert user.compare("sides.py:a", "sides.py:b", *TURNS, rounds=1)["steady_state"]
-    assert (user.folder / "order").read_text()[-48:] in ("aabb" * 12, "bbaa" * 12)
+    timed = (user.folder / "order").read_text()[:-4]  # each side's last run, on the prices backwards, is not
+    assert timed[-48:] in ("aabb" * 12, "bbaa" * 12)
 
 
 def test_repeats_keep_freed_memory_and_a_first_run_has_the_allocator_as_it_comes(user, mine):
