@@ -21,8 +21,9 @@ BOTH_BARS = "both_levels_bars"
 NEAR_TIE = "a near-tie, which floats cannot settle"
 REMEMBERED = "it gave the same fills on bars with other prices, so it remembers its answer"
 KEPT_SIGNALS = (
-    "run again on the same dates with the prices played backwards, it gave another output than the "
-    "reference's. One of the two may keep signals between runs: turn such a cache off while it is measured"
+    "run again on the same dates with the prices played backwards, the two sides gave different outputs, "
+    "or one failed. One of them may keep signals between runs: turn such a cache off while it is measured, "
+    "or time first runs with --method alone"
 )
 
 

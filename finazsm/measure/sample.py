@@ -108,14 +108,14 @@ def _repeat(runner: Runner, first: Timed, offsets: Iterator[int]) -> dict[str, A
     return clock.mean(settled) | apart
 
 
-def _backwards(runner: Runner, first: Timed) -> str | None:
-    """What both sides must agree on for the prices played backwards. None if the engine cannot run those."""
+def _backwards(runner: Runner, first: Timed, builtin: bool) -> str | None:
+    """What both sides must agree on for the prices played backwards. A built-in may refuse those: None."""
     with suppress(Exception):
         digest = output_digest(runner.again(variants.backwards(first.bars))[0])
         if isinstance(runner.work, OnIndicator):
             return "unchanged" if digest == output_digest(first.output) else "changed"
         return digest
-    return None
+    return None if builtin else "failed"
 
 
 def _keeps_answers(runner: Runner, first: Timed) -> bool:
@@ -175,7 +175,7 @@ def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
         "conditions": json.dumps(host.conditions()),
     }
     if request["backwards"]:
-        found["backwards"] = _backwards(runner, first)
+        found["backwards"] = _backwards(runner, first, name in BUILTINS)
     if (found.pop("read_bytes") or 0) > COUNTERS_BYTES and name not in BUILTINS:
         output = {key: column.copy() for key, column in output.items()}
         found["error"] = DISK_CACHE if _keeps_answers(runner, first) else None

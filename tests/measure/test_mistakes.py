@@ -139,14 +139,16 @@ def test_an_engine_that_sleeps_or_works_in_a_thread_gets_no_ratio_from_cpu_time(
 def test_sides_in_turns_share_a_core_and_every_repeat_gets_other_bars(user, mine):
     sides = mine(
         """def tried(w):
-    if len(w.close) == 500:
+    if len(w.close) == 500 and w.volume[0] == forwards.setdefault("volume", w.volume[0]):
         seen.append(int(w.close[0]))
         assert len(set(seen)) == len(seen) and (len(seen) < 2 or len(os.sched_getaffinity(0)) == 1)
+        open("repeats", "w").write(str(len(seen)))
     return run(w)
-seen = []
+seen, forwards = [], {}
 """
     )
     found = user.compare(*sides, *TURNS, rounds=1)
+    assert int((user.folder / "repeats").read_text()) > 2
     assert (found["published"], found["method"], found["steady_state"]) == (True, "turns", True)
     assert all(side["median_ns"] and side["steady_state_ns"] for side in found["sides"].values())
 
@@ -194,16 +196,18 @@ def test_every_repeats_output_is_checked(user, mine, body, reason):
     assert reason in user.compare(*sides, *TURNS, rounds=1, status=1)["reason"]
 
 
-def test_signals_kept_in_memory_by_their_dates_are_found_out_on_either_side(user, mine):
+@pytest.mark.parametrize("guard", ["pass", "assert kept.setdefault((dates,), w.volume[0]) == w.volume[0]"])
+def test_signals_kept_in_memory_by_their_dates_are_found_out_on_either_side(user, mine, guard):
     sides = mine(
         """from finazsm.trading.ledger import fees
 kept = {}
 def tried(w):
     dates = w.timestamp[0], w.timestamp[-1]
+    GUARD
     fills = kept.get(dates) or kept.setdefault(dates, run(w))
     price = w.open[fills["bar"]]
     return fills | {"price": price, "fee": fees(price * fills["quantity"], w.fee_bps)}
-"""
+""".replace("GUARD", guard)
     )
     for pair in (sides, ("VTA_PIPELINE", sides[0])):
         assert "may keep signals between runs" in user.compare(*pair, *TURNS, rounds=1, status=1)["reason"]
