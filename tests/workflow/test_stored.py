@@ -11,6 +11,7 @@ from finazsm.campaign.start import Request, draft
 
 STORED = sorted(Path(__file__).with_name("stored").iterdir())
 HALF = Path(__file__).with_name("half-finished")  # killed after three of its ten cases
+HALF_RACE = Path(__file__).with_name("half-finished-race")  # method version 2, killed after two of four cases
 PUBLISHED = sorted(plan.parent for plan in ROOT.glob("results/published/*/plan.json"))
 
 
@@ -43,6 +44,23 @@ def test_a_half_finished_campaign_of_format_1_resumes_and_keeps_what_it_measured
     assert before.items() <= user.cases().items()
     assert [check["passed"] for check in summary["parity"]] == [True] * 2
     assert [speedup["failed_gates"] for speedup in summary["speedups"]] == [[]] * 8
+
+
+def test_a_half_finished_race_on_a_portfolio_resumes_under_the_command_that_began_it(user):
+    pytest.importorskip("vectorbt")
+    copy = shutil.copytree(
+        HALF_RACE / "campaign", user.folder / "results/bench/race-dip-cc9c27ea-20261230T111537"
+    )
+    shutil.copytree(HALF_RACE / "stocks", user.folder / "stocks")
+    shutil.copy(HALF_RACE / "dip.toml", user.folder)
+    before = user.cases()
+    flags = "--data", "stocks", "--portfolio", "--engines", "oracle,vectorbt,nautilus", "--on-noise", "warn"
+    answer = json.loads(user.finazsm("race", "dip.toml", *flags, "--json").stdout)
+    user.finazsm("verify", copy)
+    assert Path(answer["campaign"]).name == copy.name
+    assert len(before) == 2
+    assert before.items() <= user.cases().items()
+    assert [(one["fills"], one["published"]) for one in answer["engines"]] == [(12, True)] * 4
 
 
 def test_every_kind_of_work_keeps_the_case_id_and_the_expected_output_that_format_1_gave_it():
