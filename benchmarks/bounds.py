@@ -13,13 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from finazsm.adapters import registry
-from finazsm.adapters.fused.memory import Pages
+from finazsm.engines import registry
+from finazsm.engines.fused.memory import Pages
+from finazsm.language.model import Strategy
 from finazsm.market.bars import load, save
 from finazsm.market.portfolio import aligned
 from finazsm.market.synthetic import gapped
 from finazsm.measure.host import rss_peak_bytes
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Terms
 
 DIP = str(Path(__file__).parents[1] / "examples" / "strategies" / "dip.toml")

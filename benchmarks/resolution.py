@@ -28,9 +28,9 @@ from finazsm.plan.settings import requested
 YARDSTICKS = Path(__file__).with_name("yardsticks.py").resolve()
 SETUP = """
 from pathlib import Path
-from finazsm.adapters import registry
+from finazsm.engines import registry
 from finazsm.market.bars import load
-from finazsm.strategy.model import Strategy
+from finazsm.language.model import Strategy
 from finazsm.trading.contract import Terms
 strategy = Strategy.of("ema-cross")
 adapter = registry.load({adapter!r})(Terms()).expecting(strategy, ())

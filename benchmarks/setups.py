@@ -15,11 +15,11 @@ import backtrader as bt
 import pandas as pd
 from backtesting.lib import crossover
 
-from finazsm.adapters import registry
-from finazsm.adapters.nautilus.venue import Setup
+from finazsm.engines import registry
+from finazsm.engines.peers.nautilus.venue import Setup
+from finazsm.language.definition import parse
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.definition import parse
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Terms
 
 BARS, ROUNDS = synthetic(10_000), 5

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import finazsm
-from finazsm.adapters import registry
+from finazsm.engines import registry
 from finazsm.market.bars import Bars
 
 

@@ -11,11 +11,11 @@ __version__ = "0.1.0"
 __all__ = ["Adapter", "BadInput", "Workload", "engine", "run"]
 
 _HOMES = {
-    "Adapter": "finazsm.adapters.protocol",
+    "Adapter": "finazsm.engines.protocol",
     "BadInput": "finazsm.errors",
-    "Workload": "finazsm.adapters.function",
-    "engine": "finazsm.adapters.frames",
-    "run": "finazsm.adapters.call",
+    "Workload": "finazsm.engines.function",
+    "engine": "finazsm.engines.frames",
+    "run": "finazsm.engines.call",
 }
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from finazsm.campaign.folder import NAME
-from finazsm.campaign.wiring import Wiring
+from finazsm.campaign.snakemake_inputs import Wiring
 
 wiring = Wiring(
     config,

@@ -5,10 +5,10 @@ import random
 import numpy as np
 from support import listed, strategy_of
 
-from finazsm.adapters import capabilities
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.registry import load
+from finazsm.engines import capabilities
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.reference_engines import Oracle
+from finazsm.engines.registry import load
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import Portfolio, assets_of
 from finazsm.market.synthetic import MINUTE_NS, START_NS

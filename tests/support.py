@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.protocol import as_fills
-from finazsm.adapters.registry import load
+from finazsm.engines.protocol import as_fills
+from finazsm.engines.reference_engines import Oracle
+from finazsm.engines.registry import load
+from finazsm.language.definition import parse
+from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import aligned
 from finazsm.market.synthetic import MINUTE_NS, START_NS
-from finazsm.strategy.definition import parse
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Terms
 
 ROOT = Path(__file__).resolve().parents[1]

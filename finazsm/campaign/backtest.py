@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from finazsm.adapters import capabilities
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.compare import planned
+from finazsm.engines import capabilities
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.protocol import CacheMode
 from finazsm.judge.samples import round_of
+from finazsm.language.model import Strategy
 from finazsm.market.bars import load
 from finazsm.market.portfolio import Data, Portfolio
 from finazsm.measure.checker import Checker, expected_output
@@ -19,7 +20,6 @@ from finazsm.plan.market import Market
 from finazsm.plan.work import Output
 from finazsm.reading.dates import iso
 from finazsm.report.spreadsheet import cell
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import FILL_COLUMNS
 
 

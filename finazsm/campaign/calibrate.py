@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finazsm.adapters import planted
 from finazsm.campaign.compare import repeat
+from finazsm.engines import planted
 from finazsm.errors import BadInput
 from finazsm.judge.outcome import Outcome
 from finazsm.plan.market import Market

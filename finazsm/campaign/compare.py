@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from finazsm.adapters import environment, registry
-from finazsm.campaign.tether import exit_on_sigterm
+from finazsm.campaign.process_lifetime import exit_on_sigterm
+from finazsm.engines import environment, registry
 from finazsm.errors import BadInput, say
 from finazsm.judge.outcome import Outcome, judge, unaccounted
 from finazsm.judge.samples import Sample

@@ -13,7 +13,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.tether import end_with, exit_on_sigterm, relayed, to_the_user
+from finazsm.campaign.process_lifetime import end_with, exit_on_sigterm, relayed, to_the_user
 from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.outcome import judge

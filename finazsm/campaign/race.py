@@ -10,14 +10,15 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-from finazsm.adapters import environment, registry
-from finazsm.adapters.builtin import BUILTINS
 from finazsm.campaign import start
 from finazsm.campaign.folder import Campaign, campaigns
+from finazsm.engines import environment, registry
+from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import file_digest
 from finazsm.judge.outcome import Outcome, judge
 from finazsm.judge.stats import FEWEST_ROUNDS
+from finazsm.language.model import Strategy
 from finazsm.market.bars import save
 from finazsm.market.portfolio import Data
 from finazsm.measure.checker import expected_output
@@ -32,7 +33,6 @@ from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
 from finazsm.plan.rounds import AT_ONCE, SLOW_START_S
 from finazsm.plan.settings import settings
 from finazsm.plan.work import Output
-from finazsm.strategy.model import Strategy
 from finazsm.words import count
 
 REFERENCE = "FUSED"

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from finazsm.adapters import environment, registry
-from finazsm.adapters.builtin import BUILTINS
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import elapsed_ns
+from finazsm.engines import environment, registry
+from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import file_digest, locked
 from finazsm.plan.market import Market, data_folder

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.tether import RELAYED, end_with, exit_on_sigterm
+from finazsm.campaign.process_lifetime import RELAYED, end_with, exit_on_sigterm
 from finazsm.campaign.watch import watching
 from finazsm.errors import say
 from finazsm.home import WORKFLOW

@@ -12,19 +12,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from finazsm.adapters import capabilities, registry
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.entry import Kind
-from finazsm.adapters.frames import Frames
-from finazsm.adapters.protocol import Adapter, WrongShape, as_fills
-from finazsm.diff.book import Book, Market, faults, from_ticks, known_as, market_of
-from finazsm.diff.tables import Given, read_book
+from finazsm.engines import capabilities, registry
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.entry import Kind
+from finazsm.engines.frames import Frames
+from finazsm.engines.protocol import Adapter, WrongShape, as_fills
 from finazsm.errors import BadInput, say
+from finazsm.explain.book import Book, Market, faults, from_ticks, known_as, market_of
+from finazsm.explain.tables import Given, read_book
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import Data, Portfolio, aligned
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.read import read_all, read_assets
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Terms
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from math import inf
 
 import numpy as np
 
-from finazsm.adapters import registry
-from finazsm.adapters.plain import Oracle
+from finazsm.engines import registry
+from finazsm.engines.reference_engines import Oracle
 from finazsm.judge import gates
 from finazsm.judge.outcome import Outcome
 from finazsm.market.portfolio import Data, last_close

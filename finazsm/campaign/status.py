@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from finazsm.adapters.registry import title
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import Event
+from finazsm.engines.registry import title
 from finazsm.plan.model import Case
 from finazsm.words import count, duration
 

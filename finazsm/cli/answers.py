@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
-from finazsm.adapters.asides import asides
-from finazsm.adapters.protocol import STAGES
-from finazsm.adapters.registry import title
 from finazsm.campaign.calibrate import POWER, Calibration
 from finazsm.cli.terminal import paragraphs, table
+from finazsm.engines.caveats import asides
+from finazsm.engines.protocol import STAGES
+from finazsm.engines.registry import title
 from finazsm.judge.outcome import Outcome, Speedup, column, proof, unaccounted
 from finazsm.plan.model import HOW, ROLES, Method
 from finazsm.plan.wording import about, facets

@@ -19,7 +19,7 @@ def conform(
     as_json: Json = False,
 ) -> None:
     """Say which rule an engine follows for stops, targets, gaps and sizes, from a few bars for each."""
-    from finazsm.adapters import conformance, registry
+    from finazsm.engines import conformance, registry
 
     adapter = registry.canonical(adapter)
     findings = conformance.conform(adapter)

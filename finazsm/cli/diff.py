@@ -55,9 +55,9 @@ def diff(
 ) -> None:
     """Explain why two backtests disagree: split the gap in profit by cause. Exits 1 if they differ."""
     from finazsm.campaign.sides import Asked, books
-    from finazsm.diff import layouts, wording
-    from finazsm.diff.causes import Tolerance
-    from finazsm.diff.explain import explain
+    from finazsm.explain import layouts, wording
+    from finazsm.explain.causes import Tolerance
+    from finazsm.explain.explain import explain
     from finazsm.files import write_text
 
     allowed = Tolerance(**_tolerance(tolerance))
@@ -79,7 +79,7 @@ def diff(
     ):
         say("note: pass --data with the bars, for the finer reasons.")
     if html:
-        from finazsm.diff.page import page
+        from finazsm.explain.page import page
 
         write_text(html, page(found))
         say(f"Wrote {html}.")

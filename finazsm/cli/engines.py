@@ -119,9 +119,9 @@ def backtest(
 
 def adapters(as_json: Json = False) -> None:
     """List the adapters: which are installed, and what each supports."""
-    from finazsm.adapters.asides import asides
-    from finazsm.adapters.listing import listing
-    from finazsm.adapters.registry import title
+    from finazsm.engines.caveats import asides
+    from finazsm.engines.listing import listing
+    from finazsm.engines.registry import title
 
     rows = listing()
     if as_json:

@@ -104,11 +104,11 @@ def race(
     from finazsm.campaign.results import read_results
     from finazsm.campaign.run import run
     from finazsm.campaign.standings import ambiguity, standings
+    from finazsm.language.model import Strategy
     from finazsm.plan.settings import requested
     from finazsm.report.headline import remarks
     from finazsm.report.items import items
     from finazsm.report.league import leagues, winner
-    from finazsm.strategy.model import Strategy
 
     named, asked = workload.tuned(strategy, param), requested(quiet, time_limit)
     Strategy.of(strategy, **named["params"]).program(0)  # which refuses a bad one before any data is read
@@ -138,8 +138,8 @@ def strategies(
     as_json: Json = False,
 ) -> None:
     """List the built-in strategies, with their parameters."""
-    from finazsm.strategy import library
-    from finazsm.strategy.model import Strategy
+    from finazsm.language import library
+    from finazsm.language.model import Strategy
 
     if name is not None:
         chosen = Strategy.of(name).defined

@@ -47,12 +47,12 @@ def regress(
 
     Exits 0 for pass, 1 for slower or different, and 3 for inconclusive.
     """
-    from finazsm.campaign.tether import exit_on_sigterm
+    from finazsm.campaign.process_lifetime import exit_on_sigterm
     from finazsm.plan.catalog import one_entry
     from finazsm.plan.market import Market
     from finazsm.plan.settings import requested, seconds
-    from finazsm.regress import summary, trees, workloads
-    from finazsm.regress.check import Checker
+    from finazsm.regression import summary, trees, workloads
+    from finazsm.regression.check import Checker
 
     if not 0.5 <= fail_above < math.inf:
         raise BadInput(

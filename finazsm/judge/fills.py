@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from finazsm.diff import wording
-from finazsm.diff.book import Market, faults, from_ticks, market_of
-from finazsm.diff.causes import Tolerance
-from finazsm.diff.explain import Cause, explain
+from finazsm.explain import wording
+from finazsm.explain.book import Market, faults, from_ticks, market_of
+from finazsm.explain.causes import Tolerance
+from finazsm.explain.explain import Cause, explain
 from finazsm.market.portfolio import Data
 from finazsm.trading.contract import FILL_COLUMNS
 

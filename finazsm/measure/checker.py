@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.adapters.plain import Oracle, fill_columns
+from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.judge import gates, parity
 from finazsm.market.portfolio import Data, Portfolio, assets_of, last_close
 from finazsm.measure.process import Taken

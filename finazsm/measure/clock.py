@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter_ns, process_time_ns, thread_time_ns
 from typing import Any, TypeVar
 
-from finazsm.adapters.protocol import STAGES, Adapter
+from finazsm.engines.protocol import STAGES, Adapter
 from finazsm.measure import host
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 import traceback
 from pathlib import Path
 
-from finazsm.adapters import registry
-from finazsm.adapters.protocol import WrongShape
+from finazsm.engines import registry
+from finazsm.engines.protocol import WrongShape
 from finazsm.errors import BadInput
 from finazsm.home import PACKAGE
 from finazsm.measure.software import is_installed

@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 
-from finazsm.adapters.builtin import BUILTINS
+from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import locked
 from finazsm.judge import quiet

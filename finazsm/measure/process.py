@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from finazsm.adapters import environment
+from finazsm.engines import environment
 from finazsm.errors import BadInput
 from finazsm.measure import sample
 from finazsm.measure.probes import Probes

@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.adapters import registry
-from finazsm.adapters.applied import applied
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.protocol import Adapter, CacheMode
+from finazsm.engines import registry
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.effective_terms import applied
+from finazsm.engines.protocol import Adapter, CacheMode
 from finazsm.measure import clock, failures, host, software, variants
 from finazsm.measure.timed import Runner, Timed
 from finazsm.plan.flat import Shelf

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from finazsm import __version__
-from finazsm.adapters.protocol import Adapter
+from finazsm.engines.protocol import Adapter
 from finazsm.files import file_digest
 from finazsm.home import PACKAGE
 from finazsm.measure import host
@@ -17,7 +17,7 @@ from finazsm.measure import host
 SITE = re.compile(r"(.*/(?:site|dist)-packages)/([^/]+)")
 STANDARD = f"{Path(os.__file__).parent}/"
 SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", f"{sys.base_prefix}/lib/")
-MEASURING = ("market", "trading", "strategy", "adapters", "measure")
+MEASURING = ("market", "trading", "language", "oracle", "runtime", "engines", "measure")
 MOST_NAMED = 4
 INSTALLING_S = 2  # a file may be dated this long after the record of its installation
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Any
 
-from finazsm.adapters.protocol import Adapter, CacheMode, WrongShape
+from finazsm.engines.protocol import Adapter, CacheMode, WrongShape
 from finazsm.market.bars import load
 from finazsm.market.portfolio import Data
 from finazsm.measure import clock, variants

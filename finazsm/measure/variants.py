@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.work import OnIndicator, Output, Search, Work
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import MAX_PERIOD, TOLERANCE
 
 WARM_UP_BARS, WARM_UP_SEED = 256, 7

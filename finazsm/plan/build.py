@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 
 from finazsm.errors import BadInput, say
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import Data
 from finazsm.plan import checks, costs, schedule
 from finazsm.plan.catalog import Entry, PlanSpec, read_catalog
@@ -17,7 +18,6 @@ from finazsm.plan.scenarios import SCENARIOS, USUAL
 from finazsm.plan.scenarios.cells import Cell, Context
 from finazsm.plan.strategies import Strategies
 from finazsm.plan.work import OnStrategy, Search
-from finazsm.strategy.model import Strategy
 from finazsm.words import duration, size
 
 MEMORY_MARGIN = 0.65

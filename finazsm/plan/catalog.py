@@ -18,8 +18,8 @@ from pydantic import (
     model_validator,
 )
 
-from finazsm.adapters.protocol import CacheMode
-from finazsm.adapters.registry import canonical, plain
+from finazsm.engines.protocol import CacheMode
+from finazsm.engines.registry import canonical, plain
 from finazsm.errors import BadInput
 from finazsm.home import CATALOG, is_plan_file
 from finazsm.plan.market import MOST_BARS, PREFIXES

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from finazsm.adapters.environment import split
+from finazsm.engines.environment import split
 from finazsm.plan.catalog import Catalog
 from finazsm.plan.model import Setup
 from finazsm.plan.work import Search

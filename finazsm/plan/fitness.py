@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from finazsm.adapters import environment
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.protocol import WHOLE_RUNS, CacheMode
-from finazsm.adapters.registry import Unavailable
+from finazsm.engines import environment
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
+from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
+from finazsm.language import library
 from finazsm.plan.model import Code
 from finazsm.plan.scenarios.cells import Cell
 from finazsm.plan.work import Backtest, Search, WalkForward, features_of
-from finazsm.strategy import library
 
 
 class Declared(Exception):

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from finazsm.language import library
+from finazsm.language.definition import parse
+from finazsm.language.model import Strategy
 from finazsm.plan.schedule import digest
 from finazsm.plan.work import (
     Backtest,
@@ -16,9 +19,6 @@ from finazsm.plan.work import (
     WalkForward,
     Work,
 )
-from finazsm.strategy import library
-from finazsm.strategy.definition import parse
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Indicator
 
 Flat = Mapping[str, Any]

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
+from finazsm.language import drills
 from finazsm.market.bars import Bars
 from finazsm.market.portfolio import Data, Portfolio, aligned
 from finazsm.market.resample import TIMEFRAMES, resample
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.model import Plan, Slice, Source
 from finazsm.plan.schedule import ORDER_SEED, digest
-from finazsm.strategy import drills
 
 if TYPE_CHECKING:
     from finazsm.reading.options import ReadOptions

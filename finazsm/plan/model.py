@@ -7,12 +7,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput
+from finazsm.language.model import Strategy
 from finazsm.plan.flat import Shelf, file_digest, flat, hashed, name_of_expected
 from finazsm.plan.schedule import ORDER_SEED, digest
 from finazsm.plan.work import OnStrategy, Search, Work, features_of
-from finazsm.strategy.model import Strategy
 
 FORMAT_VERSION = 1
 #: How samples are judged. A figure added later names its version, and older campaigns go without it.

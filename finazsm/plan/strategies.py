@@ -7,10 +7,10 @@ from math import prod
 from typing import Any
 
 from finazsm.errors import BadInput
+from finazsm.language import library
+from finazsm.language.model import Strategy
 from finazsm.plan.catalog import Grid, Span, Tuned
 from finazsm.plan.schedule import shuffled
-from finazsm.strategy import library
-from finazsm.strategy.model import Strategy
 
 MAX_GRID = 1_000_000
 

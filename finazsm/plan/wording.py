@@ -1,6 +1,6 @@
 """A case's workload in words. Different workloads get different words, so a report can group by them."""
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.plan.market import PREFIXES, SYNTHETIC
 from finazsm.plan.model import Setup
 from finazsm.plan.scenarios import SCENARIOS

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterable
 from statistics import median
 
-from finazsm.adapters.registry import title
+from finazsm.engines.registry import title
 from finazsm.judge.outcome import changed
 from finazsm.judge.samples import Sample
+from finazsm.language import library
 from finazsm.plan.model import Plan, Slice
 from finazsm.plan.wording import data_words
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
@@ -19,7 +20,6 @@ from finazsm.report.items import (
 )
 from finazsm.report.phrases import memory, time
 from finazsm.report.results import Results
-from finazsm.strategy import library
 from finazsm.words import count, duration, size
 
 MACHINE = {"kernel": "Kernel", "cpus": "CPUs", "governor": "Governor", "turbo": "Turbo", "smt": "SMT"}

@@ -1,6 +1,6 @@
 """The answer that comes first, in the report and in the terminal: verdict, league and proof."""
 
-from finazsm.adapters.asides import asides
+from finazsm.engines.caveats import asides
 from finazsm.judge.outcome import proof
 from finazsm.plan.model import ROLES
 from finazsm.report import answers

@@ -7,8 +7,8 @@ from functools import cached_property
 from statistics import median
 from typing import TypeVar
 
-from finazsm.adapters import registry
-from finazsm.adapters.builtin import BUILTINS
+from finazsm.engines import registry
+from finazsm.engines.builtin import BUILTINS
 from finazsm.judge.outcome import Outcome, ratios
 from finazsm.judge.samples import Sample
 from finazsm.judge.stats import Interval, survives

@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from finazsm.adapters.protocol import STAGES
+from finazsm.engines.protocol import STAGES
 from finazsm.report.document import Figure
 from finazsm.report.grids import Family, families
 from finazsm.report.items import Item, Point, T, grouped, on_host, points

@@ -1,6 +1,6 @@
 """Questions that belong to no scenario, answered whenever a campaign holds the samples."""
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.judge import stats
 from finazsm.plan.model import ROLES, Plan
 from finazsm.plan.work import Backtest

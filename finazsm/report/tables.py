@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from finazsm.adapters.protocol import STAGES
-from finazsm.adapters.registry import title
+from finazsm.engines.protocol import STAGES
+from finazsm.engines.registry import title
 from finazsm.judge import quiet, stats
 from finazsm.judge.outcome import Speedup, column
 from finazsm.judge.samples import Sample

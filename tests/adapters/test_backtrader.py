@@ -2,8 +2,8 @@ import pytest
 from generated import check, rough_bars, rough_portfolio
 from support import TERMS, strategy_of
 
-from finazsm.adapters.registry import load
-from finazsm.strategy.model import Strategy
+from finazsm.engines.registry import load
+from finazsm.language.model import Strategy
 
 pytest.importorskip("backtrader")
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]

@@ -6,12 +6,12 @@ from generated import random_orders, rough_portfolio
 from support import TERMS, listed, oracle_fills
 
 import finazsm
-from finazsm.adapters import registry
-from finazsm.adapters.applied import applied
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.protocol import WrongShape, as_fills
+from finazsm.engines import registry
+from finazsm.engines.effective_terms import applied
+from finazsm.engines.protocol import WrongShape, as_fills
+from finazsm.engines.reference_engines import Oracle
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
 
 BARS = synthetic(300)
 WORKLOAD = finazsm.Workload(**vars(BARS), strategy="P01")

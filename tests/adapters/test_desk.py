@@ -6,7 +6,7 @@ import pytest
 from generated import check, engine_and_oracle, rough_bars
 from support import bars_of, strategy_of
 
-from finazsm.adapters.builtin import BUILTINS
+from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput
 from finazsm.trading.contract import Execution
 

@@ -14,8 +14,8 @@ from generated import (
 )
 from support import PARITY_SERIES, example, listed, real_bars, real_portfolio
 
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.registry import Unavailable, load
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.registry import Unavailable, load
 from finazsm.market.portfolio import last_close
 from finazsm.trading.contract import Execution
 

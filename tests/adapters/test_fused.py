@@ -23,14 +23,14 @@ from support import (
     strategy_of,
 )
 
-from finazsm.adapters.fused import adapter, native, shape
-from finazsm.adapters.fused.adapter import Fused
-from finazsm.adapters.fused.binding import BLOCK
-from finazsm.adapters.plain import Oracle
+from finazsm.engines.fused import adapter, native, shape
+from finazsm.engines.fused.adapter import Fused
+from finazsm.engines.fused.binding import BLOCK
+from finazsm.engines.reference_engines import Oracle
 from finazsm.errors import BadInput
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import Portfolio, last_close
 from finazsm.market.synthetic import gapped, synthetic
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Terms
 
 pytestmark = pytest.mark.engine
@@ -210,11 +210,11 @@ def started(cache):
     """A process that prints its number of fills, and whether it compiled anything."""
     code = """
 import sys
-from finazsm.adapters.fused.adapter import Fused, Strategy
+from finazsm.engines.fused.adapter import Fused, Strategy
 from finazsm.market.synthetic import synthetic
 from finazsm.trading.contract import Terms
 fills = Fused(Terms()).backtest(synthetic(999), Strategy.of("P01"))
-print(len(fills["bar"]), "finazsm.adapters.fused.emit" in sys.modules)
+print(len(fills["bar"]), "finazsm.engines.fused.emit" in sys.modules)
 """
     variables = os.environ | {"XDG_CACHE_HOME": str(cache)}
     return subprocess.Popen([sys.executable, "-c", code], env=variables, stdout=subprocess.PIPE, text=True)

@@ -24,10 +24,10 @@ from support import (
     strategy_of,
 )
 
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.registry import Unavailable, load
+from finazsm.engines.reference_engines import Oracle
+from finazsm.engines.registry import Unavailable, load
 from finazsm.errors import BadInput
-from finazsm.strategy.model import Strategy
+from finazsm.language.model import Strategy
 from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore:Timestamp.utcnow")]
@@ -207,9 +207,9 @@ def test_an_engine_that_stops_early_is_an_error():
 def test_the_online_adapters_run_silently_without_vectorta():
     script = (
         "import sys; sys.modules['vector_ta'] = None\n"
-        "from finazsm.adapters.registry import load\n"
+        "from finazsm.engines.registry import load\n"
         "from finazsm.market.bars import Bars\n"
-        "from finazsm.strategy.model import Strategy\n"
+        "from finazsm.language.model import Strategy\n"
         "from finazsm.trading.contract import Terms\n"
         "prices = [5, 5, 5, 9, 9]\n"
         f"for name in {['NT_ONLINE', 'NT_RUST'] if HAS_RUST else ['NT_ONLINE']}:\n"

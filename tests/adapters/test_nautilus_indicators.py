@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from support import TERMS, bars_of
 
-from finazsm.adapters.plain import Canonical
-from finazsm.adapters.registry import load
+from finazsm.engines.reference_engines import Canonical
+from finazsm.engines.registry import load
 from finazsm.errors import BadInput
 from finazsm.trading import indicators
 from finazsm.trading.contract import Indicator

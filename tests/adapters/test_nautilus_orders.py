@@ -8,9 +8,9 @@ from generated import check, declared, engine_and_oracle, random_orders, rough_b
 from nautilus_trader.core import nautilus_pyo3
 from support import bars_of, listed, strategy_of
 
-from finazsm.adapters.applied import applied
-from finazsm.adapters.nautilus import before_1_231
-from finazsm.adapters.registry import load
+from finazsm.engines.effective_terms import applied
+from finazsm.engines.peers.nautilus import before_1_231
+from finazsm.engines.registry import load
 from finazsm.errors import BadInput
 from finazsm.trading.contract import Execution, Terms
 

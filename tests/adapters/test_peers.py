@@ -20,11 +20,11 @@ from support import (
     real_bars,
 )
 
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.plain import Canonical, Oracle
-from finazsm.adapters.registry import load
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.reference_engines import Canonical, Oracle
+from finazsm.engines.registry import load
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import INDICATORS, Execution, Indicator, Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
@@ -103,7 +103,7 @@ def test_an_adapter_imports_no_engine_but_its_own(name):
         "",
     }
     block = f"import sys; sys.modules.update(dict.fromkeys({sorted(others)}))"
-    code = f"{block}; from finazsm.adapters.registry import load; load({name!r})"
+    code = f"{block}; from finazsm.engines.registry import load; load({name!r})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).returncode == 0
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from finazsm.adapters.vectorta.parallel import Threads
+from finazsm.engines.vectorta.parallel import Threads
 from finazsm.judge.parity import divergence
 from finazsm.market.synthetic import synthetic
 from finazsm.plan.work import IndicatorSweeps

@@ -11,9 +11,9 @@ from generated import check, declared, engine_and_oracle, rough_bars, rough_port
 from support import CLASSICS, QUICK, bars_of, listed, strategy_of
 
 from finazsm.errors import BadInput
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import last_close
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution
 
 pytestmark = [pytest.mark.engine, pytest.mark.skipif(not find_spec("raptorbt"), reason="needs raptorbt")]
@@ -36,9 +36,9 @@ for thread in set(threading.enumerate()) - {{threading.current_thread()}}:
 print(len(attempts))
 """
 BACKTEST = """
-from finazsm.adapters.registry import load
+from finazsm.engines.registry import load
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
+from finazsm.language.model import Strategy
 from finazsm.trading.contract import Terms
 engine = load("RAPTORBT")(Terms())
 assert len(engine.backtest(engine.convert(synthetic(300)), Strategy.of("P01"))["bar"])
@@ -73,7 +73,7 @@ def test_a_run_may_end_on_any_bar(execution):
 def test_a_batched_sweep_and_the_stages_give_the_oracles_answers(strategy, monkeypatch):
     data = rough_portfolio(2)
     engine, oracle, _ = engine_and_oracle("RAPTORBT", strategy, "next_open", data)
-    monkeypatch.setattr("finazsm.adapters.peers.raptorbt.adapter.BATCH_CELLS", 2 * 3 * len(data))
+    monkeypatch.setattr("finazsm.engines.peers.raptorbt.adapter.BATCH_CELLS", 2 * 3 * len(data))
     candidates = [strategy.tuned({k: v + n for k, v in strategy.params.items()}) for n in (2, 0, 1)]
     loaded, marks = engine.convert(data), last_close(data)
     assert np.array_equal(engine.sweep(loaded, candidates, marks), oracle.sweep(data, candidates, marks))
@@ -102,7 +102,7 @@ def test_a_size_that_its_floats_cannot_hold_is_refused():
 
 
 def test_targets_are_declared_because_it_fills_a_gapped_one_at_its_level():
-    from finazsm.adapters.peers.raptorbt import engine
+    from finazsm.engines.peers.raptorbt import engine
 
     session = engine.raptorbt.KernelSession(**engine.configured("same_bar_close"))
     session.step(0, 0, 100, 100, 100, 100, 0, entry=True, target_price=105)

@@ -10,12 +10,12 @@ import pytest
 from generated import check, engine_and_oracle, rough_bars, rough_portfolio
 from support import QUICK, ROOT, TERMS, bars_of, listed, strategy_of
 
-from finazsm.adapters.applied import applied
-from finazsm.adapters.peers import arrays
-from finazsm.adapters.registry import load
+from finazsm.engines.effective_terms import applied
+from finazsm.engines.registry import load
 from finazsm.errors import BadInput
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
+from finazsm.runtime import arrays
 from finazsm.trading.contract import Execution
 
 pytest.importorskip("vectorbt")
@@ -141,7 +141,7 @@ def test_it_sizes_by_cash_in_one_run_unless_floats_get_a_size_wrong(monkeypatch,
     ],
 )
 def test_what_it_cannot_do_exactly_is_refused(monkeypatch, strategy, message):
-    monkeypatch.setattr("finazsm.adapters.peers.vectorbt.shares.MOST_SIZINGS", 10)
+    monkeypatch.setattr("finazsm.engines.peers.vectorbt.shares.MOST_SIZINGS", 10)
     engine = load("VECTORBT")(TERMS)
     with pytest.raises(BadInput, match=message):
         engine.backtest(engine.convert(rough_bars(0)), strategy)
@@ -171,7 +171,7 @@ sys.modules["vectorbt_rust"] = None
 sys.path.append("adapters")
 import test_vectorbt
 from generated import *
-from finazsm.adapters.peers.vectorbt.adapter import Vectorbt, simulate
+from finazsm.engines.peers.vectorbt.adapter import Vectorbt, simulate
 assert "numba" in Vectorbt.distributions
 for seed in range(28):
     check("VECTORBT", (rough_bars, rough_portfolio)[seed % 3 == 0](seed, 30), random_orders(seed))

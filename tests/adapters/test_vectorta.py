@@ -22,17 +22,17 @@ from support import (
 )
 
 import finazsm
-from finazsm.adapters import registry
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.vectorta import pipeline
-from finazsm.adapters.vectorta.features import precomputed
+from finazsm.engines import registry
+from finazsm.engines.reference_engines import Oracle
+from finazsm.engines.vectorta import pipeline
+from finazsm.engines.vectorta.features import precomputed
 from finazsm.judge.parity import divergence
+from finazsm.language.model import Strategy
+from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import COLUMNS
 from finazsm.market.portfolio import last_close
 from finazsm.market.synthetic import synthetic
 from finazsm.plan.work import IndicatorValues, WalkForward
-from finazsm.strategy.model import Strategy
-from finazsm.strategy.tree import Node, first_bar, walk
 from finazsm.trading import indicators
 from finazsm.trading.contract import INDICATORS, Execution, Indicator, Terms
 

@@ -12,8 +12,8 @@ import pytest
 from driving import eventually, write_bars
 from support import oracle_fills
 
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.strategy.model import Strategy
 
 HEAD = """
 import ctypes, os, pathlib, subprocess, sys, time

@@ -8,11 +8,11 @@ from cli.test_guides import block
 from driving import write_bars
 from support import strategy_of
 
-from finazsm.adapters.plain import Oracle
 from finazsm.campaign import jobs, start
 from finazsm.campaign.race import sized
 from finazsm.campaign.results import read_results
 from finazsm.campaign.verify import problems
+from finazsm.engines.reference_engines import Oracle
 from finazsm.market.portfolio import aligned, last_close
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build

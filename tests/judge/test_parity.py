@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from support import TERMS
 
-from finazsm.adapters.plain import Oracle
+from finazsm.engines.reference_engines import Oracle
 from finazsm.judge.fills import explain_fills
 from finazsm.judge.parity import divergence
+from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
 from finazsm.measure.checker import Checker
 from finazsm.measure.process import Taken
 from finazsm.plan.work import Backtest, IndicatorValues, Sweep, WalkForward
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Indicator
 
 BARS = synthetic(2000)

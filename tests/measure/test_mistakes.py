@@ -214,7 +214,7 @@ def tried(w):
 
 
 def test_an_indicator_kept_in_memory_is_found_out_though_raised_prices_leave_it_as_it_is(user):
-    body = """from finazsm.adapters import registry
+    body = """from finazsm.engines import registry
 Scalar, kept = registry.load("VTA_SCALAR"), {}
 class Honest(Scalar):
     pass

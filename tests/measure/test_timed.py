@@ -3,13 +3,13 @@
 import pytest
 from support import TERMS, listed
 
-from finazsm.adapters.protocol import CacheMode
-from finazsm.adapters.vectorta.pipeline import Pipeline
+from finazsm.engines.protocol import CacheMode
+from finazsm.engines.vectorta.pipeline import Pipeline
+from finazsm.language.model import Strategy
 from finazsm.market.bars import save
 from finazsm.market.synthetic import synthetic
 from finazsm.measure import timed
 from finazsm.plan.work import Backtest, Sweep
-from finazsm.strategy.model import Strategy
 
 BARS, RULE = synthetic(1000), Strategy.of("P01")
 STEPS = ("convert", "backtest", "indicators", "signals", "simulate", "sweep", "checkpoint", "resume")

@@ -7,10 +7,10 @@ import pytest
 from driving import write_bars
 from support import CLASSICS, ROOT
 
-from finazsm.adapters.builtin import BUILTINS
-from finazsm.adapters.entry import Builtin
-from finazsm.adapters.protocol import CacheMode
 from finazsm.campaign.start import Request, draft
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.entry import Builtin
+from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput
 from finazsm.market.synthetic import synthetic
 from finazsm.plan import catalog

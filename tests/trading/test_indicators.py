@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import TERMS, awkward_bars, shared
 
-from finazsm.adapters.plain import Canonical, Oracle
+from finazsm.engines.reference_engines import Canonical, Oracle
 from finazsm.trading import indicators
 from finazsm.trading.contract import INDICATORS, Indicator
 

@@ -6,12 +6,12 @@ import pytest
 from generated import settled
 from support import TERMS, bars_of, example, real_portfolio, strategy_of
 
-from finazsm.adapters import conformance
-from finazsm.adapters.plain import Oracle
+from finazsm.engines import conformance
+from finazsm.engines.reference_engines import Oracle
+from finazsm.language import drills
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import Portfolio
 from finazsm.market.synthetic import gapped, synthetic
-from finazsm.strategy import drills
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import BothLevels, Execution, Terms
 
 

@@ -7,9 +7,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support import bars_of, oracle_fills
 
+from finazsm import oracle
 from finazsm.errors import BadInput
-from finazsm.strategy.model import Strategy
-from finazsm.trading import ledger, oracle
+from finazsm.language.model import Strategy
+from finazsm.trading import ledger
 from finazsm.trading.contract import Execution, Terms
 
 # With ema 2 and 3, the target is +1 from bar 2, -1 from bar 4, and +1 again on the last bar.

@@ -12,7 +12,7 @@ from support import ROOT
 
 from finazsm.campaign import jobs, resume, start
 from finazsm.campaign.folder import BENCH, campaigns, find
-from finazsm.campaign.wiring import Wiring
+from finazsm.campaign.snakemake_inputs import Wiring
 from finazsm.errors import BadInput
 from finazsm.files import locked
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput
 from finazsm.plan.market import Market
 from finazsm.plan.model import Code, Declaration, Slice

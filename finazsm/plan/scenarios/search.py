@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.plan.model import Code
 from finazsm.plan.scenarios.cells import UNPAIRED, Cell, Context, Scenario
 from finazsm.plan.scenarios.single import ON_HEADS

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
 from finazsm.market.resample import TIMEFRAMES
 from finazsm.market.synthetic import most_bars
 from finazsm.plan.market import synthetic_symbol

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import product
 
-from finazsm.adapters.protocol import CacheMode
+from finazsm.engines.protocol import CacheMode
+from finazsm.language import drills
 from finazsm.plan.scenarios.cells import TRADING, UNPAIRED, Cell, Context, Scenario
 from finazsm.plan.work import Backtest, IndicatorValues
-from finazsm.strategy import drills
 from finazsm.trading.contract import INDICATORS, Indicator
 
 ON_HEADS = (*TRADING, "portfolio")

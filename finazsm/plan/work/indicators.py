@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from finazsm.adapters.entry import Kind
-from finazsm.adapters.plain import Oracle
-from finazsm.adapters.protocol import WrongShape
+from finazsm.engines.entry import Kind
+from finazsm.engines.protocol import WrongShape
+from finazsm.engines.reference_engines import Oracle
 from finazsm.plan.work.shapes import Effort, Output, as_floats
 from finazsm.trading.contract import SWEEP_STRIDE, Indicator, Terms
 

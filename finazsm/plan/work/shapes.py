@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.adapters.protocol import WrongShape, whole_numbers
+from finazsm.engines.protocol import WrongShape, whole_numbers
 from finazsm.trading.contract import SUMMARY_COLUMNS
 
 Output = dict[str, np.ndarray]

@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from finazsm.adapters.entry import Kind
-from finazsm.adapters.plain import Oracle, fill_columns
-from finazsm.adapters.protocol import Adapter, as_fills
+from finazsm.engines.entry import Kind
+from finazsm.engines.protocol import Adapter, as_fills
+from finazsm.engines.reference_engines import Oracle, fill_columns
+from finazsm.language.model import Strategy
 from finazsm.market.portfolio import Data, Portfolio, last_close
+from finazsm.oracle import broker
 from finazsm.plan.schedule import ORACLE_CANDIDATES, checked_candidates
 from finazsm.plan.work.shapes import Effort, Output, as_summaries
-from finazsm.strategy.model import Strategy
 from finazsm.trading.contract import Execution, Terms
-from finazsm.trading.oracle import broker
 
 TRAINING, TRADING = 15 / 8, 5 / 8  # a walk-forward's five windows, as shares of its bars
 

@@ -1,0 +1,116 @@
+"""`finazsm.run`: one backtest in the caller's process, on arrays that nobody has checked yet."""
+
+import math
+from fractions import Fraction
+from numbers import Rational, Real
+from typing import Any
+
+import numpy as np
+
+from finazsm.engines import capabilities, registry
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.entry import Kind
+from finazsm.engines.function import Workload
+from finazsm.engines.protocol import WrongShape, as_fills, whole_numbers
+from finazsm.errors import BadInput
+from finazsm.language.definition import parse
+from finazsm.language.model import Strategy
+from finazsm.language.tree import exact
+from finazsm.market.bars import COLUMNS, Bars
+from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
+from finazsm.trading.ledger import MOST
+
+MOST_DECIMALS = 18
+
+
+def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
+    """The fills, as five int64 arrays. A portfolio's also have `symbol`, which is text."""
+    name = registry.canonical(adapter)
+    if name in BUILTINS and Kind.BACKTEST not in BUILTINS[name].kinds:
+        raise BadInput(f"{name} runs no backtests. `finazsm adapters` lists those that do.")
+    strategy, data = _strategy(workload), _data(workload)
+    if name in BUILTINS:
+        _ = strategy.defined  # a name of the user's own is refused
+    strategy.check_bars(data)
+    found, terms = registry.load(name), _terms(workload, strategy, data)
+    symbols = data.symbols if isinstance(data, Portfolio) else ()
+    needed = capabilities.features(strategy, terms.execution, bool(symbols))
+    if reason := capabilities.refusal(registry.limits(name, found), needed):
+        raise BadInput(reason)
+    engine = found(terms).expecting(strategy, symbols)
+    nothing: dict[str, Any] = dict.fromkeys((*FILL_COLUMNS, "symbol"), ())
+    fills = as_fills(engine.backtest(engine.convert(data), strategy) if len(data) else nothing, symbols)
+    named = {"symbol": np.array(symbols)[fills["symbol"]]} if symbols else {}
+    return {column: fills[column] for column in FILL_COLUMNS} | named
+
+
+def _strategy(workload: Workload) -> Strategy:
+    if workload.source is None:
+        return Strategy.of(str(workload.strategy), **workload.params)
+    return Strategy(workload.strategy, {}, parse(workload.source, workload.strategy)).tuned(workload.params)
+
+
+def _number(name: str, value: Any) -> int | Fraction:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (isinstance(value, Rational) or math.isfinite(value))
+    ):
+        raise BadInput(f"The workload's {name} is {value!r}. Give a number.")
+    number = Fraction(value) if isinstance(value, Rational) else exact(float(value))
+    return number if number % 1 else int(number)
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(number := _number(name, value), int) or not least <= number <= most:
+        raise BadInput(f"The workload's {name} is {value!r}. Give a whole number from {least} to {most:,}.")
+    return number
+
+
+def _terms(workload: Workload, strategy: Strategy, data: Data) -> Terms:
+    if workload.execution not in tuple(Execution):
+        raise BadInput(f"Unknown execution {workload.execution!r}. Use {' or '.join(Execution)}.")
+    quantity, fee_bps = _whole("quantity", workload.quantity, 1, MOST), _number("fee_bps", workload.fee_bps)
+    terms = strategy.terms(Terms(Execution(workload.execution), quantity, fee_bps))
+    prices = [column for bars in assets_of(data) for column in (bars.open, bars.close)]
+    highest = max(max(int(column.max(initial=1)), -int(column.min(initial=1))) for column in prices)
+    if terms.quantity > (most := MOST // (2 * highest * max(math.ceil(abs(Fraction(terms.fee_bps))), 1))):
+        raise BadInput(
+            f"{terms.quantity:,} units at {highest:,} ticks, with their fee, are more money than 64 bits "
+            f"can count. Use a quantity of at most {most:,}, or fewer decimals."
+        )
+    return terms
+
+
+def _bars(given: Any, decimals: int, whose: str) -> Bars:
+    columns: dict[str, Any] = {}
+    for name in COLUMNS:
+        try:
+            column = np.asarray(getattr(given, name))
+            if name == "volume":
+                columns[name] = column.astype(np.float64, copy=False)
+            else:
+                columns[name] = (
+                    column.astype(np.int64) if column.dtype.kind == "M" else whole_numbers(column, name)
+                )
+        except (AttributeError, TypeError, ValueError, WrongShape):
+            wanted = {"volume": "numbers", "timestamp": "whole nanoseconds"}.get(name)
+            wanted = wanted or "whole ticks, with no NaN: round(price * 10**decimals)"
+            raise BadInput(f"{whose} {name} cannot be used. Give an array of {wanted}.") from None
+    shapes = {name: column.shape for name, column in columns.items()}
+    if len(set(shapes.values())) > 1 or columns["close"].ndim != 1:
+        raise BadInput(f"{whose} columns have the shapes {shapes}. Give each one value for every bar.")
+    return Bars(**columns, decimals=decimals)
+
+
+def _data(workload: Workload) -> Data:
+    decimals = _whole("decimals", workload.decimals, 0, MOST_DECIMALS)
+    if not workload.assets:
+        return _bars(workload, decimals, "The workload's")
+    symbols = tuple(sorted(workload.assets))
+    assets = tuple(_bars(workload.assets[symbol], decimals, f"{symbol}'s") for symbol in symbols)
+    for symbol, bars in zip(symbols, assets, strict=True):
+        if not np.array_equal(bars.timestamp, assets[0].timestamp):
+            raise BadInput(f"{symbol} has other timestamps than {symbols[0]}. Keep the bars that all share.")
+    return Portfolio(symbols, assets)

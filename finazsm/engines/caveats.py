@@ -1,0 +1,19 @@
+"""What must be said beside an engine's figure, for the figure to be fair."""
+
+from collections.abc import Collection, Iterable
+
+from finazsm.engines import capabilities
+from finazsm.engines.builtin import BUILTINS
+from finazsm.words import listed
+
+OWN = "finazsm's own code, which records fills and keeps no per-bar portfolio state, such as an equity curve"
+
+
+def asides(runs: Iterable[tuple[str, Collection[str]]]) -> list[str]:
+    """For each run: its adapter, and its work's features as `capabilities.features` gives them."""
+    named = ((adapter.partition("@")[0], features) for adapter, features in runs)
+    rows = [(BUILTINS[name], features) for name, features in named if name in BUILTINS]
+    own = list(dict.fromkeys(row.title for row, _ in rows if row.own))
+    applying = (capabilities.refusal([aside], features) for row, features in rows for aside in row.asides)
+    ours = [f"{listed(own)} {'are' if len(own) > 1 else 'is'} {OWN}."] if own else []
+    return ours + list(dict.fromkeys(filter(None, applying)))

@@ -1,0 +1,82 @@
+"""Which rule an adapter's engine follows on each drill."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+from finazsm.engines import capabilities, environment, registry
+from finazsm.engines.entry import Kind
+from finazsm.engines.protocol import Adapter, as_fills
+from finazsm.engines.reference_engines import Oracle
+from finazsm.errors import BadInput
+from finazsm.language.drills import DECIMALS, Drill, as_bars, drills
+from finazsm.language.model import Strategy
+from finazsm.trading.contract import BothLevels, Terms
+
+TERMS = Terms()
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    question: str
+    ran: bool
+    rule: str  # what the engine did in words, or why it did not run
+    contract: str  # what the rules ask for
+    fills: list[str]  # each bar: units @ price
+    agrees_under: list[str]  # the values of both_levels under which these are the oracle's fills
+
+
+def _fills(adapter: type[Adapter], drill: Drill, strategy: Strategy) -> list[str]:
+    engine = adapter(TERMS).expecting(strategy)
+    fills = as_fills(engine.backtest(engine.convert(as_bars(drill.bars)), strategy))
+    rows = zip(
+        fills["bar"].tolist(),
+        (fills["side"] * fills["quantity"]).tolist(),
+        fills["price"].tolist(),
+        strict=True,
+    )
+    return [
+        f"{bar}: {units:+} @ {Decimal(price).scaleb(-DECIMALS).normalize():f}" for bar, units, price in rows
+    ]
+
+
+def _finding(drill: Drill, answer: list[str] | dict[str, str]) -> Finding:
+    about, contract = (drill.name, drill.question), next(iter(drill.answers.values()))
+    if isinstance(answer, dict):
+        return Finding(
+            *about, "raised" in answer, answer.get("raised") or answer["declared"], contract, [], []
+        )
+    expected = {rule: _fills(Oracle, drill, drill.strategy.under(rule)) for rule in BothLevels}
+    entered = drill.whole or answer[:1] == expected[BothLevels.STOP_FIRST][:1]
+    rule = drill.answers.get("; ".join(answer[not drill.whole :])) if entered else None
+    unknown = f"No rule that we know of. Its fills (bar: units @ price) are {'; '.join(answer) or 'none'}"
+    agrees = [str(name) for name, fills in expected.items() if fills == answer]
+    return Finding(*about, True, rule or unknown, contract, answer, agrees)
+
+
+def conform(adapter: str) -> list[Finding]:
+    if Kind.BACKTEST not in environment.abilities(adapter).kinds:
+        raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
+    answers = environment.ask(adapter, __name__, "run the drills")["answers"]
+    return [_finding(drill, answer) for drill, answer in zip(drills(), answers, strict=True)]
+
+
+def followed(findings: list[Finding]) -> list[str]:
+    """The values of both_levels under which every drill that ran gave the oracle's fills."""
+    ran = [finding for finding in findings if finding.ran]
+    return [rule for rule in BothLevels if ran and all(rule in finding.agrees_under for finding in ran)]
+
+
+def main(name: str) -> None:
+    """The other end of `conform`, under the adapter's own interpreter."""
+    adapter = registry.load(name)
+    answers: list[list[str] | dict[str, str]] = []
+    for drill in drills():
+        needed = capabilities.features(drill.strategy, TERMS.execution)
+        try:
+            reason = capabilities.refusal(registry.limits(name, adapter), needed)
+            answers.append({"declared": reason} if reason else _fills(adapter, drill, drill.strategy))
+        except Exception as error:
+            answers.append({"raised": f"It raised {type(error).__name__}: {str(error)[:200]}"})
+    print(f"\n{json.dumps({'answers': answers})}")

@@ -1,0 +1,59 @@
+"""The terms that an adapter applied, as the gates execution_contract and capital_policy compare them."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any, NamedTuple
+
+from finazsm.engines.protocol import Adapter, WrongShape
+from finazsm.language.model import Strategy
+from finazsm.language.tree import constant
+from finazsm.trading.contract import BothLevels, Execution, Sizing
+
+SIZES = {"quantity": "{} units", "cash_share": "{} of cash", "equity_share": "{} of equity"}
+NUMBERS = (*SIZES, "cash", "fee_bps")  # cash is in the data's currency
+CHOICES = {"execution": Execution, "both_levels": BothLevels}
+TERMS = (*CHOICES, *NUMBERS)
+
+
+class Applied(NamedTuple):
+    execution: str
+    both_levels: str
+    capital_policy: str
+
+
+def _sent(adapter: Adapter, strategy: Strategy | None) -> dict[str, Any]:
+    terms, file = adapter.terms, strategy and strategy.definition
+    sent: dict[str, Any] = {"execution": terms.execution, "fee_bps": terms.fee_bps}
+    sent["both_levels"] = file.both_levels if file else BothLevels.STOP_FIRST
+    if strategy and file and file.share and file.sizing is not Sizing.UNITS:
+        return sent | {file.sizing.value: constant(file.share, strategy.params), "cash": file.cash}
+    return sent | {"quantity": terms.quantity}
+
+
+def _text(number: Any) -> str:
+    """The same for 0.1, Fraction(1, 10) and Decimal("0.10")."""
+    return f"{float(number):.15g}"
+
+
+def applied(adapter: Adapter, strategy: Strategy | None) -> Applied:
+    """What the adapter says, and for the rest what it was sent."""
+    said = adapter.applied
+    if not isinstance(said, Mapping) or not set(said) <= set(TERMS):
+        raise WrongShape(f"`applied` must be a dict with keys among {', '.join(TERMS)}")
+    for key, value in said.items():
+        if not (
+            value in tuple(CHOICES[key]) if key in CHOICES else isinstance(value, Real | Decimal | Fraction)
+        ):
+            allowed = " or ".join(CHOICES[key]) if key in CHOICES else "a number"
+            raise WrongShape(f"`applied` has {key} = {value!r}, where {allowed} belongs")
+    sent = _sent(adapter, strategy)
+    terms = {
+        key: value for key, value in sent.items() if key not in SIZES or not set(said) & set(SIZES)
+    } | dict(said)
+    size = " and ".join(words.format(_text(terms[key])) for key, words in SIZES.items() if key in terms)
+    cash = f"{_text(terms['cash'])} cash" if "cash" in terms else "unlimited cash"
+    return Applied(
+        str(terms["execution"]), str(terms["both_levels"]), f"{size}, {_text(terms['fee_bps'])} bp, {cash}"
+    )

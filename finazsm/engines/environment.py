@@ -1,0 +1,121 @@
+"""Which interpreter runs an adapter, and what the adapter can do there.
+
+An adapter's full name is `NAME`, `NAME@ENV` (a virtual environment or an interpreter) or `NAME@avx2`.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from finazsm.engines import capabilities, registry
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.entry import Kind, Limit
+from finazsm.engines.protocol import Adapter
+from finazsm.engines.registry import Unavailable
+from finazsm.errors import BadInput
+
+BOOT = Path(__file__).parents[1] / "boot.py"
+AVX2 = "avx2"
+ASK_TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class Abilities:
+    modes: frozenset[str]
+    kinds: frozenset[str]
+    limits: tuple[Limit, ...]
+
+    def refusal(self, needed: Collection[str]) -> str | None:
+        """Why it cannot do work of those `capabilities.features`, if it cannot."""
+        return capabilities.refusal(self.limits, needed)
+
+
+def split(adapter: str) -> tuple[str, str | None]:
+    """The name and the environment. An @ inside the path of a user's file belongs to the path."""
+    match = re.fullmatch(r"(.*?\.py:\w+|[^@]+)(?:@(.+))?", adapter, re.DOTALL)
+    return (match[1], match[2]) if match else (adapter, None)
+
+
+def interpreter(adapter: str) -> str:
+    environment = split(adapter)[1]
+    if environment is None:
+        return sys.executable
+    path = Path(os.environ.get("FINAZSM_AVX2_ENV", ".venv-avx2") if environment == AVX2 else environment)
+    python = path.expanduser() / "bin" / "python" if path.expanduser().is_dir() else path.expanduser()
+    if os.access(python, os.X_OK):
+        return str(python.absolute())  # not resolved: the link is what selects a virtual environment
+    if environment == AVX2:
+        raise Unavailable(f"The AVX2 build of VectorTA is not in {path}. Run `make avx2`.")
+    raise BadInput(f"{adapter}: no Python at {python}. After the @, give a virtual environment's folder.")
+
+
+def command(adapter: str, module: str, *arguments: str) -> list[str]:
+    """The command that runs `module.main(*arguments)` under the adapter's interpreter."""
+    return [interpreter(adapter), "-P", str(BOOT), module, *arguments]
+
+
+def ask(adapter: str, module: str, task: str) -> dict[str, Any]:
+    """The JSON that `module.main(name)` prints last, in a process of the adapter's own, where it may fail."""
+    try:
+        asked = subprocess.run(
+            command(adapter, module, split(adapter)[0]),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=ASK_TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise BadInput(
+            f"{adapter} could not {task} in {ASK_TIMEOUT_S} s. Mend whatever it waits for."
+        ) from None
+    if asked.returncode or not asked.stdout.endswith("}\n"):
+        cause = (asked.stderr.strip() or f"exit status {asked.returncode}").splitlines()[-1]
+        raise BadInput(
+            f"{adapter} could not {task}: {cause}. Mend that; its environment needs NumPy and pyarrow."
+        )
+    return json.loads(asked.stdout.splitlines()[-1])
+
+
+def abilities(adapter: str) -> Abilities:
+    """What an adapter can do."""
+    if adapter in BUILTINS:
+        registry.check_installed(adapter)
+        if not (row := BUILTINS[adapter]).depends_on_build:
+            return Abilities(row.modes, frozenset(row.kinds), row.cannot)
+    answer = ask(adapter, __name__, "be imported")
+    if answer.get("unavailable") and split(adapter)[1] == AVX2:
+        raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
+    if "refusal" in answer:
+        raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
+    limits = tuple(Limit(*limit) for limit in answer["limits"])
+    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), limits)
+
+
+def main(name: str) -> None:
+    """The other end of `abilities`."""
+    answer: dict[str, object]
+    try:
+        found = registry.load(name)
+        found.check()
+        limits = [[one.features, one.reason] for one in registry.limits(name, found) if one.when()]
+    except BadInput as error:
+        answer = {"refusal": str(error), "unavailable": isinstance(error, Unavailable)}
+    else:
+        if name in BUILTINS:
+            answer = {"modes": list(BUILTINS[name].modes), "kinds": BUILTINS[name].kinds}
+        else:
+            written = {Kind.BACKTEST: ("backtest", "indicators"), Kind.INDICATOR: ("values",)}
+            kinds = [
+                k for k, ms in written.items() if any(getattr(found, m) != getattr(Adapter, m) for m in ms)
+            ]
+            answer = {"modes": list(found.modes), "kinds": kinds}
+        answer["limits"] = limits
+    print(f"\n{json.dumps(answer)}")

@@ -1,0 +1,65 @@
+"""A user's `run(workload)` function as an adapter."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from finazsm.engines.protocol import Adapter
+from finazsm.language.model import Strategy
+from finazsm.market.bars import COLUMNS, Floats, Ints
+from finazsm.market.portfolio import Data, Portfolio, assets_of
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Workload:
+    """One backtest to run: read-only bars in integer ticks, a strategy, and the terms of execution."""
+
+    timestamp: Ints
+    open: Ints
+    high: Ints
+    low: Ints
+    close: Ints
+    volume: Floats
+    decimals: int
+    strategy: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    quantity: int = 100
+    fee_bps: int | Fraction = 1
+    execution: str = "next_open"
+    #: The strategy file's text, which then says what `strategy` is.
+    source: str | None = None
+    #: A portfolio's bars by symbol, each with the six columns. The columns above are then its first asset's.
+    assets: Mapping[str, Any] | None = None
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        """The strategy file as written, like {"rules": {"long": ...}, "exits": ...}."""
+        return tomllib.loads(self.source or "")
+
+
+def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
+    class Function(Adapter):
+        capabilities = getattr(function, "capabilities", ())
+
+        def backtest(self, data: Data, strategy: Strategy) -> Any:
+            result = function(
+                Workload(
+                    **{name: getattr(assets_of(data)[0], name) for name in COLUMNS},
+                    decimals=data.decimals,
+                    strategy=strategy.id,
+                    params=dict(strategy.params),
+                    quantity=self.terms.quantity,
+                    fee_bps=self.terms.fee_bps,
+                    execution=self.terms.execution.value,
+                    source=strategy.definition.text if strategy.definition else None,
+                    assets=dict(zip(data.symbols, data.assets, strict=True))
+                    if isinstance(data, Portfolio)
+                    else None,
+                )
+            )
+            self.applied = getattr(function, "applied", {})
+            return result
+
+    return Function

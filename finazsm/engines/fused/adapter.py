@@ -1,0 +1,83 @@
+"""FUSED: indicators, signals and broker in one compiled pass. A backtest is a sweep of one candidate."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from finazsm.engines.fused.binding import Binding
+from finazsm.engines.fused.memory import Columns
+from finazsm.engines.fused.run import Run
+from finazsm.engines.fused.shape import shape_of
+from finazsm.engines.protocol import Adapter
+from finazsm.language.model import Frozen, Strategy
+from finazsm.market.bars import Ints
+from finazsm.market.portfolio import Data
+from finazsm.trading.contract import Execution
+from finazsm.trading.ledger import Fills
+
+#: Candidates whose rows would take more memory than this are run in several passes.
+PASS_BYTES = 128 << 20
+
+
+@lru_cache(64)
+def _bound(strategy: Frozen, execution: Execution, assets: int) -> Binding:
+    """The last step of compiling one strategy. It sees no bar."""
+    return Binding(shape_of(strategy.definition, execution), [strategy.thawed()], strategy.decimals, assets)
+
+
+class Fused(Adapter):
+    distributions = ("llvmlite",)
+    settings = (
+        "One compiled pass goes from bars to fills, so its whole time is booked to the simulation.",
+        "The first call loads its machine code from a cache on disk, or compiles it if it is not there.",
+        "A process lays out a strategy's steps once, so warm modes do that before the clock starts.",
+        "A sweep computes each distinct line once, and has one thread for each core it is given.",
+    )
+
+    def convert(self, bars: Data | Columns) -> Columns:
+        return bars if isinstance(bars, Columns) else Columns(bars)
+
+    def backtest(self, data: Data | Columns, strategy: Strategy) -> Fills:
+        columns = self.convert(data)
+        fills = Run(self._bind(columns, [strategy]), self.terms).fills(columns)
+        self.lap("simulate")
+        return fills
+
+    def checkpoint(self, data: Data | Columns, strategy: Strategy) -> Run:
+        columns = self.convert(data)
+        run = Run(self._bind(columns, [strategy]), self.terms)
+        run.advance(columns)
+        return run
+
+    def resume(self, state: Run, bars: Data) -> Fills:
+        fills = state.copy().fills(Columns(bars))
+        self.lap("simulate")
+        return fills
+
+    def sweep(self, data: Data | Columns, candidates: Sequence[Strategy], last_close: Any) -> Ints:
+        summarise = partial(self._summaries, self.convert(data), last_close)
+        share = -(-len(candidates) // self.cores)
+        parts = [candidates[start : start + share] for start in range(0, len(candidates), share)]
+        with ThreadPoolExecutor(self.cores) as pool:  # it starts no thread until it is given work
+            others = pool.map(summarise, parts[1:])
+            rows = np.vstack([summarise(parts[0]), *others])
+        self.lap("simulate")
+        return rows
+
+    def _summaries(self, columns: Columns, last_close: Any, candidates: Sequence[Strategy]) -> Ints:
+        binding, half = self._bind(columns, candidates), len(candidates) // 2
+        if half and binding.arena_size * columns.assets > PASS_BYTES:
+            halves = candidates[:half], candidates[half:]
+            return np.vstack([self._summaries(columns, last_close, part) for part in halves])
+        run = Run(binding, self.terms)
+        run.advance(columns)
+        return run.summaries(last_close)
+
+    def _bind(self, columns: Columns, candidates: Sequence[Strategy]) -> Binding:
+        if len(candidates) == 1:
+            return _bound(candidates[0].frozen(columns.decimals), self.terms.execution, columns.assets)
+        shape = shape_of(candidates[0].defined, self.terms.execution)
+        return Binding(shape, candidates, columns.decimals, columns.assets)

@@ -1,0 +1,70 @@
+"""Writes the steps whose value follows from the one before: exponential averages, and the rsi."""
+
+from finazsm.engines.fused.emit import Code, Value
+from finazsm.engines.fused.steps import Step
+
+LANES = 4
+#: A level that has decayed this far is dropped, before it becomes a denormal, which is slow.
+DECAYED = 1e-250
+#: Gains and losses this small are what is left after a long flat stretch, which changes no rsi.
+STILL = 1e-200
+
+
+def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
+    """An ema or rma of a row. With `of_moves` the row has a line's changes, and it is less that line.
+
+    Either way, level = keep * level + weight * x. Eight levels at a time come from the four before them.
+    That leaves the memory idle, so it `fetches` a column's next block meanwhile.
+    """
+    step = Step(code)
+    out, x = step.rows(2)
+    period, begin = step.number(), step.number().whole()
+    keep = (period - 1) / (period + 1 if kind == "ema" else period)
+    weight = -keep if of_moves else 2 / (period + 1) if kind == "ema" else 1 / period
+    settled = step.place(begin + period.whole() + LANES)
+    with code.each(step.place(begin), settled) as i:
+        seen = (step.start + i - begin).floated()
+        # Until it is defined, the row holds the sum that seeds it.
+        opening, later = (0.0, out[i - 1] - seen * x[i]) if of_moves else (x[i], out[i - 1] + x[i])
+        total = seen.equals(0).pick(opening, later)
+        seeded = seen.equals(period - 1).pick(total / period, total)
+        out[i] = (seen < period).pick(seeded, keep * out[i - 1] + weight * x[i])
+
+    def fused(a: Value, b: Value, c: Value) -> Value:
+        return code.intrinsic("fmuladd", a, b, c)
+
+    def pairs(at: Value) -> Value:
+        return fused(weight * keep, x[at - 1, LANES], weight * x[at, LANES])
+
+    def news(at: Value) -> Value:
+        """What a bar and the three before it add to the level of four bars ago."""
+        before = latest()
+        latest.set(pairs(at))
+        return fused(twice, before.shuffled([2, 3, 4, 5], latest()), latest())
+
+    twice, last = keep * keep, out[settled - LANES, LANES]
+    four, levels = twice * twice, code.variable((abs(last) < DECAYED).pick(0, last))
+    column = step.column(fetches) if fetches else None
+    latest = code.variable(pairs(settled - LANES))
+    with code.each(settled, step.count, 2 * LANES) as i:
+        if column:
+            code.prefetch(column, step.count + i)
+        first, second = news(i), news(i + LANES)
+        out[i] = fused(four, levels(), first)
+        levels.set(fused(four * four, levels(), fused(four, first, second)))
+        out[i + LANES] = levels()
+
+
+def strength(code: Code) -> None:
+    """The rsi, from the averages of the gains and of the losses."""
+    step = Step(code)
+    out, gains, losses = step.rows(3)
+    first = step.number().whole()
+    least = code.variable(1.0, 2 * LANES)
+    with code.each(step.place(first), step.count, 2 * LANES) as i:
+        total = gains[i, 2 * LANES] + losses[i, 2 * LANES]
+        out[i] = 100 * gains[i, 2 * LANES] / total
+        least.set(total.min(least()))
+    with code.when(least().folded(Value.min) < STILL), code.each(step.place(first), step.count) as i:
+        held = (step.start + i).equals(first).pick(50, out[i - 1])
+        out[i] = (gains[i] + losses[i] < STILL).pick(held, out[i])

@@ -1,0 +1,146 @@
+"""Arithmetic on lines, recorded as instructions for one pointwise step to run.
+
+A float near 10^9 cannot hold a millionth of a tick, so a line is kept in two parts: a whole number,
+which is exact, and a rest that stays small. An average of the close is the close plus its distance
+from it, and in the difference of two averages the closes cancel before any code is written.
+"""
+
+from typing import Any, NamedTuple
+
+from finazsm.language.tree import Node
+from finazsm.trading.contract import TIE
+
+#: An operator and its operands' places on the tape. `row`, `number` and `literal` have other operands.
+Instruction = tuple[Any, ...]
+LEAVES = ("row", "number", "literal")
+
+
+class Number(NamedTuple):
+    """What a step needs to know of a template node, which differs from one candidate to the next."""
+
+    fact: str  # a constant's float, error, whole or rest; an indicator's period; any node's first bar
+    node: Node
+    plus: int = 0
+
+
+class Line(NamedTuple):
+    """Places on the tape. None is zero."""
+
+    whole: int | None = None
+    rest: int | None = None
+    constant: Node | None = None
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.instructions: list[Instruction] = []
+        self._places: dict[Instruction, int] = {}
+
+    def put(self, *instruction: Any) -> int:
+        if instruction not in self._places:
+            self._places[instruction] = len(self.instructions)
+            self.instructions.append(instruction)
+        return self._places[instruction]
+
+    def literal(self, value: float) -> int:
+        return self.put("literal", value)
+
+    def constant(self, node: Node) -> Line:
+        return Line(self.put("number", Number("whole", node)), self.put("number", Number("rest", node)), node)
+
+    def excerpt(
+        self, results: tuple[int, ...]
+    ) -> tuple[tuple[Instruction, ...], tuple[int, ...], list[Any], list[Any]]:
+        """The instructions behind `results`, renumbered, and apart, the rows and numbers that they read."""
+        places: dict[int, int] = {}
+        kept: list[Instruction] = []
+        operands: dict[str, list[Any]] = {"row": [], "number": []}
+
+        def visit(place: int) -> int:
+            if place not in places:
+                op, *of = self.instructions[place]
+                if op in operands:
+                    operands[op].append(of.pop())
+                kept.append((op, *(of if op in LEAVES else map(visit, of))))
+                places[place] = len(kept) - 1
+            return places[place]
+
+        renumbered = tuple(map(visit, results))
+        return tuple(kept), renumbered, operands["row"], operands["number"]
+
+    def add(self, a: int | None, b: int | None) -> int | None:
+        return b if a is None else a if b is None else self.put("add", a, b)
+
+    def sub(self, a: int | None, b: int | None) -> int | None:
+        return (
+            None if a == b else a if b is None else self.put("neg", b) if a is None else self.put("sub", a, b)
+        )
+
+    def present(self, place: int | None) -> int:
+        return self.literal(0.0) if place is None else place
+
+    def change(self, place: int | None) -> int | None:
+        return None if place is None else self.sub(place, self.put("before", place))
+
+    def plain(self, line: Line) -> int:
+        """The line as one float."""
+        if line.constant:
+            return self.put("number", Number("float", line.constant))
+        return self.present(self.add(line.whole, line.rest))
+
+    def _paired(self, a: Line, b: Line) -> tuple[Line, Line]:
+        """A constant needs a whole part only beside another."""
+        if a.constant and b.whole is None:
+            return Line(rest=self.plain(a)), b
+        return (a, Line(rest=self.plain(b))) if b.constant and a.whole is None else (a, b)
+
+    def plus(self, a: Line, b: Line) -> Line:
+        a, b = self._paired(a, b)
+        return Line(self.add(a.whole, b.whole), self.add(a.rest, b.rest))
+
+    def minus(self, a: Line, b: Line) -> Line:
+        a, b = self._paired(a, b)
+        return Line(self.sub(a.whole, b.whole), self.sub(a.rest, b.rest))
+
+    def _error(self, whole: int, factor: Line) -> int | None:
+        """What a product lacks because a typed decimal is not quite a float."""
+        return factor.constant and self.put(
+            "mul", whole, self.put("number", Number("error", factor.constant))
+        )
+
+    def times(self, a: Line, b: Line) -> Line:
+        if a.constant or a.whole is None:
+            a, b = b, a
+        if a.constant or a.whole is None:
+            return Line(rest=self.put("mul", self.plain(a), self.plain(b)))
+        factor = self.plain(b)
+        whole = self.put("rint", self.put("mul", a.whole, factor))
+        rest = self.add(self.put("fma", a.whole, factor, self.put("neg", whole)), self._error(a.whole, b))
+        return Line(whole, rest if a.rest is None else self.put("fma", a.rest, factor, rest))
+
+    def over(self, a: Line, b: Line) -> Line:
+        divisor = self.plain(b)
+        if a.constant or a.whole is None:
+            quotient = Line(rest=self.put("truediv", self.plain(a), divisor))
+        else:
+            whole = self.put("rint", self.put("truediv", a.whole, divisor))
+            left = self.sub(self.put("fma", self.put("neg", whole), divisor, a.whole), self._error(whole, b))
+            quotient = Line(whole, self.put("truediv", self.add(left, a.rest), divisor))
+        return self.pick(self.put("gt", self.put("abs", divisor), self.literal(TIE)), quotient, Line())
+
+    def pick(self, condition: int, a: Line, b: Line) -> Line:
+        def part(x: int | None, y: int | None) -> int | None:
+            return x if x == y else self.put("pick", condition, self.present(x), self.present(y))
+
+        return Line(part(a.whole, b.whole), part(a.rest, b.rest))
+
+    def best(self, a: Line, b: Line, comparison: str) -> Line:
+        """The greater for `gt`, and the lesser for `lt`."""
+        a, b = self._paired(a, b)
+        return self.pick(self.put(comparison, self.plain(self.minus(a, b)), self.literal(0.0)), a, b)
+
+    def above(self, a: Line, b: Line) -> int:
+        """a > b and b > a share one difference."""
+        if (a.whole or 0, a.rest or 0) > (b.whole or 0, b.rest or 0):
+            return self.put("below", self.plain(self.minus(b, a)))
+        return self.put("above", self.plain(self.minus(a, b)))

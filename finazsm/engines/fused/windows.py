@@ -1,0 +1,182 @@
+"""Writes the steps over a window of bars: sma, stddev, highest and lowest.
+
+Each block starts afresh from the values that its input keeps, so no error outlives a block. An
+input is one row, or two whose sum it is.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from finazsm.engines.fused.emit import Array, Code, Value
+from finazsm.engines.fused.layout import SCRATCH
+from finazsm.engines.fused.steps import Step
+
+LANES = 4
+#: Sums of whole numbers below this are exact in one float.
+EXACT = 2.0**52
+#: Up to this far from the anchor, what a reciprocal rounds off is much less than a tie.
+NEAR = 2.0**26
+#: What two floats can lose of the square of the widest value, over the longest block.
+NOISE = 2.0**-96
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A float, and with a `tail`, a second for what the first had to round off: about 32 digits."""
+
+    head: Value
+    tail: Value | None = None
+
+    @staticmethod
+    def of(a: Value, b: Value) -> "Sum":
+        """Knuth's sum of two floats, with nothing lost."""
+        head = a + b
+        part = head - a
+        return Sum(head, (a - (head - part)) + (b - part))
+
+    def map(self, change: Callable[[Value], Value]) -> "Sum":
+        return Sum(change(self.head), None if self.tail is None else change(self.tail))
+
+    def __add__(self, other: "Sum") -> "Sum":
+        if self.tail is None or other.tail is None:
+            return Sum(self.head + other.head)
+        exact = Sum.of(self.head, other.head)
+        return Sum(exact.head, self.tail + other.tail + exact.tail)
+
+    def __sub__(self, other: "Sum") -> "Sum":
+        return Sum(self.head - other.head) if self.tail is None else self + other.map(Value.__neg__)
+
+    def times(self, other: "Sum") -> "Sum":
+        """The product, always with a tail."""
+        head = self.head * other.head
+        tail = head.code.intrinsic("fma", self.head, other.head, -head)
+        if self.tail is not None:
+            tail += self.tail * other.head
+        return Sum(head, tail if other.tail is None else tail + self.head * other.tail)
+
+    def tidy(self) -> "Sum":
+        return self if self.tail is None else Sum.of(self.head, self.tail)
+
+    def less(self, other: "Sum") -> Value:
+        """The difference as one float. Heads that are near each other subtract exactly."""
+        assert self.tail is not None and other.tail is not None
+        return (self.head - other.head) + (self.tail - other.tail)
+
+
+class Running:
+    """The sums of `term` over the window of each of four bars."""
+
+    def __init__(
+        self, code: Code, term: Callable[[Value], Sum], begin: Value, back: Value, fine: bool
+    ) -> None:
+        self.term, self.back = term, back
+        self.kept = [code.variable(0.0, LANES) for _ in range(1 + fine)]
+        with code.each(begin - back, begin, LANES) as i:
+            inside = code.value(range(LANES)) < begin - i
+            self._keep(self._total() + term(i).map(lambda part: inside.pick(part, 0)))
+        self._keep(self._scan(self._total()).map(lambda part: part.shuffled([3] * LANES)))
+
+    def _total(self) -> Sum:
+        return Sum(*(part() for part in self.kept))
+
+    def _keep(self, total: Sum) -> None:
+        for variable, part in zip(self.kept, (total.head, total.tail), strict=False):
+            variable.set(part)
+
+    @staticmethod
+    def _scan(x: Sum) -> Sum:
+        x += x.map(lambda part: part.shuffled([4, 0, 4, 2]))
+        return x + x.map(lambda part: part.shuffled([4, 4, 1, 1]))
+
+    def at(self, i: Value) -> Sum:
+        oldest, before = self.term(i - self.back), self._total()
+        changes = self._scan(self.term(i) - oldest)
+        self._keep((before + changes.map(lambda part: part.shuffled([3] * LANES))).tidy())
+        return (before + (changes + oldest)).tidy()
+
+
+def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
+    """The stddev, or the sma less the whole part. Whole numbers that stay near enough need only one float."""
+    step = Step(code)
+    out, *rows = step.rows(1 + whole + rest)
+    period, begin = step.number(), step.place(step.number().whole())
+    back = period.whole() - 1
+
+    def write(fine: bool) -> None:
+        def value(i: Value) -> Sum:
+            x = rows[0][i, LANES] - anchor
+            if whole and rest:
+                return Sum.of(x, rows[1][i, LANES])
+            return Sum(x, code.alike(0.0, x)[0] if fine else None)
+
+        def square(i: Value) -> Sum:
+            x = value(i)
+            return x.times(x) if fine else Sum(x.head * x.head)
+
+        def share(x: Value) -> Value:
+            return x / period if fine else x * (1 / period)
+
+        totals = Running(code, value, begin, back, fine)
+        squares = Running(code, square, begin, back, fine) if kind == "stddev" else None
+        with code.each(begin, step.count, LANES) as i:
+            total = totals.at(i)
+            if squares:
+                spread = squares.at(i).times(Sum(period)).less(total.times(total))
+                if fine:
+                    spread = (spread > NOISE * (period * widest) * (period * widest)).pick(spread, 0)
+                out[i] = share(code.intrinsic("sqrt", spread))
+            else:
+                here = rows[0][i, LANES] - anchor if whole else code.value(0.0)
+                excess = total.less(Sum(here).times(Sum(period))) if fine else total.head - period * here
+                out[i] = share(excess)
+
+    with code.when(begin < step.count):
+        anchor = rows[0][begin] if whole else code.value(0.0)
+        reach = code.variable(0.0, 4 * LANES)
+
+        def distance(i: Value, lanes: int) -> Value:
+            x = rows[0][i, lanes] - anchor
+            return abs(x) + abs(rows[1][i, lanes]) if whole and rest else abs(x)
+
+        tail = step.count - (step.count - begin + back & 4 * LANES - 1)
+        with code.each(begin - back, tail, 4 * LANES) as i:
+            reach.set(distance(i, 4 * LANES).max(reach()))
+        inside = code.value(range(4 * LANES)) < step.count - tail
+        widest = inside.pick(distance(tail, 4 * LANES), 0).max(reach()).folded(Value.max)
+        if rest:
+            write(fine=True)
+            return
+        largest = (period + 2 * LANES) * (widest * widest if kind == "stddev" else widest)
+        with code.either((largest < EXACT) & (widest < NEAR)) as (near, far):
+            with near:
+                write(fine=False)
+            with far:
+                write(fine=True)
+
+
+def extreme(code: Code, kind: str, parts: int) -> None:
+    """The highest or lowest. Each pass joins four windows into one, up to four times as wide."""
+    step = Step(code)
+    outs, rows = step.rows(parts), step.rows(parts)
+    period, begin = step.number().whole(), step.place(step.number().whole())
+
+    def better(a: list[Value], b: list[Value]) -> list[Value]:
+        ours, theirs = (a[0], b[0]) if parts == 1 else (a[0] - b[0], b[1] - a[1])
+        wins = ours > theirs if kind == "highest" else ours < theirs
+        return [wins.pick(x, y) for x, y in zip(a, b, strict=True)]
+
+    span, width = step.count - begin + period, code.variable(1)
+    sources = [code.variable(row.address + 8 * (begin - period + 1)) for row in rows]
+    with code.repeat(lambda: (width() < period) & (begin < step.count)):
+        wider = (4 * width()).min(period)
+        offsets = [(k * width()).min(wider - width()) for k in range(4)]
+        inputs = [[Array(source() + 8 * offset) for source in sources] for offset in offsets]
+        scratch = [step.arena + SCRATCH + 8 * part * (span + 2 * LANES) for part in range(parts)]
+        for source, out, spare in zip(sources, outs, scratch, strict=True):
+            source.set(wider.equals(period).pick(out.address + 8 * begin, spare))
+        written = [Array(source()) for source in sources]
+        with code.each(0, span - wider, 2 * LANES) as i:
+            a, b, c, d = ([row[i, 2 * LANES] for row in quarter] for quarter in inputs)
+            for row, best in zip(written, better(better(a, b), better(c, d)), strict=True):
+                row[i] = best
+        width.set(wider)

@@ -1,0 +1,132 @@
+"""The adapters on Nautilus's backtest engine. They differ in what decides, and in how bars are fed."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from finazsm.engines.peers.nautilus import deciders, online, venue
+from finazsm.engines.peers.nautilus.engine import CythonSimulation
+from finazsm.engines.peers.nautilus.simulation import Deciding, Loaded, OnEngine, OnOwnIndicators
+from finazsm.language.model import Strategy
+from finazsm.language.tree import Node
+from finazsm.market.bars import Floats
+from finazsm.market.portfolio import Data, assets_of
+from finazsm.trading.ledger import Fills
+
+SETTINGS = (
+    *venue.SETTINGS,
+    "The OMS is HEDGING, each order naming the open position: NETTING copies every closed one.",
+)
+NO_ANALYSIS = "run_analysis is off."
+PATCH = (
+    "Patch: the analyzer's record_trade, whose cost grows with every closed position, does nothing. "
+    "That cost is reported upstream as nautilus_trader#4434."
+)
+FED = "VectorTA computes the indicators beforehand, and the strategy reads one row at each bar."
+COARSE = "VectorTA's stddev is too coarse for near ties, so NumPy computes it."
+CHUNK_BARS = 50_000
+CHUNKED = f"Bars are converted and streamed {CHUNK_BARS:,} at a time, and closed orders and positions purged."
+
+Lines = list[dict[Node, Floats]]  # for each asset
+
+
+class Replay(NamedTuple):
+    strategy: Strategy
+    signals: list[list[deciders.Signal | None]]  # for each asset, at every close
+
+
+class OnCython(OnEngine):
+    analysis = False
+    patched = True
+
+    def _simulation(self, bars: Data) -> CythonSimulation:
+        return CythonSimulation(self.terms, bars, self.features, analysis=self.analysis, patched=self.patched)
+
+
+class Features(OnCython):
+    distributions = ("nautilus_trader", "vector-ta")
+    settings: tuple[str, ...] = (FED, *SETTINGS, NO_ANALYSIS, PATCH)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Here, so that it is neither timed nor needed by the online adapters of this module.
+        from finazsm.engines.vectorta.features import precomputed
+
+        self._precomputed = precomputed
+        super().__init__(*args, **kwargs)
+
+    def remarks(self, strategy: Strategy) -> Iterable[str]:
+        return [*super().remarks(strategy), *[COARSE] * ("stddev" in strategy.defined.ops)]
+
+    def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
+        nodes = deciders.lines(strategy.program(data.bars.decimals))
+        return [self._precomputed(bars, nodes) for bars in assets_of(data.bars)]
+
+    def signals(self, data: Loaded, strategy: Strategy, features: Lines) -> Replay:
+        program, rows = strategy.program(data.bars.decimals), range(len(data.bars))
+        return Replay(strategy, [list(map(deciders.fed(program, lines), rows)) for lines in features])
+
+    def from_features(self, data: Loaded, strategy: Strategy, features: Lines) -> Fills:
+        return self._run(data, strategy, lambda program, place: deciders.fed(program, features[place]))
+
+    def from_targets(self, data: Loaded, targets: Replay) -> Fills:
+        return self._run(data, targets.strategy, lambda _, place: deciders.replaying(targets.signals[place]))
+
+
+class Online(OnOwnIndicators, OnCython):
+    settings: tuple[str, ...] = (*online.SETTINGS, *SETTINGS, NO_ANALYSIS, PATCH)
+
+    def checkpoint(self, data: Loaded, strategy: Strategy) -> CythonSimulation:
+        """The state is the engine itself, still live, with its resting orders and any that is pending."""
+        simulation = data.simulation
+        simulation.start(strategy, simulation.online)
+        simulation.run(last=False)
+        simulation.take_fills()
+        simulation.engine.clear_data()  # or `resume` would be timed freeing the past
+        return simulation
+
+    def resume(self, state: CythonSimulation, bars: Data) -> Fills:
+        state.load(bars, state.bars_loaded)
+        self.lap("convert")
+        state.run(last=False)
+        return self._fills(state)
+
+
+class OnlineFull(Online):
+    settings = (*online.SETTINGS, *SETTINGS, "run_analysis is on, and nothing is patched.")
+    analysis = True
+    patched = False
+
+
+class OnlineStock(Online):
+    settings = (*online.SETTINGS, *SETTINGS, "run_analysis is off, and nothing is patched.")
+    patched = False
+
+
+class Chunked(OnCython):
+    """Only one chunk is ever held in the engine's form, so converting is part of the run."""
+
+    chunk = CHUNK_BARS
+
+    def convert(self, bars: Data) -> Loaded:
+        return Loaded(bars, self._simulation(bars))
+
+    def _run(self, data: Loaded, strategy: Strategy, deciding: Deciding) -> Fills:
+        bars, simulation = data
+        simulation.start(strategy, deciding)
+        parts = []
+        for first in range(0, len(bars), self.chunk):
+            simulation.load(bars[first : first + self.chunk], first)
+            self.lap("convert")
+            simulation.run(last=first + self.chunk >= len(bars))
+            simulation.forget_the_closed()
+            parts.append(self._fills(simulation))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+class FeaturesChunked(Chunked, Features):
+    settings = (*Features.settings, CHUNKED)
+
+
+class OnlineChunked(Chunked, Online):
+    settings = (*Online.settings, CHUNKED)

@@ -1,0 +1,144 @@
+"""Nautilus's usual backtest engine, the Cython one, with one venue and one strategy."""
+
+import weakref
+from collections.abc import Collection
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from nautilus_trader.backtest.config import BacktestEngineConfig
+from nautilus_trader.backtest.engine import BacktestEngine
+from nautilus_trader.backtest.models import FeeModel, LatencyModel
+from nautilus_trader.cache.config import CacheConfig
+from nautilus_trader.common.config import LoggingConfig
+from nautilus_trader.model.data import Bar, BarType, QuoteTick
+from nautilus_trader.model.enums import AccountType, CurrencyType, OmsType, OrderSide
+from nautilus_trader.model.identifiers import InstrumentId, Venue
+from nautilus_trader.model.instruments import Equity
+from nautilus_trader.model.objects import Currency, Money, Price, Quantity
+from nautilus_trader.portfolio.config import PortfolioConfig
+from nautilus_trader.risk.config import RiskEngineConfig
+from nautilus_trader.trading.config import StrategyConfig
+from nautilus_trader.trading.strategy import Strategy
+
+from finazsm.engines.peers.nautilus import venue
+from finazsm.engines.peers.nautilus.follower import Book, Following
+from finazsm.engines.peers.nautilus.simulation import Simulation
+from finazsm.market.bars import Bars
+from finazsm.market.portfolio import Data
+from finazsm.trading.contract import Terms
+
+TICK = Currency(venue.CURRENCY, 0, 0, "tick", CurrencyType.CRYPTO)
+Currency.register(TICK)
+
+
+class WholeTickFees(FeeModel):
+    def __init__(self, fee_bps: int | Fraction) -> None:
+        super().__init__()
+        self.fee_bps = fee_bps
+
+    def get_commission(self, order: Any, fill_qty: Any, fill_px: Any, instrument: Any) -> Any:
+        return Money(venue.fee(fill_qty, fill_px, self.fee_bps), TICK)
+
+
+def _side_and_size(units: int) -> tuple[Any, Any]:
+    return OrderSide.BUY if units > 0 else OrderSide.SELL, Quantity.from_int(abs(units))
+
+
+class Follower(Following, Strategy):
+    on_quote_tick = Following.on_open
+
+    def __init__(self, assets: int) -> None:
+        super().__init__(StrategyConfig(log_events=False, log_commands=False))
+        self.instruments = [InstrumentId.from_str(venue.instrument_id(place)) for place in range(assets)]
+        self.bar_types = [BarType.from_str(venue.bar_type(place)) for place in range(assets)]
+
+    def on_start(self) -> None:
+        for bar_type in self.bar_types:
+            self.subscribe_bars(bar_type)
+        if self.needs_quotes:
+            self.subscribe_quote_ticks(self.instruments[-1])
+
+    def on_stop(self) -> None:
+        for bar_type in self.bar_types:
+            self.unsubscribe_bars(bar_type)
+        if self.needs_quotes:
+            self.unsubscribe_quote_ticks(self.instruments[-1])
+
+    def send_market(self, book: Book, units: int) -> None:
+        order = self.order_factory.market(book.instrument, *_side_and_size(units))
+        self.submit_order(order, book.position if book.side else None)
+
+    def send_exit(self, make: Any, book: Book, level: int) -> Any:
+        order = make(book.instrument, *_side_and_size(-book.units), Price.from_int(level), reduce_only=True)
+        self.submit_order(order, book.position)
+        return order
+
+    def move(self, order: Any, level: int) -> None:
+        self.modify_order(order, trigger_price=Price.from_int(level))
+
+    def withdraw(self, order: Any) -> None:
+        self.cancel_order(order)
+
+    def quoted(self, book: Book) -> Any:
+        return self.cache.quote_tick(book.instrument)
+
+
+class CythonSimulation(Simulation):
+    strategy: Follower
+
+    def __init__(
+        self, terms: Terms, like: Data, features: Collection[str], *, analysis: bool, patched: bool
+    ) -> None:
+        self.analysis, self.patched = analysis, patched
+        super().__init__(terms, like, features)
+
+    def _build(self) -> None:
+        if displaced := getattr(self, "dispose", None):
+            displaced()
+        self.engine = engine = BacktestEngine(
+            BacktestEngineConfig(
+                logging=LoggingConfig(bypass_logging=True),
+                risk_engine=RiskEngineConfig(bypass=True),
+                cache=CacheConfig(drop_instruments_on_reset=False, bar_capacity=1, tick_capacity=1),
+                portfolio=PortfolioConfig(bar_updates=False),
+                run_analysis=self.analysis,
+            )
+        )
+        self.dispose = weakref.finalize(self, engine.dispose)
+        self.dispose.atexit = False
+        if self.patched:  # on this engine's own analyzer, so no other engine sees it
+            engine.portfolio.analyzer.record_trade = lambda *trade: None
+        self.fees, self.strategy = WholeTickFees(self.terms.fee_bps), Follower(self.assets)
+        engine.add_venue(
+            Venue(venue.NAME),
+            OmsType.HEDGING,
+            AccountType.MARGIN,
+            [Money(venue.BALANCE, TICK)],
+            base_currency=TICK,
+            fee_model=self.fees,
+            latency_model=LatencyModel(venue.LATENCY_NS) if self.setup.latency else None,
+            **self.setup.options(),
+        )
+        for id in self.strategy.instruments:
+            engine.add_instrument(
+                Equity(id, id.symbol, TICK, 0, Price.from_int(1), Quantity.from_int(1), 0, 0)
+            )
+        engine.add_strategy(self.strategy)
+
+    def forget_the_closed(self) -> None:
+        """Drop closed orders and positions from the cache, which otherwise grows with every fill."""
+        cache, now = self.engine.cache, self.engine.kernel.clock.timestamp_ns()
+        cache.purge_closed_orders(now)  # first: 1.221 cannot purge an order whose position is gone
+        cache.purge_closed_positions(now)
+
+    def _events(self, place: int, bars: Bars) -> tuple[list[Any], list[Any]]:
+        prices = [column.astype(np.float64) for column in (bars.open, bars.high, bars.low, bars.close)]
+        sizes, times = np.full(len(bars), float(venue.VOLUME)), venue.closing_times(bars, self.first)
+        closes = Bar.from_raw_arrays_to_list(
+            self.strategy.bar_types[place], 0, 0, *prices, sizes, times, times
+        )
+        if not self.setup.quotes:
+            return [], closes
+        id, price, times = self.strategy.instruments[place], prices[0], venue.opening_times(bars, self.first)
+        return QuoteTick.from_raw_arrays_to_list(id, 0, 0, price, price, sizes, sizes, times, times), closes

@@ -1,0 +1,178 @@
+"""RAPTORBT: its array runner for fixed units without stops, and its sessions for the rest."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from finazsm.engines.peers import rules
+from finazsm.engines.peers.raptorbt import engine, sessions
+from finazsm.engines.protocol import Adapter, as_fills
+from finazsm.errors import BadInput
+from finazsm.language.model import Program, Strategy
+from finazsm.market.bars import Floats
+from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.runtime.arrays import Arrays, Features, Signals
+from finazsm.trading.contract import Execution
+from finazsm.trading.ledger import MOST, Fills, summarise
+
+TIMINGS = {Execution.NEXT_OPEN: "next_bar_open", Execution.SAME_CLOSE: "same_bar_close"}
+BATCH_CELLS = 1 << 20  # bars x candidates in one call, each of which comes back with its curves
+STEPWISE = frozenset({"stop", "trail", "cash_share", "equity_share"})
+
+
+class Asset(NamedTuple):
+    arrays: Arrays
+    columns: sessions.Columns
+    sizes: Floats  # at each close, the fraction that buys the units
+
+
+class Loaded(NamedTuple):
+    bars: Data
+    assets: list[Asset]
+
+
+class Targets(NamedTuple):
+    program: Program
+    signals: list[Signals]  # each asset's
+
+
+def _sides(signals: Signals) -> Iterator[tuple[Any, Any, int]]:
+    """A run has one direction. Each one's entries and exits, and the direction."""
+    long, short, exit_long, exit_short = signals[:4]
+    for entries, others, direction in (long, (short, exit_long), 1), (short, (long, exit_short), -1):
+        if entries is not None:
+            exits = [holds for holds in others if holds is not None] or [np.zeros_like(entries)]
+            yield entries, exits[0] if len(exits) == 1 else exits[0] | exits[1], direction
+
+
+def _records(results: Sequence[Any], place: int) -> Floats:
+    """One asset's trades as sessions' records. It closes the last at the end, which is no fill."""
+    legs: list[float] = []
+    for result in results:
+        for trade in result.trades():
+            units = trade.size * trade.direction
+            legs += trade.entry_idx, place, units, trade.entry_price
+            if trade.exit_reason != "EndOfData":
+                legs += trade.exit_idx, place, -units, trade.exit_price
+    table = np.array(legs, np.float64).reshape(-1, 4)
+    if len(results) > 1:  # a flip is one side's exit and the other's entry
+        table = table[table[:, 0].argsort(kind="stable")]
+        flips = np.flatnonzero((table[1:, ::3] == table[:-1, ::3]).all(axis=1))
+        table[flips, 2] += table[flips + 1, 2]
+        table = np.delete(table, flips + 1, axis=0)
+    return table
+
+
+class Raptorbt(Adapter):
+    distributions = ("raptorbt",)
+    settings = (
+        "RAPTORBT_NO_VERSION_CHECK is set, so that importing it does not go to the network.",
+        "It sizes only by a fraction of capital, so each is worked out from the units and the fill price.",
+        rules.CENTRED,
+        rules.FEES,
+    )
+
+    def remarks(self, strategy: Strategy) -> Iterator[str]:
+        if strategy.features & STEPWISE:
+            yield (
+                "It is stepped a bar at a time through KernelSession, one for each asset and side. A market "
+                "order goes with a one-price bar at the open or the close. The strategy keeps the balance."
+            )
+        else:
+            yield (
+                "It runs run_single_backtest once for each asset and side, and a sweep "
+                "batch_single_backtest. Both always compute their statistics, and that time counts."
+            )
+        if "rsi" in strategy.defined.ops:
+            yield "Its rsi is 100 until the input first moves, and is set to the contract's 50 there."
+
+    def convert(self, bars: Data) -> Loaded:
+        assets = []
+        for own in assets_of(bars):
+            prices = [column.astype(np.float64) for column in (own.open, own.high, own.low, own.close)]
+            later = self.terms.execution is Execution.NEXT_OPEN
+            sizes = engine.fraction(self.terms.quantity, np.roll(prices[0], -1) if later else prices[3])
+            columns = (
+                np.ascontiguousarray(own.timestamp),
+                *prices,
+                np.nan_to_num(own.volume).astype(np.float64),
+            )
+            assets.append(Asset(Arrays(own, engine.Indicators()), columns, sizes))
+        return Loaded(bars, assets)
+
+    def indicators(self, data: Loaded, strategy: Strategy) -> list[Features]:
+        program = strategy.program(data.bars.decimals)
+        return [asset.arrays.indicators(program) for asset in data.assets]
+
+    def signals(self, data: Loaded, strategy: Strategy, features: list[Features]) -> Targets:
+        program, pairs = strategy.program(data.bars.decimals), zip(data.assets, features, strict=True)
+        return Targets(program, [asset.arrays.signals(program, own) for asset, own in pairs])
+
+    def simulate(self, data: Loaded, targets: Targets) -> Any:
+        """The sessions' records as a table, or each asset's results."""
+        program, pairs = targets.program, list(zip(data.assets, targets.signals, strict=True))
+        if program.has_exits or program.share:
+            assets = [sessions.Asset(place, asset.columns, own) for place, (asset, own) in enumerate(pairs)]
+            run = sessions.Run(program, self.terms, assets)
+            size = {"quantity": self.terms.quantity}
+            shared = {program.sizing.value: program.share, "cash": run.cash / 10**data.bars.decimals}
+            self.applied = {"execution": self.terms.execution, **(shared if program.share else size)}
+            return np.array(run.run(), np.float64).reshape(-1, 4)
+        settings, run_one = self._configured(), engine.raptorbt.run_single_backtest
+        return [
+            [run_one(*asset.columns, *side, position_sizes=asset.sizes, **settings) for side in _sides(own)]
+            for asset, own in pairs
+        ]
+
+    def _configured(self) -> dict[str, Any]:
+        settings = engine.configured(TIMINGS[self.terms.execution])
+        execution = next(key for key, name in TIMINGS.items() if name == settings["config"].fill_timing)
+        self.applied = {"execution": execution, "quantity": self.terms.quantity}
+        return settings
+
+    def extract(self, data: Loaded, result: Any) -> Fills:
+        if isinstance(result, list):
+            result = np.concatenate([_records(own, place) for place, own in enumerate(result)])
+            result = result[result[:, 0].argsort(kind="stable")] if len(data.assets) > 1 else result
+        bar, place, units, price = result.T
+        if np.abs(units * price).max(initial=0) >= MOST:
+            raise BadInput("A fill of raptorbt's is worth more ticks than 64 bits hold. Trade fewer units.")
+        fills = rules.charged(bar, units, price, self.terms)
+        return fills | {"symbol": place.astype(np.int64)} if isinstance(data.bars, Portfolio) else fills
+
+    def sweep(self, data: Loaded, candidates: Sequence[Strategy], last_close: Any) -> Any:
+        kept: list[Features] = [{} for _ in data.assets]
+        width, rows = max(self.cores, BATCH_CELLS // len(data.bars) // len(data.assets)), []
+        symbols = getattr(data.bars, "symbols", ())
+        for start in range(0, len(candidates), width):
+            chunk = []
+            for candidate in candidates[start : start + width]:
+                program, pairs = (
+                    candidate.program(data.bars.decimals),
+                    list(zip(data.assets, kept, strict=True)),
+                )
+                features = [(asset.arrays, asset.arrays.indicators(program, own)) for asset, own in pairs]
+                self.lap("indicators")
+                chunk.append(Targets(program, [arrays.signals(program, own) for arrays, own in features]))
+                self.lap("signals")
+            stepwise = candidates[0].features & STEPWISE
+            results = [self.simulate(data, one) for one in chunk] if stepwise else self._batch(data, chunk)
+            self.lap("simulate")
+            rows += [summarise(as_fills(self.extract(data, one), symbols), last_close) for one in results]
+            self.lap("extract")
+        return rows
+
+    def _batch(self, data: Loaded, chunk: list[Targets]) -> list[Any]:
+        """What `simulate` gives for each, from one call for each asset."""
+        settings = self._configured()
+        results: list[Any] = [[[] for _ in data.assets] for _ in chunk]
+        for place, asset in enumerate(data.assets):
+            items = [
+                engine.raptorbt.BatchSingleItem(str(row), *side, position_sizes=asset.sizes, **settings)
+                for row, targets in enumerate(chunk)
+                for side in _sides(targets.signals[place])
+            ]
+            for row, result in engine.raptorbt.batch_single_backtest(*asset.columns, items):
+                results[int(row)][place].append(result)
+        return results

@@ -1,0 +1,70 @@
+"""VECTORBT_USUAL: the same trades as vectorbt's docs would make them, with pandas and `Portfolio`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import vectorbt as vbt
+
+from finazsm.engines.peers import rules
+from finazsm.engines.peers.vectorbt.base import ENGINE, Base, Data, Indicators
+from finazsm.engines.peers.vectorbt.orders import Arguments
+from finazsm.market.bars import Floats
+from finazsm.runtime.arrays import Library
+
+
+def _rolling(x: Floats, period: int, how: str) -> Floats:
+    series = pd.Series(x, copy=False)
+    if how == "mean":
+        return vbt.MA.run(series, period).ma.to_numpy()
+    if how == "std":
+        return vbt.MSTD.run(series, period).mstd.to_numpy()
+    return getattr(series.vbt, f"rolling_{how}")(period).to_numpy()
+
+
+def _ewm(x: Floats, span: int) -> Floats:
+    """Not `MA.run`, which would wait a whole span after the seed."""
+    return pd.Series(x, copy=False).vbt.ewm_mean(span, adjust=False).to_numpy()
+
+
+def _labelled(table: Any, index: Any) -> Any:
+    if table.size == 1:
+        return table.item()
+    if len(table) < len(index):  # a value for each column
+        return table
+    return (
+        pd.Series(table[:, 0], index, copy=False)
+        if table.shape[1] == 1
+        else pd.DataFrame(table, index, copy=False)
+    )
+
+
+class Usual(Base):
+    chunk_cells = 1 << 22  # its docs run all candidates at once, as far as memory allows
+    settings = (
+        ENGINE,
+        "Indicators come from MA.run, MSTD.run and the vbt accessor, and trades from Portfolio.from_signals, "
+        "all on pandas objects. No statistics are computed.",
+        "A sweep computes each distinct indicator once, and gives Portfolio a column for each candidate.",
+        rules.CENTRED,
+        rules.FEES,
+    )
+
+    def library(self) -> Library:
+        return Indicators(_rolling, _ewm)
+
+    def convert(self, bars: Any) -> Data:
+        data = super().convert(bars)
+        data.market.close  # noqa: B018 - Portfolio always takes it
+        return data._replace(index=pd.DatetimeIndex(bars.timestamp))
+
+    def records(self, data: Data, arguments: Arguments, cash: list[float], stops: bool) -> Any:
+        shared = len(data.assets) > 1
+        tables = {"close": data.market.close} | arguments
+        return vbt.Portfolio.from_signals(
+            **{name.removeprefix("long_"): _labelled(table, data.index) for name, table in tables.items()},
+            init_cash=np.array(cash),
+            cash_sharing=shared,
+            call_seq="auto" if shared and cash[0] < np.inf else "default",
+            min_size=0.0,
+        ).orders.values

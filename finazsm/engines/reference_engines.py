@@ -1,0 +1,98 @@
+"""The project's own slow and plain adapters: ORACLE and CANONICAL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from finazsm.engines.protocol import Adapter
+from finazsm.errors import BadInput
+from finazsm.language.model import Strategy
+from finazsm.language.tree import SERIES, Node, exact
+from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.oracle import broker, lines, ties
+from finazsm.trading import indicators
+from finazsm.trading.contract import FILL_COLUMNS, Indicator
+from finazsm.trading.ledger import Fills
+
+
+def _columns(bars: Bars) -> lines.Columns:
+    return {name: getattr(bars, name).data for name in SERIES}
+
+
+def fill_columns(fills: Iterable[Sequence[int]], symbols: bool = False) -> Fills:
+    """From rows of the FILL_COLUMNS and then the asset's place, which only a portfolio keeps."""
+    names = (*FILL_COLUMNS, "symbol") if symbols else FILL_COLUMNS
+    try:
+        table = np.fromiter((fill[: len(names)] for fill in fills), np.dtype((np.int64, len(names))))
+    except OverflowError:
+        raise BadInput("A fill's size or fee is past 2^63. Use less cash, or fewer decimals.") from None
+    return dict(zip(names, np.ascontiguousarray(table.T), strict=True))
+
+
+def _trees(indicator: Indicator) -> list[Node]:
+    """Each of the indicator's lines as an expression."""
+
+    def of(op: str, series: str = "close") -> Node:
+        return Node(op, () if op == "atr" else (Node(series),), Node("literal", (), indicator.period))
+
+    if indicator.name == "donchian":
+        return [of("highest", "high"), of("lowest", "low")]
+    if indicator.name == "bollinger":
+        band = Node("*", (Node("number", (), Node("literal", (), exact(indicator.k))), of("stddev")))
+        return [Node("+", (of("sma"), band)), of("sma"), Node("-", (of("sma"), band))]
+    return [of(indicator.name)]
+
+
+class Oracle(Adapter):
+    def _task(self, strategy: Strategy, decimals: int) -> broker.Task:
+        file, terms = strategy.defined, self.terms
+        return broker.Task(
+            file.rules,
+            strategy.params,
+            decimals,
+            terms.execution,
+            terms.quantity,
+            terms.fee_bps,
+            file.trail,
+            file.both_levels,
+            file.sizing,
+            file.share,
+            file.cash,
+        )
+
+    def run(self, data: Data, strategy: Strategy) -> broker.Backtest:
+        return broker.Backtest(list(map(_columns, assets_of(data))), self._task(strategy, data.decimals))
+
+    def fills(self, data: Data, strategy: Strategy) -> Iterator[broker.Fill]:
+        return self.run(data, strategy).fills()
+
+    def near_ties(self, bars: Bars, strategy: Strategy) -> Iterator[int]:
+        return ties.near_ties(_columns(bars), self._task(strategy, bars.decimals))
+
+    def backtest(self, data: Data, strategy: Strategy) -> Fills:
+        return fill_columns(self.fills(data, strategy), isinstance(data, Portfolio))
+
+    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Any:
+        marks = np.atleast_1d(last_close).tolist()
+        return [broker.summary(self.fills(data, candidate), marks) for candidate in candidates]
+
+    def values(self, data: Bars, indicator: Indicator) -> Sequence[Floats]:
+        first, streams = lines.Lines(_columns(data), {}, 0).together(_trees(indicator))
+        table = np.full((len(data), len(streams)), np.nan)
+        flat = (float(value) for row in lines.with_digits(zip(*streams, strict=True)) for value in row)
+        table[first:] = np.fromiter(flat, np.float64).reshape(-1, len(streams))
+        return list(table.T)
+
+
+class OnFloats(Adapter):
+    """A base for indicator libraries, whose own form of the bars is float64 high, low and close."""
+
+    def convert(self, bars: Bars) -> tuple[Floats, ...]:
+        return tuple(column.astype(np.float64) for column in (bars.high, bars.low, bars.close))
+
+
+class Canonical(OnFloats):
+    def values(self, data: tuple[Floats, Floats, Floats], indicator: Indicator) -> Sequence[Floats]:
+        return indicators.values(indicator, *data)

@@ -1,0 +1,105 @@
+"""From an adapter's name to its class: built in, `file.py:function`, or an entry point."""
+
+import re
+import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+from finazsm.engines import capabilities
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.entry import Limit
+from finazsm.engines.function import from_function
+from finazsm.engines.protocol import Adapter
+from finazsm.errors import BadInput, suggestion
+
+ENTRY_POINTS = "finazsm.adapters"
+_loaded: set[str] = set()  # the names under which users' files were imported
+
+
+class Unavailable(BadInput):
+    """The adapter exists, but this environment cannot run it. The message says what would."""
+
+
+def plugins() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # slow to import, and built-in adapters never need it
+
+    return {point.name: point for point in entry_points(group=ENTRY_POINTS)}
+
+
+def user_file(name: str) -> Path | None:
+    """The file in `file.py:function`, if that is the name's form."""
+    path = name.rpartition(":")[0]
+    return Path(path) if path.endswith(".py") else None
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name.lower())
+
+
+def canonical(typed: str) -> str:
+    """A built-in adapter's own name, from a plain one in any letter case. An @ENV stays as it is."""
+    name, at, environment = typed.partition("@")
+    if name in BUILTINS or ":" in typed or name in plugins():
+        return typed
+    known = {plain(one): code for code, row in BUILTINS.items() for one in (code, *row.aliases)}
+    return known.get(plain(name), name) + at + environment
+
+
+def title(adapter: str) -> str:
+    """The engine's real name."""
+    name, _, environment = adapter.partition("@")
+    return BUILTINS[name].title + (environment and f" in {environment}") if name in BUILTINS else adapter
+
+
+def check_installed(name: str) -> None:
+    builtin = BUILTINS[name]
+    if builtin.needs and find_spec(builtin.needs) is None:
+        raise Unavailable(f"{name} is not installed. Run: pip install {builtin.package}")
+
+
+def _module_name(path: Path) -> str:
+    """Its own where that is free, so that a spawned worker can import its functions."""
+    taken = path.stem in sys.stdlib_module_names or (path.stem in sys.modules and path.stem not in _loaded)
+    if taken or "." in path.stem:
+        return "finazsm_user_adapter"
+    _loaded.add(path.stem)
+    return path.stem
+
+
+def _from_file(path: Path, attribute: str) -> Any:
+    spec = spec_from_file_location(_module_name(path), path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise BadInput(f"{path}: no such file. Name an adapter as path/to/file.py:function.")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))  # its neighbours import as they would for a script
+    spec.loader.exec_module(module)
+    if not callable(getattr(module, attribute, None)):
+        raise BadInput(f"{path} has no function or class {attribute!r}. Check the name after the colon.")
+    return getattr(module, attribute)
+
+
+def load(name: str) -> type[Adapter]:
+    """Import an adapter, and with it its engine."""
+    if name in BUILTINS:
+        check_installed(name)
+        module, _, attribute = BUILTINS[name].target.partition(":")
+        found = getattr(import_module(f"finazsm.engines.{module}"), attribute)
+    elif path := user_file(name):
+        found = _from_file(path, name.rpartition(":")[2])
+    elif name in plugins():
+        found = plugins()[name].load()
+    else:
+        known = [one for code, row in BUILTINS.items() for one in (code.lower(), *row.aliases)]
+        hint = f"{suggestion(name, [*known, *plugins()])} `finazsm adapters` lists them".lstrip()
+        raise BadInput(f"Unknown adapter {name!r}. {hint}; name your own as file.py:function.")
+    return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
+
+
+def limits(name: str, adapter: type[Adapter]) -> tuple[Limit, ...]:
+    return (
+        BUILTINS[name].cannot
+        if name in BUILTINS
+        else tuple(capabilities.unlisted(name, adapter.capabilities))
+    )

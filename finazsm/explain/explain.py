@@ -1,0 +1,175 @@
+"""Two books in, one explanation out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+
+from finazsm.explain.book import Book, Market, on_common_ground, spans
+from finazsm.explain.causes import CAUSES, Found, Split, Tolerance
+from finazsm.explain.clock import Series, fit, without_latency, zone_shifts
+from finazsm.explain.legs import END, Legs, legs_of
+from finazsm.explain.money import decimal
+from finazsm.explain.reasons import REASONS
+from finazsm.market.bars import Floats, Ints
+
+ONLY_DUST = Tolerance()
+MOST_DIGITS = 27  # so that the parts add up in a reader's `decimal` too, which keeps 28
+
+
+@dataclass(frozen=True)
+class Leg:
+    time: int | None  # None for a position left open, whose price is the mark
+    units: float
+    price: float
+    fees: float  # of its whole trade
+
+
+@dataclass(frozen=True)
+class Cause:
+    cause: str
+    reason: str | None
+    side: str | None  # "a" or "b": the one that the reason is said of
+    follows: bool  # whether it only comes of an earlier difference
+    trades: int
+    profit: Decimal
+    # Where it first shows:
+    time: int
+    symbol: int
+    legs: tuple[Leg | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    books: tuple[Book, Book]  # on common symbols and one time zone
+    series: Series
+    profit: tuple[Decimal, Decimal]
+    gap: Decimal
+    trades: tuple[int, int]
+    agreeing: int  # trades
+    causes: tuple[Cause, ...]  # first causes, then what follows; each in order of time
+    notes: tuple[str, ...]
+
+    @property
+    def same(self) -> bool:
+        return all(cause.reason == "tolerance" for cause in self.causes)
+
+    @property
+    def first_causes(self) -> list[Cause]:
+        return [cause for cause in self.causes if not cause.follows and cause.reason != "tolerance"]
+
+    @property
+    def numbered(self) -> bool:
+        return any(book.numbered and len(book) for book in self.books)
+
+
+def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) -> Explanation:
+    """`market` may be empty. With no dust allowed, times too are taken as they are."""
+    a, b, series, notes = on_common_ground(a, b, market)
+    numbered = any(book.numbered and len(book) for book in (a, b))
+    books, stated = [a, b], [a.time, b.time]
+    if tolerance.dust and not numbered:
+        books = [replace(book, time=without_latency(book.time)) for book in books]
+        for side, shift in enumerate(zone_shifts(books[0], books[1], series)):
+            book = books[side]
+            order = np.lexsort((book.time - shift, book.symbol))
+            books[side], stated[side] = replace(book, time=book.time - shift).take(order), book.time[order]
+    sides, places = legs_of(books, stated, _marks(books, series))
+    split = Split(sides, places, series, numbered, tolerance)
+    found = split.differences([a.states_fees, b.states_fees])
+
+    kinds = _kinds(found)
+    amounts = [legs.profit for legs in sides] + [int(found.amount[own].sum()) for own in kinds]
+    amounts, shown = _balanced(amounts, places)
+    profit = [decimal(own, shown) for own in amounts]
+    if any((legs.size[legs.time == END] != 0).any() for legs in sides):
+        mark = (
+            "the last close" if market else "the last price in either table. Pass --data for the last close"
+        )
+        notes.append(f"A position left open is valued at {mark}.")
+    notes += [
+        f"Most fills of {book.name} lie outside their bars. Check --data, and --timezone."
+        for book in books
+        if market and len(book) and fit(book, series) < 0.5
+    ]
+    differing = np.zeros(len(split.heads), bool)
+    differing[split.unit[found.row[found.reason != REASONS.index("tolerance")]]] = True
+    causes = [_cause(found, own, gain, split, places) for own, gain in zip(kinds, profit[2:], strict=True)]
+    return Explanation(
+        (books[0], books[1]),
+        series,
+        (profit[0], profit[1]),
+        decimal(amounts[1] - amounts[0], shown),
+        (_count(sides[0]), _count(sides[1])),
+        int(np.count_nonzero(~differing & (split.when[split.heads] != END))),
+        tuple(sorted(causes, key=lambda c: (c.reason == "tolerance", c.follows, c.time))),
+        tuple(notes),
+    )
+
+
+def _count(legs: Legs) -> int:
+    """Each fill of a loose trade counts as one, as it does in a cause."""
+    return int(np.count_nonzero(~legs.loose) + np.count_nonzero(legs.loose[legs.trade] & (legs.time != END)))
+
+
+def _marks(books: Sequence[Book], series: Series) -> Floats:
+    """One price for both sides' open positions, so that a position that they share is no difference."""
+    latest: list[list[tuple[int, float]]] = [[] for _ in series]
+    for book in books:
+        for symbol, rows in spans(book.symbol):
+            latest[symbol].append((int(book.time[rows][-1]), float(book.price[rows][-1])))
+            if mark := book.marks.get(book.symbols[symbol]):
+                latest[symbol].append((mark[0] + 1, mark[1]))
+    return np.array(
+        [
+            bars.close[-1] / 10**bars.decimals if bars else max(own, default=(0, 0.0))[1]
+            for bars, own in zip(series, latest, strict=True)
+        ]
+    )
+
+
+def _leg(legs: Legs, index: int, places: int) -> Leg | None:
+    if index < 0:
+        return None
+    trade, time = legs.trade[index], int(legs.stated[index])
+    own = slice(index, index + 1) if legs.loose[trade] else slice(legs.first[trade], legs.last[trade] + 1)
+    fees = int(legs.fee[own].sum()) / 10**places
+    return Leg(None if time == END else time, float(legs.size[index]), float(legs.price[index]), fees)
+
+
+def _kinds(found: Found) -> list[Ints]:
+    """The differences that make each row of the answer."""
+    kind = ((found.cause * len(REASONS) + found.reason) * 3 + found.side + 1) * 2 + found.follows
+    return [np.flatnonzero(kind == code) for code in np.flatnonzero(np.bincount(kind))]
+
+
+def _balanced(amounts: list[int], places: int) -> tuple[list[int], int]:
+    """Both profits and then the causes, such that they add up; and their decimal places.
+
+    Dust is in no cause, so it comes off the profit that has more digits.
+    """
+    if (cut := min(len(str(sum(map(abs, amounts)))) - MOST_DIGITS, places)) > 0:
+        amounts, places = [round(amount, -cut) // 10**cut for amount in amounts], places - cut
+    a, b, *causes = amounts
+    dust = b - a - sum(causes)
+    digits = [len(decimal(own, places).as_tuple().digits) for own in (a, b)]
+    off_b = dust > 0 if digits[0] == digits[1] else digits[1] > digits[0]
+    return [a, b - dust, *causes] if off_b else [a + dust, b, *causes], places
+
+
+def _cause(found: Found, own: Ints, profit: Decimal, split: Split, places: int) -> Cause:
+    rows, one = found.row[own], own[0]
+    earliest = rows[split.when[rows] == split.when[rows].min()]
+    row = earliest[split.symbol[earliest].argmin()]
+    return Cause(
+        CAUSES[found.cause[one]],
+        REASONS[found.reason[one]] or None,
+        ("a", None, "b")[found.side[one] + 1],
+        bool(found.follows[one]),
+        int(np.count_nonzero(np.bincount(split.unit[rows]))),
+        profit,
+        int(split.when[row]),
+        int(split.symbol[row]),
+        tuple(_leg(s, at[row], places) for s, at in zip(split.sides, split.rows.legs, strict=True)),
+    )

@@ -1,0 +1,52 @@
+"""A book as the fills that parity checks: whole ticks, bar numbers, and a flip as one fill."""
+
+import numpy as np
+
+from finazsm.errors import BadInput
+from finazsm.explain.book import Book, Market, on_common_ground, spans
+from finazsm.explain.clock import bar_at
+from finazsm.explain.wording import moment, number
+from finazsm.market.bars import Floats, Ints
+
+DUST = 1e-12  # a thousandth of a tick at the highest price
+
+
+def _near(values: Floats, wanted: Floats) -> np.ndarray:
+    return np.abs(values - wanted) <= DUST * np.maximum(np.abs(values), 1_000)
+
+
+def to_ticks(book: Book, market: Market) -> dict[str, Ints]:
+    """Only fees are rounded, half-even as the rules have it, since no engine rounds them to a tick."""
+    book = on_common_ground(book, book, market)[0]
+    assets, scale = list(market.values()), 10.0 ** next(iter(market.values())).decimals
+    symbol = np.array([list(market).index(name) for name in book.symbols])[book.symbol]
+    bar = np.zeros(len(book), np.int64)
+    for index, rows in spans(symbol):
+        bar[rows] = bar_at(book.time[rows], assets[index])
+    price, units = np.rint(book.price * scale), np.rint(book.units)
+    for wrong, fault in (
+        (bar < 0, "is outside the bars"),
+        (~_near(book.price * scale, price), f"is not at a whole tick of {number(1 / scale)}"),
+        (~_near(book.units, units), "is not of whole units"),
+        (np.abs([price, units, book.fee * scale]).max(0) >= 2.0**62, "is too large"),
+    ):
+        if wrong.any():
+            row = np.flatnonzero(wrong)[book.time[wrong].argmin()]
+            raise BadInput(
+                f"the fill of {number(abs(book.units[row]))} at {number(book.price[row])} on "
+                f"{moment(int(book.time[row]))} {fault}. A timed ratio needs exact fills; `finazsm diff` "
+                "compares them as they are"
+            )
+    same = np.array([symbol, bar, units > 0, price])
+    starts = np.flatnonzero(np.diff(same, prepend=-np.inf).any(axis=0))
+    units, fee = np.add.reduceat(units, starts), np.add.reduceat(book.fee, starts) * scale
+    tie = np.floor(fee) + 0.5
+    fills = {
+        "bar": bar[starts],
+        "side": np.sign(units),
+        "quantity": np.abs(units),
+        "price": price[starts],
+        "fee": np.rint(np.where(_near(fee, tie), tie, fee)),
+    } | ({"symbol": symbol[starts]} if "" not in market else {})
+    order = np.lexsort((symbol[starts], bar[starts]))
+    return {name: column[order].astype(np.int64) for name, column in fills.items()}

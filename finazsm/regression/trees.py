@@ -1,0 +1,203 @@
+"""The two sides: each a tree in a temporary folder, built there, with a launcher that runs Python in it."""
+
+import filecmp
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from finazsm.engines import environment, registry
+from finazsm.errors import BadInput, say
+from finazsm.measure.process import tethered
+from finazsm.regression import git
+
+#: Where projects keep their packages, whether or not they are installed.
+LAYOUTS = ("src", "python", ".")
+LACKING = ("No such file", "ModuleNotFoundError", "ImportError", "FileNotFoundError")
+BUILD_LINES = 15
+ASK_PATHS = "import json, sys; print(json.dumps([sys.path, [sys.prefix, sys.base_prefix]]))"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    python: str
+    path: list[Path]  # Python's own, with what editable installs add
+    prefixes: list[Path]
+
+    def holds(self, path: Path) -> bool:
+        """A virtual environment in the repository is no part of it."""
+        environments = [prefix for prefix in self.prefixes if self.root in prefix.parents]
+        installed = "site-packages" in path.parts or any(map(path.is_relative_to, environments))
+        return path.is_relative_to(self.root) and not installed
+
+
+@dataclass(frozen=True)
+class Side:
+    title: str
+    home: Path  # equally long on both sides, since the length of a path shifts the heap
+    name: str  # the adapter's, as seen from its working directory
+    project: Project
+
+    @property
+    def tree(self) -> Path:
+        return self.home / "tree"
+
+    @property
+    def site(self) -> Path:
+        """For a build that installs."""
+        return self.home / "site"
+
+    @property
+    def adapter(self) -> str:
+        return f"{self.name}@{self.home / 'python'}"
+
+    @property
+    def folder(self) -> Path:
+        """The working directory's counterpart."""
+        return self.moved(Path.cwd())
+
+    def moved(self, path: Path) -> Path:
+        return self.tree / path.relative_to(self.project.root) if self.project.holds(path) else path
+
+    def files(self) -> set[Path]:
+        return {path.relative_to(self.tree) for path in self.tree.rglob("*") if path.is_file()}
+
+    def variables(self) -> dict[str, str]:
+        """The search paths, with every folder of the repository replaced by this tree's."""
+        own = [self.moved(path) for path in self.project.path if self.project.holds(path)]
+        usual = [top / layout for top in (self.folder, self.tree) for layout in LAYOUTS]
+        first = {"PYTHONPATH": [self.site, *own, *usual], "LD_LIBRARY_PATH": []}
+        found = {"FINAZSM_SITE": str(self.site), "PWD": str(self.folder)}
+        for name, paths in first.items():
+            given = [self.moved(Path(part).resolve()) for part in os.environ.get(name, "").split(":") if part]
+            if paths or given:
+                found[name] = ":".join(dict.fromkeys(map(str, paths + given)))
+        return found
+
+    def write_launcher(self, trusted: bool) -> None:
+        """Until it is known to import nothing from the repository, it must leave no bytecode there."""
+        variables = self.variables() | ({} if trusted else {"PYTHONDONTWRITEBYTECODE": "1"})
+        lines = ["#!/bin/sh", f"cd {shlex.quote(str(self.folder))} || exit"]
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        lines.append(f'exec {shlex.quote(self.project.python)} "$@"\n')
+        (self.home / "python").write_bytes(os.fsencode("\n".join(lines)))
+        (self.home / "python").chmod(0o700)
+
+
+@dataclass(frozen=True)
+class Trees:
+    work: Side
+    base: Side
+    commit: str
+    changed: list[str]  # the files that differ, before any build
+    building_ns: range = range(0)
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """Subject, then reference."""
+        return self.work, self.base
+
+    def failure(self, adapter: str, error: str) -> str:
+        """Of a side that does not run. What a fresh checkout lacks is the likely cause of some errors."""
+        first, newline, traceback = error.partition("\n")
+        unbuilt = not self.building_ns and any(words in first for words in LACKING)
+        remedy = "Neither tree has what git ignores: make that with --build." if unbuilt else "Mend that."
+        return f"{adapter} {first.removesuffix('.')}. {remedy}{newline}{traceback}"
+
+    def not_in_base(self, what: str) -> str:
+        return (
+            f"{what} is not in {self.base.title} yet. Merge the adapter first, or choose a later --base, "
+            "or keep the adapter outside the repository, where it serves both sides."
+        )
+
+    def plain(self, message: str) -> str:
+        """Without the temporary folders, which are gone by the time that anyone reads it."""
+        for side in self.sides:
+            message = message.replace(side.adapter, f"{side.name} in {side.title}")
+            message = message.replace(f"{side.tree}/", "").replace(str(side.site), "$FINAZSM_SITE")
+        return message
+
+
+def _project(adapter: str) -> Project:
+    root, python = git.root(Path.cwd()), environment.interpreter(adapter)
+    asked = subprocess.run([python, "-P", "-c", ASK_PATHS], capture_output=True, text=True, check=False)
+    if asked.returncode:
+        raise BadInput(f"{python} did not start. After the @, give an environment with Python 3.11 or later.")
+    path, prefixes = json.loads(asked.stdout.splitlines()[-1])
+    return Project(root, python, *([Path(one).resolve() for one in some] for some in (path, prefixes)))
+
+
+def _portable(name: str, project: Project) -> str:
+    """The adapter's name, such that it means each tree's own file."""
+    if not (file := registry.user_file(name)):
+        return registry.canonical(name)
+    if not file.is_file():
+        raise BadInput(f"{file}: no such file. Name an adapter as path/to/file.py:function.")
+    path = file.resolve()
+    return f"{os.path.relpath(path) if project.holds(path) else path}:{name.rpartition(':')[2]}"
+
+
+def _check_entry(trees: Trees) -> None:
+    file = registry.user_file(trees.work.name)
+    if file and not (trees.work.folder / file).is_file():
+        raise BadInput(f"git ignores {file}, so it is in neither tree. Commit it.")
+    if file and not (trees.base.folder / file).is_file():
+        raise BadInput(trees.not_in_base(str(file)))
+
+
+def _build(side: Side, command: str) -> None:
+    say(f"Building {side.title}")
+    log, variables = side.home / "build.log", os.environ | side.variables()
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    with log.open("wb") as output:
+        options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "cwd": side.folder}
+        with tethered(
+            ["sh", "-c", command], os.sched_getaffinity(0), (), env=variables, **options
+        ) as process:
+            status = process.wait()
+    if status:
+        last = log.read_text(errors="replace").splitlines()[-BUILD_LINES:]
+        raise BadInput(
+            f"The build failed in {side.title}, with exit status {status}. Mend it, or change --build: "
+            "it must work in a fresh checkout of either side." + "".join(f"\n  {line}" for line in last)
+        )
+
+
+def _changed(work: Side, base: Side) -> list[str]:
+    ours, theirs = work.files(), base.files()
+    edited = {name for name in ours & theirs if not filecmp.cmp(work.tree / name, base.tree / name, False)}
+    return sorted(map(str, edited | (ours ^ theirs)))
+
+
+@contextmanager
+def prepared(adapter: str, revision: str, build: str | None) -> Iterator[Trees]:
+    project = _project(adapter)
+    commit, name = git.commit(project.root, revision), _portable(environment.split(adapter)[0], project)
+    label = commit[:7] if commit.startswith(revision) else f"{revision}, {commit[:7]}"
+    with tempfile.TemporaryDirectory(prefix="finazsm-", ignore_cleanup_errors=True) as scratch:
+        work = Side("the working tree", Path(scratch, "work").resolve(), name, project)
+        base = Side(f"the base ({label})", Path(scratch, "base").resolve(), name, project)
+        git.snapshot(project.root, work.tree)
+        git.export(project.root, commit, base.tree)
+        trees = Trees(work, base, commit, _changed(work, base))
+        for side in trees.sides:
+            side.folder.mkdir(parents=True, exist_ok=True)
+            side.site.mkdir()
+            side.write_launcher(trusted=False)
+        try:
+            _check_entry(trees)
+            if build:
+                began = time.time_ns()
+                for side in trees.sides:
+                    _build(side, build)
+                trees = replace(trees, building_ns=range(began, time.time_ns()))
+            yield trees
+        except BadInput as error:
+            raise BadInput(trees.plain(str(error))) from None

@@ -1,0 +1,106 @@
+"""The untimed runs: one before measuring, for what each side loads, and one after, for why it is slower."""
+
+import json
+import os
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from finazsm.engines import environment
+from finazsm.errors import BadInput
+from finazsm.measure.pair import Sampler
+from finazsm.measure.process import THREAD_VARIABLES, tethered, usable_cpus
+from finazsm.plan.model import Case, Plan
+from finazsm.regression import import_isolation, inside
+from finazsm.regression.trees import Side, Trees
+
+FUNCTIONS = 5
+WORTH_NAMING = 0.01  # of the base's profiled time
+
+
+@dataclass(frozen=True)
+class Function:
+    """Its time in one run under the profiler."""
+
+    file: str
+    name: str
+    base_ns: int
+    work_ns: int
+
+
+def _run(sides: list[Side], plan: Plan, case: Case, data: Path, **more: bool) -> list[dict[str, Any]]:
+    """All at once. A side that crashes or hangs finds nothing."""
+    cpus = usable_cpus(plan.settings, case.cores)[-1 if more.get("shares_core") else 0 :]
+    variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores))
+    silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with ExitStack() as stack:
+        started = []
+        for side in sides:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=side.home))
+            request = (
+                Sampler(plan, case, data).request | {"adapter": side.name, "home": str(side.home)} | more
+            )
+            Path(folder, "request.json").write_text(json.dumps(request))
+            command = environment.command(side.adapter, inside.__name__, folder)
+            started.append(
+                (stack.enter_context(tethered(command, cpus, (), env=variables, **silent)), folder)
+            )
+        return [_found(process, Path(folder, "found.json"), plan) for process, folder in started]
+
+
+def _found(process: subprocess.Popen[bytes], file: Path, plan: Plan) -> dict[str, Any]:
+    try:
+        status = process.wait(plan.settings.time_limit_s)
+    except subprocess.TimeoutExpired:
+        return {"error": "hung, or needs more than the time limit (--time-limit)"}
+    if file.exists():
+        return json.loads(file.read_text())
+    return {"error": f"crashed with {f'signal {-status}' if status < 0 else f'exit status {status}'}"}
+
+
+def differing(trees: Trees, plan: Plan, case: Case, data: Path) -> list[str]:
+    """The loaded files that differ between the sides, once each is seen to load only its own."""
+    digests = []
+    for side, found in zip(trees.sides, _run([*trees.sides], plan, case, data, profile=False), strict=True):
+        files = found.get("loaded", {}).items()
+        loaded = {Path(file).resolve(): name for file, name in files if Path(file).is_file()}
+        import_isolation.check(trees, side, loaded)
+        if "error" in found:
+            raise BadInput(trees.failure(side.adapter, found["error"]))
+        digests.append(import_isolation.digests(side, loaded))
+        if not digests[-1]:
+            raise BadInput(
+                f"{side.name} loads nothing from {side.title}, so no change there could show. Name an "
+                "adapter that runs this repository's code, or give --build the command that builds it."
+            )
+    for side in trees.sides:
+        side.write_launcher(trusted=True)
+    return sorted({name for name, _ in digests[0].items() ^ digests[1].items()})
+
+
+def functions(trees: Trees, plan: Plan, case: Case, data: Path, shares_core: bool) -> list[Function]:
+    """Those whose time changed most, the most slowed first. None, if a side cannot be profiled."""
+    groups = [[*trees.sides]] if shares_core else [[side] for side in trees.sides]
+    answers = [
+        a for sides in groups for a in _run(sides, plan, case, data, profile=True, shares_core=shares_core)
+    ]
+    if any("error" in answer for answer in answers):
+        return []
+    work, base = (_named(side, answer["seconds"]) for side, answer in zip(trees.sides, answers, strict=True))
+    changes = {key: work.get(key, 0) - base.get(key, 0) for key in sorted(work | base)}
+    largest = sorted(changes, key=lambda key: -abs(changes[key]))[:FUNCTIONS]
+    return [
+        Function(*key, base.get(key, 0), work.get(key, 0))
+        for key in sorted(largest, key=lambda key: -changes[key])
+        if abs(changes[key]) > WORTH_NAMING * sum(base.values())
+    ]
+
+
+def _named(side: Side, seconds: dict[str, float]) -> dict[tuple[str, str], int]:
+    parts = ((key.rpartition(":"), round(value * 1e9)) for key, value in seconds.items())
+    return {
+        (import_isolation.own_name(side, Path(file)) or file, name): taken for (file, _, name), taken in parts
+    }

@@ -1,0 +1,1 @@
+"""What engines share at run time: the evaluators of a strategy's lines, and the order manager."""
