@@ -16,8 +16,7 @@ from statistics import median
 from finazsm.engines import registry
 from finazsm.engines.fused.memory import Pages
 from finazsm.language.model import Strategy
-from finazsm.market.bars import load, save
-from finazsm.market.portfolio import aligned
+from finazsm.market.bars import aligned, load, save
 from finazsm.market.synthetic import gapped
 from finazsm.measure.host import rss_peak_bytes
 from finazsm.trading.contract import Terms

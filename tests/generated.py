@@ -10,7 +10,6 @@ from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.reference_engines import Oracle
 from finazsm.engines.registry import load
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Portfolio, assets_of
 from finazsm.market.synthetic import MINUTE_NS, START_NS
 from finazsm.trading.contract import Execution, Terms
 
@@ -49,7 +48,9 @@ def rough_bars(seed, count=60, base=1000):
 
 
 def rough_portfolio(seed, count=60):
-    return Portfolio(("A", "B", "C"), tuple(rough_bars(f"{seed} {n}", count, 700 * n) for n in (1, 2, 3)))
+    return Bars.portfolio(
+        {name: rough_bars(f"{seed} {n}", count, 700 * n) for n, name in enumerate("ABC", 1)}
+    )
 
 
 def random_orders(seed):
@@ -104,20 +105,18 @@ def random_rules(seed):
 
 
 def declared(adapter, data, strategy, execution, **more):
-    needed = capabilities.features(strategy, execution, isinstance(data, Portfolio), **more)
+    needed = capabilities.features(strategy, execution, bool(data.symbols), **more)
     return capabilities.refusal(BUILTINS[adapter].cannot, needed)
 
 
 def settled(data, strategy):
-    return not any(
-        next(Oracle(Terms()).near_ties(bars, strategy), None) is not None for bars in assets_of(data)
-    )
+    return not any(next(Oracle(Terms()).near_ties(bars, strategy), None) is not None for bars in data.assets)
 
 
 def engine_and_oracle(adapter, strategy, execution, data=None):
     """With the strategy as the oracle must run it: under the engine's own rule for both levels."""
     terms, rule = strategy.terms(Terms(Execution(execution))), BUILTINS[adapter].both_levels
-    engine = load(adapter)(terms).expecting(strategy, getattr(data, "symbols", ()))
+    engine = load(adapter)(terms).expecting(strategy, () if data is None else data.symbols)
     return engine, Oracle(terms), strategy.under(rule) if rule else strategy
 
 

@@ -12,8 +12,7 @@ from finazsm.engines.reference_engines import Oracle
 from finazsm.engines.registry import load
 from finazsm.language.definition import parse
 from finazsm.language.model import Strategy
-from finazsm.market.bars import Bars
-from finazsm.market.portfolio import aligned
+from finazsm.market.bars import COLUMNS, Bars, aligned
 from finazsm.market.synthetic import MINUTE_NS, START_NS
 from finazsm.trading.contract import Terms
 
@@ -94,3 +93,8 @@ def strategy_of(text, **params):
 
 def example(name, **params):
     return Strategy.of(str(shared(f"strategies/{name}.toml")), **params)
+
+
+def columns_of(bars):
+    """One asset's bars as the arguments of `finazsm.Workload`."""
+    return {name: getattr(bars, name) for name in (*COLUMNS, "decimals")}

@@ -12,8 +12,7 @@ from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.protocol import CacheMode
 from finazsm.judge.samples import round_of
 from finazsm.language.model import Strategy
-from finazsm.market.bars import load
-from finazsm.market.portfolio import Data, Portfolio
+from finazsm.market.bars import Bars, load
 from finazsm.measure.checker import Checker, expected_output
 from finazsm.measure.pair import Sampler, machine
 from finazsm.plan.market import Market
@@ -66,11 +65,11 @@ def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) 
     return Backtest(text, True, f"{count:,} fills, the same as the oracle's{rule}.")
 
 
-def _csv(fills: Output, bars: Data) -> str:
+def _csv(fills: Output, bars: Bars) -> str:
     def money(ticks: int) -> str:
         return f"{Decimal(ticks).scaleb(-bars.decimals):f}"
 
-    text, symbols = io.StringIO(), bars.symbols if isinstance(bars, Portfolio) else ()
+    text, symbols = io.StringIO(), bars.symbols
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["bar", "timestamp", *FILL_COLUMNS[1:], *["symbol"] * bool(symbols)])
     rows = zip(*(fills[name].tolist() for name in FILL_COLUMNS), strict=True)

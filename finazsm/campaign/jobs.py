@@ -18,7 +18,7 @@ from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.outcome import judge
 from finazsm.judge.samples import SCHEMA, Sample
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars
 from finazsm.measure.checker import expected_output
 from finazsm.measure.pair import checked_bars, machine, measure_case
 from finazsm.plan.model import Case, Plan
@@ -47,7 +47,7 @@ def data(campaign: Campaign, slice_id: str) -> None:
     store(bars, campaign.data_file(slice_id))
 
 
-def _bars(campaign: Campaign, plan: Plan) -> Data:
+def _bars(campaign: Campaign, plan: Plan) -> Bars:
     """Those of the plan's one case, stored afresh if their file was damaged."""
     (part,) = plan.slices.values()
     try:

@@ -19,8 +19,7 @@ from finazsm.files import file_digest
 from finazsm.judge.outcome import Outcome, judge
 from finazsm.judge.stats import FEWEST_ROUNDS
 from finazsm.language.model import Strategy
-from finazsm.market.bars import save
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars, save
 from finazsm.measure.checker import expected_output
 from finazsm.measure.pair import machine, measure_case
 from finazsm.measure.process import usable_cpus
@@ -100,9 +99,9 @@ def _without(plan: Plan, reasons: dict[str, str], code: Code) -> Plan:
     )
 
 
-def _draft(race: Race, name: str) -> tuple[Plan, Slice, Data]:
+def _draft(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
     """A plan of one round for each engine, and its bars."""
-    broken, kept = _broken_plugins(race), list[tuple[Slice, Data]]()
+    broken, kept = _broken_plugins(race), list[tuple[Slice, Bars]]()
     spec = one_entry(
         subjects=[one for one in race.entrants if one not in broken],
         reference=REFERENCE,
@@ -140,7 +139,7 @@ def _first_run(plan: Plan, data: Path, expected: Output, case: Case) -> tuple[Ou
     return outcome, time.monotonic() - began
 
 
-def _tried(plan: Plan, bars: Data) -> Plan:
+def _tried(plan: Plan, bars: Bars) -> Plan:
     """Run every engine once, and size its rounds. One that fails here will stop at its first."""
     cases, too_slow, limit_s = [], {}, plan.settings.time_limit_s
     say(f"A first run of {count(len(plan.cases), 'engine')}, to check the fills and size the rounds:")

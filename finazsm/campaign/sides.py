@@ -21,7 +21,7 @@ from finazsm.errors import BadInput, say
 from finazsm.explain.book import Book, Market, faults, from_ticks, known_as, market_of
 from finazsm.explain.tables import Given, read_book
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import Data, Portfolio, aligned
+from finazsm.market.bars import Bars, aligned
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.read import read_all, read_assets
@@ -172,8 +172,8 @@ def _load(name: str) -> type[Adapter]:
     return adapter
 
 
-def _run(name: str, adapter: type[Adapter], bars: Data, strategy: Strategy, asked: Asked) -> Book:
-    symbols = bars.symbols if isinstance(bars, Portfolio) else ()
+def _run(name: str, adapter: type[Adapter], bars: Bars, strategy: Strategy, asked: Asked) -> Book:
+    symbols = bars.symbols
     strategy.check_bars(bars)
     if name in BUILTINS:
         strategy.program(bars.decimals)  # refuses a strategy that only its name stands for

@@ -10,7 +10,7 @@ from finazsm.engines import registry
 from finazsm.engines.reference_engines import Oracle
 from finazsm.judge import gates
 from finazsm.judge.outcome import Outcome
-from finazsm.market.portfolio import Data, last_close
+from finazsm.market.bars import Bars
 from finazsm.plan.work import Backtest
 from finazsm.report.results import Results
 from finazsm.trading import ledger
@@ -84,7 +84,7 @@ def standings(results: Results, decimals: int) -> list[Standing]:
     return sorted(found, key=place)
 
 
-def ambiguity(results: Results, bars: Data) -> Ambiguity | None:
+def ambiguity(results: Results, bars: Bars) -> Ambiguity | None:
     counts = (row.both_levels_bars for o in results.outcomes if o.case.is_control for row in o.rows)
     if not (count := next(filter(None, counts), 0)):
         return None
@@ -96,7 +96,7 @@ def ambiguity(results: Results, bars: Data) -> Ambiguity | None:
         count,
         any(not np.array_equal(one[name], other[name]) for name in one),
         {
-            rule: _money(ledger.summarise(own, last_close(bars))[2], bars.decimals)
+            rule: _money(ledger.summarise(own, bars.last_close)[2], bars.decimals)
             for rule, own in fills.items()
         },
     )

@@ -14,8 +14,7 @@ from finazsm.campaign.folder import BENCH, Campaign, campaigns, find
 from finazsm.errors import BadInput, say
 from finazsm.files import atomic, file_digest, locked, write_text
 from finazsm.home import is_plan_file
-from finazsm.market.bars import save
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars, save
 from finazsm.measure.process import usable_cpus
 from finazsm.plan.market import Market
 from finazsm.plan.model import Plan, Slice
@@ -23,7 +22,7 @@ from finazsm.plan.schedule import digest
 from finazsm.plan.settings import requested, settings
 from finazsm.words import count, duration
 
-Keep = Callable[[Slice, Data], None]
+Keep = Callable[[Slice, Bars], None]
 STAMP = "%Y%m%dT%H%M%S"
 NEW = "Start a new campaign for that (campaign=new, or --new)."
 OPTIONS = {
@@ -59,7 +58,7 @@ def draft(request: Request, keep: Keep | None = None) -> Plan:
     return build(spec, Market.open(request.data), settings(spec.quiet, request.asked), keep)
 
 
-def store(bars: Data, path: Path) -> None:
+def store(bars: Bars, path: Path) -> None:
     with atomic(path) as aside:
         save(bars, aside)
 

@@ -17,7 +17,6 @@ from finazsm.language.definition import parse
 from finazsm.language.model import Strategy
 from finazsm.language.tree import exact
 from finazsm.market.bars import COLUMNS, Bars
-from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 from finazsm.trading.ledger import MOST
 
@@ -34,7 +33,7 @@ def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
         _ = strategy.defined  # a name of the user's own is refused
     strategy.check_bars(data)
     found, terms = registry.load(name), _terms(workload, strategy, data)
-    symbols = data.symbols if isinstance(data, Portfolio) else ()
+    symbols = data.symbols
     needed = capabilities.features(strategy, terms.execution, bool(symbols))
     if reason := capabilities.refusal(registry.limits(name, found), needed):
         raise BadInput(reason)
@@ -68,12 +67,12 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
     return number
 
 
-def _terms(workload: Workload, strategy: Strategy, data: Data) -> Terms:
+def _terms(workload: Workload, strategy: Strategy, data: Bars) -> Terms:
     if workload.execution not in tuple(Execution):
         raise BadInput(f"Unknown execution {workload.execution!r}. Use {' or '.join(Execution)}.")
     quantity, fee_bps = _whole("quantity", workload.quantity, 1, MOST), _number("fee_bps", workload.fee_bps)
     terms = strategy.terms(Terms(Execution(workload.execution), quantity, fee_bps))
-    prices = [column for bars in assets_of(data) for column in (bars.open, bars.close)]
+    prices = [column for bars in data.assets for column in (bars.open, bars.close)]
     highest = max(max(int(column.max(initial=1)), -int(column.min(initial=1))) for column in prices)
     if terms.quantity > (most := MOST // (2 * highest * max(math.ceil(abs(Fraction(terms.fee_bps))), 1))):
         raise BadInput(
@@ -104,7 +103,7 @@ def _bars(given: Any, decimals: int, whose: str) -> Bars:
     return Bars(**columns, decimals=decimals)
 
 
-def _data(workload: Workload) -> Data:
+def _data(workload: Workload) -> Bars:
     decimals = _whole("decimals", workload.decimals, 0, MOST_DECIMALS)
     if not workload.assets:
         return _bars(workload, decimals, "The workload's")
@@ -113,4 +112,4 @@ def _data(workload: Workload) -> Data:
     for symbol, bars in zip(symbols, assets, strict=True):
         if not np.array_equal(bars.timestamp, assets[0].timestamp):
             raise BadInput(f"{symbol} has other timestamps than {symbols[0]}. Keep the bars that all share.")
-    return Portfolio(symbols, assets)
+    return Bars.portfolio(dict(zip(symbols, assets, strict=True)))

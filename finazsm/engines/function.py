@@ -8,8 +8,7 @@ from typing import Any
 
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
-from finazsm.market.bars import COLUMNS, Floats, Ints
-from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.market.bars import COLUMNS, Bars, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,10 +42,10 @@ def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
     class Function(Adapter):
         capabilities = getattr(function, "capabilities", ())
 
-        def backtest(self, data: Data, strategy: Strategy) -> Any:
+        def backtest(self, data: Bars, strategy: Strategy) -> Any:
             result = function(
                 Workload(
-                    **{name: getattr(assets_of(data)[0], name) for name in COLUMNS},
+                    **{name: getattr(data.assets[0], name) for name in COLUMNS},
                     decimals=data.decimals,
                     strategy=strategy.id,
                     params=dict(strategy.params),
@@ -54,9 +53,7 @@ def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
                     fee_bps=self.terms.fee_bps,
                     execution=self.terms.execution.value,
                     source=strategy.definition.text if strategy.definition else None,
-                    assets=dict(zip(data.symbols, data.assets, strict=True))
-                    if isinstance(data, Portfolio)
-                    else None,
+                    assets=dict(zip(data.symbols, data.assets, strict=True)) if data.symbols else None,
                 )
             )
             self.applied = getattr(function, "applied", {})

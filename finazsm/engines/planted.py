@@ -8,7 +8,6 @@ from finazsm.engines.protocol import Adapter
 from finazsm.engines.vectorta.pipeline import Pipeline
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data
 from finazsm.trading.contract import FILL_COLUMNS
 from finazsm.trading.ledger import Fills
 
@@ -27,7 +26,7 @@ class Plus5(Pipeline):
 
     share = 0.05
 
-    def backtest(self, data: Data, strategy: Strategy) -> Fills:
+    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
         start = thread_time_ns()
         fills = super().backtest(data, strategy)
         until = start + (thread_time_ns() - start) * (1 + self.share)

@@ -78,7 +78,7 @@ class Adapter:
         return ()
 
     def convert(self, bars: Any) -> Any:
-        """Put the Bars, or a Portfolio, in the engine's own form, the `data` of the other methods."""
+        """Put the Bars, of one asset or several, in the engine's own form: the other methods' `data`."""
         return bars
 
     def indicators(self, data: Any, strategy: Strategy) -> Any:

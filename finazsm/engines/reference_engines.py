@@ -10,7 +10,6 @@ from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.language.tree import SERIES, Node, exact
 from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.oracle import broker, lines, ties
 from finazsm.trading import indicators
 from finazsm.trading.contract import FILL_COLUMNS, Indicator
@@ -62,19 +61,19 @@ class Oracle(Adapter):
             file.cash,
         )
 
-    def run(self, data: Data, strategy: Strategy) -> broker.Backtest:
-        return broker.Backtest(list(map(_columns, assets_of(data))), self._task(strategy, data.decimals))
+    def run(self, data: Bars, strategy: Strategy) -> broker.Backtest:
+        return broker.Backtest(list(map(_columns, data.assets)), self._task(strategy, data.decimals))
 
-    def fills(self, data: Data, strategy: Strategy) -> Iterator[broker.Fill]:
+    def fills(self, data: Bars, strategy: Strategy) -> Iterator[broker.Fill]:
         return self.run(data, strategy).fills()
 
     def near_ties(self, bars: Bars, strategy: Strategy) -> Iterator[int]:
         return ties.near_ties(_columns(bars), self._task(strategy, bars.decimals))
 
-    def backtest(self, data: Data, strategy: Strategy) -> Fills:
-        return fill_columns(self.fills(data, strategy), isinstance(data, Portfolio))
+    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
+        return fill_columns(self.fills(data, strategy), bool(data.symbols))
 
-    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Any:
+    def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int | Ints) -> Any:
         marks = np.atleast_1d(last_close).tolist()
         return [broker.summary(self.fills(data, candidate), marks) for candidate in candidates]
 

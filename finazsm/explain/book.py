@@ -8,7 +8,6 @@ import numpy as np
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.market.portfolio import Data
 
 Market = Mapping[str, Bars]
 
@@ -49,9 +48,9 @@ class Book:
         return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
 
 
-def market_of(bars: Data) -> Market:
+def market_of(bars: Bars) -> Market:
     """One asset's bars, under no name, or a portfolio's by symbol."""
-    return {"": bars} if isinstance(bars, Bars) else dict(zip(bars.symbols, bars.assets, strict=True))
+    return dict(zip(bars.symbols or [""], bars.assets, strict=True))
 
 
 def faults(fills: Mapping[str, np.ndarray], market: Market) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from finazsm.explain import wording
 from finazsm.explain.book import Market, faults, from_ticks, market_of
 from finazsm.explain.causes import Tolerance
 from finazsm.explain.explain import Cause, explain
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars
 from finazsm.trading.contract import FILL_COLUMNS
 
 Fills = Mapping[str, np.ndarray]
@@ -31,7 +31,7 @@ LISTING = (
 )
 
 
-def explain_fills(got: Fills, wanted: Fills, bars: Data, source: str) -> str:
+def explain_fills(got: Fills, wanted: Fills, bars: Bars, source: str) -> str:
     """The first line stands alone."""
     market = market_of(bars)
     columns = (*FILL_COLUMNS, "symbol")

@@ -6,18 +6,17 @@ import numpy as np
 
 from finazsm.judge.fills import explain_fills
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data, assets_of
 from finazsm.plan.work import IndicatorSweeps, OnIndicator, Work
 from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS, TOLERANCE
 
 Output = Mapping[str, np.ndarray]
 
 
-def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Data], source: str) -> str | None:
+def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Bars], source: str) -> str | None:
     """None when `got` has parity with `wanted`, which came from `source`. Else a one-line account,
     perhaps with more lines that help to debug it."""
     if isinstance(work, OnIndicator):
-        return _values(work, got, wanted, assets_of(bars())[0], source)
+        return _values(work, got, wanted, bars().assets[0], source)
     if "choice" in wanted and (at := _first(got["choice"] != wanted["choice"])) is not None:
         return f"window {at}: chose candidate {got['choice'][at]}, {source} chose {wanted['choice'][at]}"
     if "equity" in wanted:

@@ -13,7 +13,7 @@ from finazsm.language import library
 from finazsm.language.definition import Definition
 from finazsm.language.expression import LARGEST
 from finazsm.language.tree import Rules, bind, constant, first_bar
-from finazsm.market.portfolio import Data, assets_of
+from finazsm.market.bars import Bars
 from finazsm.trading.contract import MAX_PERIOD, BothLevels, Sizing, Terms
 
 #: Each fraction's largest value, and its range in words.
@@ -139,11 +139,11 @@ class Strategy:
         """The same, but with that rule for a bar that reaches both levels."""
         return replace(self, definition=replace(self.defined, both_levels=rule))
 
-    def check_bars(self, bars: Data) -> None:
+    def check_bars(self, bars: Bars) -> None:
         """Refuse bars on which the rules have no meaning."""
         if self.definition is None:
             return
-        if "volume" in self.definition.ops and any(np.isnan(a.volume).any() for a in assets_of(bars)):
+        if "volume" in self.definition.ops and any(np.isnan(a.volume).any() for a in bars.assets):
             raise BadInput(
                 f"{self.id} reads the volume, and some of these bars have none. Use data that has."
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.judge import gates, parity
-from finazsm.market.portfolio import Data, Portfolio, assets_of, last_close
+from finazsm.market.bars import Bars
 from finazsm.measure.process import Taken
 from finazsm.plan.model import Case
 from finazsm.plan.work import Backtest, OnStrategy, Output, Search, Work
@@ -45,9 +45,7 @@ def expected_output(work: Work, bars: Any) -> Output:
     counted: Output = {}
     if isinstance(work, Backtest):
         run = Oracle(work.terms).run(bars, work.strategy)
-        own = fill_columns(
-            (fill for fill in run.fills() if fill[0] >= work.split), isinstance(bars, Portfolio)
-        )
+        own = fill_columns((fill for fill in run.fills() if fill[0] >= work.split), bool(bars.symbols))
         counted[BOTH_BARS] = np.array(run.both_levels_bars)
     else:
         own = work.expected(bars)
@@ -57,7 +55,7 @@ def expected_output(work: Work, bars: Any) -> Output:
 
 
 class Checker:
-    def __init__(self, case: Case, expected: Output | None, bars: Callable[[], Data]) -> None:
+    def __init__(self, case: Case, expected: Output | None, bars: Callable[[], Bars]) -> None:
         self.work, self.bars, expected = case.work, bars, dict(expected or {})
         self.both_bars = int(expected.pop(BOTH_BARS)) if BOTH_BARS in expected else None
         self.other = {
@@ -123,7 +121,7 @@ class Checker:
         last = min((int(side["bar"][at]) for side in (got, wanted) if at < len(side["bar"])), default=-1)
         first = int(wanted["bar"][at - 1]) - 1 if at else 0
         oracle = Oracle(self.work.terms)
-        for asset in assets_of(bars[: max(last + 1, 0)]):
+        for asset in bars[: max(last + 1, 0)].assets:
             if ties := [bar for bar in oracle.near_ties(asset, self.work.strategy) if bar >= first]:
                 return f". The decision at the close of bar {ties[-1]} hung on {NEAR_TIE}"
         return ""
@@ -131,7 +129,7 @@ class Checker:
     def _profit(self, output: Output) -> int | None:
         if not isinstance(self.work, Backtest) or self.work.split:
             return None
-        return max(-ledger.MOST, min(ledger.summarise(output, last_close(self.bars()))[2], ledger.MOST))
+        return max(-ledger.MOST, min(ledger.summarise(output, self.bars().last_close)[2], ledger.MOST))
 
 
 def _repeats_divergence(taken: Taken, first: str, reference: Taken | None) -> str | None:

@@ -17,8 +17,7 @@ from finazsm.files import locked
 from finazsm.judge import quiet
 from finazsm.judge.outcome import method_of
 from finazsm.judge.samples import Sample, Slot, round_of
-from finazsm.market.bars import load
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars, load
 from finazsm.measure import clock, software
 from finazsm.measure.checker import Checker
 from finazsm.measure.probes import Probes
@@ -149,7 +148,7 @@ def measure_case(
     return [sample for round in rounds(plan, case, data, expected, attempt) for sample in round]
 
 
-def checked_bars(data: Path, planned_hash: str) -> Data:
+def checked_bars(data: Path, planned_hash: str) -> Bars:
     try:
         if (bars := load(data)).data_hash() == planned_hash:
             return bars

@@ -8,12 +8,10 @@ from time import perf_counter_ns
 from typing import Any
 
 from finazsm.engines.protocol import Adapter, CacheMode, WrongShape
-from finazsm.market.bars import load
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars, load
 from finazsm.measure import clock, variants
 from finazsm.plan.model import COLD_MODES
 from finazsm.plan.work import Backtest, IndicatorSweeps, OnStrategy, Output, Search, WalkForward, Work
-from finazsm.plan.work.trading import symbols_of
 
 WARM_UP_CANDIDATES = 2
 IN_WARM_UP = "in the warm-up"
@@ -22,7 +20,7 @@ IN_WARM_UP = "in the warm-up"
 @dataclass
 class Timed:
     adapter: Adapter
-    bars: Data
+    bars: Bars
     output: Output
     times: clock.Times
     setup_ns: int  # what each further run would cost before its clock
@@ -36,15 +34,15 @@ class Runner:
     work: Work
     mode: CacheMode
 
-    def _adapter(self, bars: Data, adapter: Adapter | None = None) -> Adapter:
+    def _adapter(self, bars: Bars, adapter: Adapter | None = None) -> Adapter:
         strategy = self.work.strategy if isinstance(self.work, OnStrategy) else None
-        return (adapter or self.make()).expecting(strategy, symbols_of(bars))
+        return (adapter or self.make()).expecting(strategy, bars.symbols)
 
     def first(self, path: Path, ready: Callable[[], None]) -> Timed:
         """The process's one run on the case's own bars. `ready` returns when the clock may start."""
         began, pool_ns, setup_ns = perf_counter_ns(), None, 0
         adapter: Any = self.make()
-        loaded: list[Data] = []
+        loaded: list[Bars] = []
         if self.mode in COLD_MODES:
             adapter.cold = True
 
@@ -75,15 +73,15 @@ class Runner:
             setup_ns,
         )
 
-    def again(self, bars: Data) -> tuple[Output, clock.Times]:
+    def again(self, bars: Bars) -> tuple[Output, clock.Times]:
         adapter = self._adapter(bars)
         return clock.timed(adapter, self._prepared(adapter, bars))
 
-    def prepare(self, bars: Data) -> Callable[[], Output]:
+    def prepare(self, bars: Bars) -> Callable[[], Output]:
         """The call that `again` would time."""
         return self._prepared(self._adapter(bars), bars)
 
-    def warm_up(self, like: Data, offset: int = 0) -> None:
+    def warm_up(self, like: Bars, offset: int = 0) -> None:
         """The same calls on another instance and a short, different series: no answer can be kept.
 
         An offset changes the series' length as well as its prices, since a cache may go by either.
@@ -100,7 +98,7 @@ class Runner:
             error.add_note(f"{IN_WARM_UP}, on {len(bars):,} synthetic bars")
             raise
 
-    def _prepared(self, adapter: Adapter, bars: Data, checked: bool = True) -> Callable[[], Any]:
+    def _prepared(self, adapter: Adapter, bars: Bars, checked: bool = True) -> Callable[[], Any]:
         """Do what a warm mode prepares, and return the rest as one call.
 
         That call ends with the output as arrays, so that a result which computes when it is read is timed.

@@ -7,7 +7,6 @@ import numpy as np
 
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.work import OnIndicator, Output, Search, Work
 from finazsm.trading.contract import MAX_PERIOD, TOLERANCE
@@ -23,24 +22,24 @@ def _first_decision(strategy: Strategy) -> int:
     return max((v for v in strategy.params.values() if isinstance(v, int) and v <= MAX_PERIOD), default=0)
 
 
-def rehearsal(work: Work, like: Data, extra: int) -> Data:
+def rehearsal(work: Work, like: Bars, extra: int) -> Bars:
     """A short series that is still long enough to trade on, so that every path has been compiled."""
     if isinstance(work, OnIndicator):
         return synthetic(WARM_UP_BARS + extra + work.periods[-1], WARM_UP_SEED)
     start = max(map(_first_decision, work.candidates if isinstance(work, Search) else [work.strategy]))
     count = WARM_UP_BARS + extra + min(2 * max(start, 0), len(like))
     kind = gapped if work.strategy.features & {"stop", "target", "trail"} else synthetic
-    assets = tuple(kind(count, WARM_UP_SEED + place) for place in range(len(assets_of(like))))
-    return Portfolio(like.symbols, assets) if isinstance(like, Portfolio) else assets[0]
+    assets = tuple(kind(count, WARM_UP_SEED + place) for place in range(len(like.assets)))
+    return Bars.portfolio(dict(zip(like.symbols, assets, strict=True))) if like.symbols else assets[0]
 
 
-def _each(data: Data, change: Callable[[Bars], Bars]) -> Data:
-    if isinstance(data, Portfolio):
-        return Portfolio(data.symbols, tuple(map(change, data.assets)))
+def _each(data: Bars, change: Callable[[Bars], Bars]) -> Bars:
+    if data.symbols:
+        return Bars.portfolio(dict(zip(data.symbols, map(change, data.assets), strict=True)))
     return change(data)
 
 
-def raised(data: Data, ticks: int) -> Data:
+def raised(data: Bars, ticks: int) -> Bars:
     """Every price so many ticks higher: the same work, with no answer that an engine could have kept."""
 
     def one(bars: Bars) -> Bars:
@@ -51,7 +50,7 @@ def raised(data: Data, ticks: int) -> Data:
     return _each(data, one) if ticks else data
 
 
-def backwards(data: Data) -> Data:
+def backwards(data: Bars) -> Bars:
     """The same dates with the prices played backwards: unlike raised bars, they give other signals."""
 
     def one(bars: Bars) -> Bars:
@@ -61,9 +60,9 @@ def backwards(data: Data) -> Data:
     return _each(data, one)
 
 
-def follows(work: OnIndicator, first: Output, output: Output, bars: Data, ticks: int) -> bool:
+def follows(work: OnIndicator, first: Output, output: Output, bars: Bars, ticks: int) -> bool:
     """Whether an indicator's lines on raised bars are those of the first run, which the oracle checks."""
-    shift, close = 0 if work.name in SPREADS else ticks, assets_of(bars)[0].close
+    shift, close = 0 if work.name in SPREADS else ticks, bars.assets[0].close
     for name, line in output.items():
         scale = 100 if work.name == "rsi" else close[len(close) - len(line) :]
         if not (np.abs(line - shift - first[name]) <= 2 * TOLERANCE * scale).all():

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 
 from finazsm.errors import BadInput, say
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars
 from finazsm.plan import checks, costs, schedule
 from finazsm.plan.catalog import Entry, PlanSpec, read_catalog
 from finazsm.plan.fitness import Declared, Fitness
@@ -21,7 +21,7 @@ from finazsm.plan.work import OnStrategy, Search
 from finazsm.words import duration, size
 
 MEMORY_MARGIN = 0.65
-Keep = Callable[[Slice, Data], None]
+Keep = Callable[[Slice, Bars], None]
 
 
 class Builder:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.language import drills
-from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data, Portfolio, aligned
+from finazsm.market.bars import Bars, aligned
 from finazsm.market.resample import TIMEFRAMES, resample
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.model import Plan, Slice, Source
@@ -114,7 +113,7 @@ class Market:
 
         return {one.symbol: one for one in read_assets(Path(self.data or ""), self.options)}
 
-    def _together(self, symbols: Sequence[str]) -> Portfolio:
+    def _together(self, symbols: Sequence[str]) -> Bars:
         if gone := set(symbols) - set(self.series):
             raise BadInput(f"{self.data} no longer holds {min(gone)}. Put it back, or start a new campaign.")
         return aligned({symbol: self._at_one_tick[symbol].bars for symbol in symbols})
@@ -132,10 +131,11 @@ class Market:
         part = Slice(name, words, not self.series, 0, count, None, count, "", [*symbols], left_out)
         return self.slices.setdefault(name, part)
 
-    def bars(self, part: Slice) -> Data:
+    def bars(self, part: Slice) -> Bars:
         if part.assets and part.synthetic:
-            assets = [self.head(symbol, part.stop, idles=False) for symbol in part.assets]
-            return Portfolio(tuple(part.assets), tuple(assets))
+            return Bars.portfolio(
+                {symbol: self.head(symbol, part.stop, idles=False) for symbol in part.assets}
+            )
         if part.assets:
             return self._together(part.assets)[: part.stop]
         bars = self.head(part.symbol, part.stop)[part.start :]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from generated import random_orders, rough_portfolio
-from support import TERMS, listed, oracle_fills
+from support import TERMS, columns_of, listed, oracle_fills
 
 import finazsm
 from finazsm.engines import registry
@@ -14,7 +14,7 @@ from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
 
 BARS = synthetic(300)
-WORKLOAD = finazsm.Workload(**vars(BARS), strategy="P01")
+WORKLOAD = finazsm.Workload(**columns_of(BARS), strategy="P01")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_users_function_gets_the_whole_strategy_and_all_assets_once_it_opts_in
     data, strategy = rough_portfolio(1), random_orders(2)
     assets = dict(zip(data.symbols, data.assets, strict=True))
     workload = finazsm.Workload(
-        **vars(assets["A"]), strategy="x", source=strategy.definition.text, assets=assets
+        **columns_of(assets["A"]), strategy="x", source=strategy.definition.text, assets=assets
     )
     expected = oracle_fills(data, strategy, strategy.terms(TERMS))
     found = finazsm.run(f"{tmp_path}/mine.py:new", workload)

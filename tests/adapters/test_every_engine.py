@@ -16,7 +16,6 @@ from support import PARITY_SERIES, example, listed, real_bars, real_portfolio
 
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.registry import Unavailable, load
-from finazsm.market.portfolio import last_close
 from finazsm.trading.contract import Execution
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
@@ -61,8 +60,8 @@ def test_a_sweep_with_orders_gives_the_oracles_summaries(name):
     cases = with_orders((2, 5, 20, 39)) + with_orders((10, 48), rough_portfolio)
     for data, strategy, execution in runnable(name, cases, sweep=True):
         engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
-        found = engine.sweep(engine.convert(data), [strategy] * 2, last_close(data))
-        assert np.array_equal(found, oracle.sweep(data, [own] * 2, last_close(data)))
+        found = engine.sweep(engine.convert(data), [strategy] * 2, data.last_close)
+        assert np.array_equal(found, oracle.sweep(data, [own] * 2, data.last_close))
 
 
 def test_a_cut_and_continued_run_equals_an_uncut_one_with_open_stops(name):

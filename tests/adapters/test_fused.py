@@ -29,7 +29,7 @@ from finazsm.engines.fused.binding import BLOCK
 from finazsm.engines.reference_engines import Oracle
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import Portfolio, last_close
+from finazsm.market.bars import Bars
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.trading.contract import Execution, Terms
 
@@ -96,7 +96,9 @@ def test_a_fill_at_every_bar_fits_wherever_the_series_ends(count, execution):
 
 @pytest.mark.parametrize("seed", [2, 3, 5, 6, 32, 38, 39])
 def test_orders_and_levels_carry_from_block_to_block_on_more_assets_than_a_vector_holds(seed):
-    many = Portfolio(tuple("ABCDEFGHIJKLMNOPQR"), tuple(rough_bars(n, BLOCK + 70, 3000) for n in range(18)))
+    many = Bars.portfolio(
+        {name: rough_bars(n, BLOCK + 70, 3000) for n, name in enumerate("ABCDEFGHIJKLMNOPQR")}
+    )
     assert check("FUSED", many, random_orders(seed), list(Execution)[seed // 28]) > 100
 
 
@@ -172,8 +174,8 @@ def test_a_sweep_varies_periods_shifts_levels_and_shares_in_one_pass_or_many(mos
         [strategy_of(BRACKET, period=p, risk=r, part=s) for p in (9, 3) for r, s in ((1, 0.3), (2.5, 0.9))],
         [strategy_of(NESTED, p=p, n=n) for p in (30, 4) for n in (70, 0)],
     ):
-        expected = Oracle(TERMS).sweep(data, candidates, last_close(data))
-        assert np.array_equal(Fused(TERMS).sweep(data, candidates, last_close(data)), expected)
+        expected = Oracle(TERMS).sweep(data, candidates, data.last_close)
+        assert np.array_equal(Fused(TERMS).sweep(data, candidates, data.last_close), expected)
 
 
 @pytest.mark.parametrize("cut", [1, 7, 64, BLOCK - 1, BLOCK, BLOCK + 3])
@@ -203,7 +205,7 @@ def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(
     for data in (replace(scaled(synthetic(2000), 10**5), decimals=7), rough_portfolio(1)):
         for strategy in others:
             Fused(TERMS).backtest(data, strategy)
-            Fused(TERMS).sweep(data, [strategy] * 3, last_close(data))
+            Fused(TERMS).sweep(data, [strategy] * 3, data.last_close)
 
 
 def started(cache):

@@ -12,7 +12,6 @@ from support import CLASSICS, QUICK, bars_of, listed, strategy_of
 
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import last_close
 from finazsm.market.synthetic import synthetic
 from finazsm.trading.contract import Execution
 
@@ -75,7 +74,7 @@ def test_a_batched_sweep_and_the_stages_give_the_oracles_answers(strategy, monke
     engine, oracle, _ = engine_and_oracle("RAPTORBT", strategy, "next_open", data)
     monkeypatch.setattr("finazsm.engines.peers.raptorbt.adapter.BATCH_CELLS", 2 * 3 * len(data))
     candidates = [strategy.tuned({k: v + n for k, v in strategy.params.items()}) for n in (2, 0, 1)]
-    loaded, marks = engine.convert(data), last_close(data)
+    loaded, marks = engine.convert(data), data.last_close
     assert np.array_equal(engine.sweep(loaded, candidates, marks), oracle.sweep(data, candidates, marks))
     targets = engine.signals(loaded, strategy, engine.indicators(loaded, strategy))
     assert listed(engine.from_targets(loaded, targets)) == listed(oracle.backtest(data, strategy))

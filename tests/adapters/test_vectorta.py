@@ -30,7 +30,6 @@ from finazsm.judge.parity import divergence
 from finazsm.language.model import Strategy
 from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import COLUMNS
-from finazsm.market.portfolio import last_close
 from finazsm.market.synthetic import synthetic
 from finazsm.plan.work import IndicatorValues, WalkForward
 from finazsm.trading import indicators
@@ -158,7 +157,7 @@ def test_a_file_is_swept_and_run_in_stages_on_a_portfolio(rules, monkeypatch):
     arguments = (
         data,
         [strategy.tuned({"p": p, "k": k}) for k in (0.5, 1.1) for p in (6, 2, 3)],
-        last_close(data),
+        data.last_close,
     )
     assert np.array_equal(engine.sweep(*arguments), oracle.sweep(*arguments))
     expected, features = listed(oracle.backtest(data, strategy)), engine.indicators(data, strategy)

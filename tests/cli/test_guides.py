@@ -35,7 +35,7 @@ class Staged(finazsm.Adapter):
     def indicators(self, data, strategy): return None
     def signals(self, data, strategy, features): return strategy
     def simulate(self, data, targets):
-        return mine.run(finazsm.Workload(**vars(data), strategy=targets.id, params=targets.params))
+        return mine.run(finazsm.Workload(**columns_of(data), strategy=targets.id, params=targets.params))
 """
     newcomer.write("staged.py", staged)
     assert newcomer.compare("staged.py:Staged", "VTA_PIPELINE", "--cache-mode", "INTENT_REPLAY")["published"]

@@ -13,7 +13,7 @@ from finazsm.campaign.race import sized
 from finazsm.campaign.results import read_results
 from finazsm.campaign.verify import problems
 from finazsm.engines.reference_engines import Oracle
-from finazsm.market.portfolio import aligned, last_close
+from finazsm.market.bars import aligned
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
@@ -61,7 +61,7 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
     answer = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
     fused, idle, pipeline = answer["engines"]
     both = aligned(assets)
-    ((fills, _, profit),) = Oracle(Terms()).sweep(both, [strategy_of(BRACKET)], last_close(both))
+    ((fills, _, profit),) = Oracle(Terms()).sweep(both, [strategy_of(BRACKET)], both.last_close)
     assert (fused["parity"], fused["fills"], Decimal(fused["profit"]) * 100) == (True, fills, profit)
     assert (idle["ran"], idle["parity"], idle["profit"], idle["paired"]) == (True, False, "0.00", None)
     assert (pipeline["ran"], "stop" in pipeline["reason"]) == (False, True)

@@ -15,7 +15,7 @@ from finazsm.engines.protocol import WrongShape
 from finazsm.engines.registry import load
 from finazsm.explain.reasons import WORDING
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import aligned
+from finazsm.market.bars import aligned
 from finazsm.market.synthetic import synthetic
 
 GUIDE = (ROOT / "docs" / "explain-a-disagreement.md").read_text()

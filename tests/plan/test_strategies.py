@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from driving import write_bars
 
 from finazsm.campaign.start import Request, draft
 from finazsm.errors import BadInput
-from finazsm.market.bars import Bars, load, save
+from finazsm.market.bars import load, save
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.catalog import Tuned, plan_name
 from finazsm.plan.market import Market
@@ -102,7 +103,7 @@ def test_what_an_engine_cannot_do_is_declared_in_its_own_words(plan_of, tmp_path
 def test_a_portfolio_shares_timestamps_and_a_tick_and_counts_what_is_left_out(plan_of, tmp_path):
     fine = synthetic(40, 2)[10:]
     write_bars(tmp_path / "data" / "B.csv", synthetic(30))
-    write_bars(tmp_path / "data" / "A.csv", Bars(**vars(fine) | {"decimals": 3}))
+    write_bars(tmp_path / "data" / "A.csv", replace(fine, decimals=3))
     plan = plan_of(entry(portfolio=True, bars=["all"]), data=tmp_path / "data")
     (part,) = plan.slices.values()
     assert (part.assets, part.bars, part.left_out) == (["A", "B"], 20, {"A": 10, "B": 10})

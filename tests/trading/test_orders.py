@@ -10,14 +10,14 @@ from finazsm.engines import conformance
 from finazsm.engines.reference_engines import Oracle
 from finazsm.language import drills
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import Portfolio
+from finazsm.market.bars import Bars
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.trading.contract import BothLevels, Execution, Terms
 
 
 def trades(text, execution=Execution.NEXT_OPEN, **assets):
     """Each fill's bar, symbol, units and price."""
-    data = Portfolio(tuple(assets), tuple(map(drills.as_bars, assets.values())))
+    data = Bars.portfolio({symbol: drills.as_bars(rows) for symbol, rows in assets.items()})
     fills = Oracle(Terms(execution)).fills(data, strategy_of(drills.LONGS + text))
     return [(bar, data.symbols[at], side * size, price / 100) for bar, side, size, price, _, at in fills]
 

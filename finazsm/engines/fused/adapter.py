@@ -13,8 +13,7 @@ from finazsm.engines.fused.run import Run
 from finazsm.engines.fused.shape import shape_of
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Frozen, Strategy
-from finazsm.market.bars import Ints
-from finazsm.market.portfolio import Data
+from finazsm.market.bars import Bars, Ints
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills
 
@@ -37,27 +36,27 @@ class Fused(Adapter):
         "A sweep computes each distinct line once, and has one thread for each core it is given.",
     )
 
-    def convert(self, bars: Data | Columns) -> Columns:
+    def convert(self, bars: Bars | Columns) -> Columns:
         return bars if isinstance(bars, Columns) else Columns(bars)
 
-    def backtest(self, data: Data | Columns, strategy: Strategy) -> Fills:
+    def backtest(self, data: Bars | Columns, strategy: Strategy) -> Fills:
         columns = self.convert(data)
         fills = Run(self._bind(columns, [strategy]), self.terms).fills(columns)
         self.lap("simulate")
         return fills
 
-    def checkpoint(self, data: Data | Columns, strategy: Strategy) -> Run:
+    def checkpoint(self, data: Bars | Columns, strategy: Strategy) -> Run:
         columns = self.convert(data)
         run = Run(self._bind(columns, [strategy]), self.terms)
         run.advance(columns)
         return run
 
-    def resume(self, state: Run, bars: Data) -> Fills:
+    def resume(self, state: Run, bars: Bars) -> Fills:
         fills = state.copy().fills(Columns(bars))
         self.lap("simulate")
         return fills
 
-    def sweep(self, data: Data | Columns, candidates: Sequence[Strategy], last_close: Any) -> Ints:
+    def sweep(self, data: Bars | Columns, candidates: Sequence[Strategy], last_close: Any) -> Ints:
         summarise = partial(self._summaries, self.convert(data), last_close)
         share = -(-len(candidates) // self.cores)
         parts = [candidates[start : start + share] for start in range(0, len(candidates), share)]

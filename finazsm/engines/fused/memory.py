@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finazsm.engines.fused.layout import AGENDA_GROUP, POSITION, RUN, SOURCES
-from finazsm.market.bars import Ints
-from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.market.bars import Bars, Ints
 
 MADV_POPULATE_WRITE = 23  # since Linux 5.14
 HEAP = 1 << 19  # up to so many bytes come from the heap, whose pages are mostly mapped already
@@ -27,14 +26,14 @@ def address(array: np.ndarray) -> int:
 class Columns:
     """Where each asset's columns are. Nothing is copied."""
 
-    def __init__(self, data: Data) -> None:
-        columns = [[getattr(bars, name) for name in SOURCES] for bars in assets_of(data)]
+    def __init__(self, data: Bars) -> None:
+        columns = [[getattr(bars, name) for name in SOURCES] for bars in data.assets]
         if any(column.shape != (len(data),) for asset in columns for column in asset):
             raise ValueError("every column of every asset needs one value for each bar")
         self._kept = columns
         self.addresses = np.array([[address(column) for column in asset] for asset in columns], np.int64)
         self.bars, self.assets, self.decimals = len(data), len(columns), data.decimals
-        self.has_symbols = isinstance(data, Portfolio)
+        self.has_symbols = bool(data.symbols)
 
 
 class State(NamedTuple):

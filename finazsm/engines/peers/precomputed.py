@@ -9,8 +9,7 @@ import pandas as pd
 from finazsm.engines.peers.order_manager import SIDES, WEIGHTS
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Program, Strategy
-from finazsm.market.bars import Floats
-from finazsm.market.portfolio import Data, assets_of
+from finazsm.market.bars import Bars, Floats
 from finazsm.runtime.arrays import Arrays, Features, Library, Signals
 
 _SIDES = np.fromiter(SIDES.values(), object)
@@ -28,11 +27,11 @@ def _ewm(x: Floats, span: int) -> Floats:
 class Market(NamedTuple):
     engine: Any  # the bars in the engine's own form
     assets: Sequence[Arrays]
-    bars: Data
+    bars: Bars
 
     @classmethod
-    def of(cls, engine: Any, bars: Data) -> "Market":
-        return cls(engine, [Arrays(asset, Library(_rolling, _ewm)) for asset in assets_of(bars)], bars)
+    def of(cls, engine: Any, bars: Bars) -> "Market":
+        return cls(engine, [Arrays(asset, Library(_rolling, _ewm)) for asset in bars.assets], bars)
 
 
 class Plan(NamedTuple):

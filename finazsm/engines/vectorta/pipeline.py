@@ -20,7 +20,6 @@ from finazsm.engines.vectorta.signals import Rule, Signal, joined, read_all, rul
 from finazsm.errors import BadInput
 from finazsm.language.model import Frozen, Strategy
 from finazsm.market.bars import Bars, Ints
-from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.trading import ledger
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills, Intents
@@ -49,9 +48,9 @@ def _compiled(strategy: Frozen) -> tuple[Rule, list[Line]]:
     return rule, kept_lines(rule.lines)
 
 
-def _begun(data: Data, strategy: Strategy) -> list[tuple[Bars, Feed, Signal]]:
+def _begun(data: Bars, strategy: Strategy) -> list[tuple[Bars, Feed, Signal]]:
     rule, lines = _compiled(strategy.frozen(data.decimals))
-    return [(bars, Feed(lines), Signal(rule)) for bars in assets_of(data)]
+    return [(bars, Feed(lines), Signal(rule)) for bars in data.assets]
 
 
 class Pipeline(Adapter):
@@ -67,22 +66,22 @@ class Pipeline(Adapter):
             yield "A stddev that is not simply compared is worked out in NumPy: VectorTA's is too coarse."
 
     @within_floats()
-    def indicators(self, data: Data, strategy: Strategy) -> list[tuple[Rule, list[Block]]]:
+    def indicators(self, data: Bars, strategy: Strategy) -> list[tuple[Rule, list[Block]]]:
         return [
             (signal.rule, list(feed.blocks(bars, BLOCK))) for bars, feed, signal in _begun(data, strategy)
         ]
 
     @within_floats()
-    def signals(self, data: Data, strategy: Strategy, features: list[tuple[Rule, list[Block]]]) -> Targets:
+    def signals(self, data: Bars, strategy: Strategy, features: list[tuple[Rule, list[Block]]]) -> Targets:
         return [joined(list(map(Signal(rule).read, blocks))) for rule, blocks in features]
 
-    def simulate(self, data: Data, targets: Targets) -> Fills:
+    def simulate(self, data: Bars, targets: Targets) -> Fills:
         terms = self.terms
         self.applied = {"execution": terms.execution, "quantity": terms.quantity, "fee_bps": terms.fee_bps}
-        each = [ledger.fill(own, bars, terms) for own, bars in zip(targets, assets_of(data), strict=True)]
-        return ledger.merged(each) if isinstance(data, Portfolio) else each[0]
+        each = [ledger.fill(own, bars, terms) for own, bars in zip(targets, data.assets, strict=True)]
+        return ledger.merged(each) if data.symbols else each[0]
 
-    def backtest(self, data: Data, strategy: Strategy) -> Fills:
+    def backtest(self, data: Bars, strategy: Strategy) -> Fills:
         return self.from_targets(data, [self._intents(*run) for run in _begun(data, strategy)])
 
     @within_floats()
@@ -94,7 +93,7 @@ class Pipeline(Adapter):
             self.lap("signals")
         return joined(parts)
 
-    def checkpoint(self, data: Data, strategy: Strategy) -> list[Checkpoint]:
+    def checkpoint(self, data: Bars, strategy: Strategy) -> list[Checkpoint]:
         states = []
         for bars, feed, signal in _begun(data, strategy):
             bar, change = self._intents(bars, feed, signal)
@@ -102,17 +101,17 @@ class Pipeline(Adapter):
             states.append(Checkpoint(feed, signal, Intents(bar[unfilled] - len(bars), change[unfilled])))
         return states
 
-    def resume(self, state: list[Checkpoint], bars: Data) -> Fills:
+    def resume(self, state: list[Checkpoint], bars: Bars) -> Fills:
         earlier, targets = state[0].feed.bars, []
-        for own, asset in zip(state, assets_of(bars), strict=True):
+        for own, asset in zip(state, bars.assets, strict=True):
             bar, change = self._intents(asset, own.feed, own.signal)
             targets.append(joined([own.pending, Intents(bar - earlier, change)]))
         fills = self.from_targets(bars, targets)
         fills["bar"] += earlier
         return fills
 
-    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
-        cells = len(candidates) * len(data) * len(assets_of(data))
+    def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
+        cells = len(candidates) * len(data) * len(data.assets)
         shares = max(1, min(self.cores, len(candidates), cells // WORTH_A_PROCESS))
 
         def send(share: int, pipe: Connection) -> None:
@@ -139,14 +138,14 @@ class Pipeline(Adapter):
         return totals
 
     @within_floats()
-    def _sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
+    def _sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
         # In this order, one candidate's first line is still in the cache for the next.
         order = sorted(range(len(candidates)), key=lambda i: tuple(candidates[i].params.values()))
         rules = rules_of([candidates[i] for i in order], data.decimals, sweep=True)
         lines = kept_lines([line for rule in rules for line in rule.lines])
         size = min(SWEEP_BLOCK, SWEEP_CELLS // max(len(lines), 1))
         totals = np.zeros((len(candidates), 3), np.int64)
-        for bars, mark in zip(assets_of(data), np.atleast_1d(last_close), strict=True):
+        for bars, mark in zip(data.assets, np.atleast_1d(last_close), strict=True):
             signals = [Signal(rule) for rule in rules]
             # Batch kernels run on rayon's threads, which hang in a forked worker: they are for one core only.
             for block in Feed(lines, batch=self.cores == 1).blocks(bars, size, reuse=True):
@@ -166,5 +165,5 @@ class Serial(Pipeline):
 
     settings = (*Pipeline.settings, "Sweeps in one process, whatever BENCH_CPUS allows.")
 
-    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
+    def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:
         return self._sweep(data, candidates, last_close)

@@ -11,17 +11,13 @@ from finazsm.engines.entry import Kind
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.language.model import Strategy
-from finazsm.market.portfolio import Data, Portfolio, last_close
+from finazsm.market.bars import Bars
 from finazsm.oracle import broker
 from finazsm.plan.schedule import ORACLE_CANDIDATES, checked_candidates
 from finazsm.plan.work.shapes import Effort, Output, as_summaries
 from finazsm.trading.contract import Execution, Terms
 
 TRAINING, TRADING = 15 / 8, 5 / 8  # a walk-forward's five windows, as shares of its bars
-
-
-def symbols_of(bars: Data) -> tuple[str, ...]:
-    return bars.symbols if isinstance(bars, Portfolio) else ()
 
 
 def _with(name: str, params: Mapping[str, Any]) -> str:
@@ -62,13 +58,13 @@ class Backtest(OnStrategy):
         changed = {name: value for name, value in self.strategy.params.items() if usual.get(name) != value}
         return _with(self.strategy.title, changed)
 
-    def call(self, adapter: Adapter, data: Any, bars: Data) -> Callable[[], Any]:
+    def call(self, adapter: Adapter, data: Any, bars: Bars) -> Callable[[], Any]:
         return partial(adapter.backtest, data, self.strategy)
 
-    def output(self, result: Any, bars: Data) -> Output:
-        return as_fills(result, symbols_of(bars))
+    def output(self, result: Any, bars: Bars) -> Output:
+        return as_fills(result, bars.symbols)
 
-    def expected(self, bars: Data) -> Output:
+    def expected(self, bars: Bars) -> Output:
         fills = Oracle(self.terms).backtest(bars, self.strategy)
         return {name: column[fills["bar"] >= self.split] for name, column in fills.items()}
 
@@ -84,7 +80,7 @@ class Search(OnStrategy):
     def title(self) -> str:
         return _with(self.strategy.title, self.fixed)
 
-    def output(self, result: Output, bars: Data) -> Output:
+    def output(self, result: Output, bars: Bars) -> Output:
         return result
 
     def search(self, adapter: Adapter, data: Any, last: Any) -> Output:
@@ -100,12 +96,12 @@ class Sweep(Search):
     def effort(self) -> Effort:
         return Effort(len(self.candidates), oracle_runs=min(len(self.candidates), ORACLE_CANDIDATES))
 
-    def call(self, adapter: Adapter, data: Any, bars: Data) -> Callable[[], Any]:
-        return partial(self.search, adapter, data, last_close(bars))
+    def call(self, adapter: Adapter, data: Any, bars: Bars) -> Callable[[], Any]:
+        return partial(self.search, adapter, data, bars.last_close)
 
-    def expected(self, bars: Data) -> Output:
+    def expected(self, bars: Bars) -> Output:
         which = checked_candidates(len(self.candidates))
-        rows = Oracle(self.terms).sweep(bars, [self.candidates[place] for place in which], last_close(bars))
+        rows = Oracle(self.terms).sweep(bars, [self.candidates[place] for place in which], bars.last_close)
         return as_summaries(rows, len(which)) | {"candidate": np.array(which)}
 
 
@@ -125,12 +121,12 @@ class WalkForward(Search):
         runs = len(self.candidates) * TRAINING
         return Effort(runs, TRAINING + TRADING, runs)
 
-    def run(self, adapter: Adapter, bars: Data) -> Output:
+    def run(self, adapter: Adapter, bars: Bars) -> Output:
         """It converts each window itself, so nothing of it can be prepared."""
         edges = [len(bars) // 8 * part for part in range(8)] + [len(bars)]
         choices, traded = [], []
 
-        def converted(part: Data) -> Any:
+        def converted(part: Bars) -> Any:
             adapter.lap("")  # what the last window left unbooked is no part of this conversion
             data = adapter.convert(part)
             adapter.lap("convert")
@@ -138,18 +134,18 @@ class WalkForward(Search):
 
         for first, start, stop in zip(edges, edges[3:], edges[4:], strict=False):
             training = bars[first:start]
-            choices.append(int(self.search(adapter, converted(training), last_close(training))["best"][0]))
+            choices.append(int(self.search(adapter, converted(training), training.last_close)["best"][0]))
             fills = adapter.backtest(converted(bars[start:stop]), self.candidates[choices[-1]])
-            fills = as_fills(fills, symbols_of(bars))
+            fills = as_fills(fills, bars.symbols)
             traded.append(fills | {"bar": fills["bar"] + start})
         joined = {name: np.concatenate([fills[name] for fills in traded]) for name in traded[0]}
         return joined | {"choice": np.array(choices)}
 
-    def expected(self, bars: Data) -> Output:
+    def expected(self, bars: Bars) -> Output:
         engine = Oracle(self.terms)
         choices, fills = broker.walk_forward(
             len(bars),
-            lambda a, b: [row[2] for row in engine.sweep(bars[a:b], self.candidates, last_close(bars[a:b]))],
+            lambda a, b: [row[2] for row in engine.sweep(bars[a:b], self.candidates, bars[a:b].last_close)],
             lambda choice, a, b: engine.fills(bars[a:b], self.candidates[choice]),
         )
-        return fill_columns(fills, isinstance(bars, Portfolio)) | {"choice": np.array(choices)}
+        return fill_columns(fills, bool(bars.symbols)) | {"choice": np.array(choices)}

@@ -11,7 +11,6 @@ from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
 from finazsm.language.tree import walk
 from finazsm.market.bars import Bars, Floats
-from finazsm.market.portfolio import Portfolio, assets_of
 from finazsm.trading.contract import Execution, Sizing
 from finazsm.trading.ledger import Fills
 
@@ -63,12 +62,12 @@ class Backtrader(Adapter):
         used = {node.op for node in walk(strategy.defined.rules)}
         return [remark for op, remark in OWN_INDICATORS.items() if op in used]
 
-    def convert(self, bars: Bars | Portfolio) -> _Data:
-        tables = [rules.padded(asset, self.terms) for asset in assets_of(bars)]
+    def convert(self, bars: Bars) -> _Data:
+        tables = [rules.padded(asset, self.terms) for asset in bars.assets]
         count = tables[0].shape[1]
         days, no_interest = FIRST_DAY + np.arange(count) / BARS_A_DAY, np.zeros(count)
         feeds = [(days, *table, no_interest) for table in tables]
-        return _Data(feeds, len(bars), bars.decimals, isinstance(bars, Portfolio))
+        return _Data(feeds, len(bars), bars.decimals, bool(bars.symbols))
 
     def backtest(self, data: _Data, strategy: Strategy) -> Fills:
         program = strategy.program(data.decimals)

@@ -14,15 +14,15 @@ from finazsm.engines.peers import order_manager, rules
 from finazsm.engines.peers.ml4t.trader import ENGINE, Trader
 from finazsm.engines.peers.precomputed import Market, Plan, Precomputed
 from finazsm.language.model import Program
-from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.market.bars import Bars
 from finazsm.trading.contract import Execution, Sizing
 from finazsm.trading.ledger import Fills
 
 START, STEP = datetime(2000, 1, 1), timedelta(minutes=1)
 
 
-def _names(bars: Data) -> list[str]:
-    return [str(place) for place in range(len(assets_of(bars)))]
+def _names(bars: Bars) -> list[str]:
+    return [str(place) for place in range(len(bars.assets))]
 
 
 class Ml4t(Precomputed):
@@ -39,8 +39,8 @@ class Ml4t(Precomputed):
         rules.FEES,
     )
 
-    def convert(self, bars: Data) -> Market:
-        assets = assets_of(bars)
+    def convert(self, bars: Bars) -> Market:
+        assets = bars.assets
         times = np.datetime64(START, "us") + np.arange(len(bars)) * np.timedelta64(STEP)
         columns = {"timestamp": times.repeat(len(assets)), "asset": _names(bars) * len(bars)}
         for name in ("open", "high", "low", "close", "volume"):
@@ -78,4 +78,4 @@ class Ml4t(Precomputed):
             ((fill.timestamp - START) // STEP, int(fill.asset), signs[fill.side] * fill.quantity, fill.price)
             for fill in fills
         ]
-        return order_manager.listed(rows, program, self.terms, ENGINE, isinstance(data.bars, Portfolio))
+        return order_manager.listed(rows, program, self.terms, ENGINE, bool(data.bars.symbols))

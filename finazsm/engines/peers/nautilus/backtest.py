@@ -10,8 +10,7 @@ from finazsm.engines.peers.nautilus.engine import CythonSimulation
 from finazsm.engines.peers.nautilus.simulation import Deciding, Loaded, OnEngine, OnOwnIndicators
 from finazsm.language.model import Strategy
 from finazsm.language.tree import Node
-from finazsm.market.bars import Floats
-from finazsm.market.portfolio import Data, assets_of
+from finazsm.market.bars import Bars, Floats
 from finazsm.trading.ledger import Fills
 
 SETTINGS = (
@@ -40,7 +39,7 @@ class OnCython(OnEngine):
     analysis = False
     patched = True
 
-    def _simulation(self, bars: Data) -> CythonSimulation:
+    def _simulation(self, bars: Bars) -> CythonSimulation:
         return CythonSimulation(self.terms, bars, self.features, analysis=self.analysis, patched=self.patched)
 
 
@@ -60,7 +59,7 @@ class Features(OnCython):
 
     def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
         nodes = deciders.lines(strategy.program(data.bars.decimals))
-        return [self._precomputed(bars, nodes) for bars in assets_of(data.bars)]
+        return [self._precomputed(bars, nodes) for bars in data.bars.assets]
 
     def signals(self, data: Loaded, strategy: Strategy, features: Lines) -> Replay:
         program, rows = strategy.program(data.bars.decimals), range(len(data.bars))
@@ -85,7 +84,7 @@ class Online(OnOwnIndicators, OnCython):
         simulation.engine.clear_data()  # or `resume` would be timed freeing the past
         return simulation
 
-    def resume(self, state: CythonSimulation, bars: Data) -> Fills:
+    def resume(self, state: CythonSimulation, bars: Bars) -> Fills:
         state.load(bars, state.bars_loaded)
         self.lap("convert")
         state.run(last=False)
@@ -108,7 +107,7 @@ class Chunked(OnCython):
 
     chunk = CHUNK_BARS
 
-    def convert(self, bars: Data) -> Loaded:
+    def convert(self, bars: Bars) -> Loaded:
         return Loaded(bars, self._simulation(bars))
 
     def _run(self, data: Loaded, strategy: Strategy, deciding: Deciding) -> Fills:

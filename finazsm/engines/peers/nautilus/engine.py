@@ -25,7 +25,6 @@ from finazsm.engines.peers.nautilus import venue
 from finazsm.engines.peers.nautilus.follower import Book, Following
 from finazsm.engines.peers.nautilus.simulation import Simulation
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data
 from finazsm.trading.contract import Terms
 
 TICK = Currency(venue.CURRENCY, 0, 0, "tick", CurrencyType.CRYPTO)
@@ -88,7 +87,7 @@ class CythonSimulation(Simulation):
     strategy: Follower
 
     def __init__(
-        self, terms: Terms, like: Data, features: Collection[str], *, analysis: bool, patched: bool
+        self, terms: Terms, like: Bars, features: Collection[str], *, analysis: bool, patched: bool
     ) -> None:
         self.analysis, self.patched = analysis, patched
         super().__init__(terms, like, features)

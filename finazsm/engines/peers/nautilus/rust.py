@@ -11,7 +11,6 @@ from finazsm.engines.peers.nautilus.follower import Book, Following
 from finazsm.engines.peers.nautilus.simulation import OnOwnIndicators, Simulation
 from finazsm.engines.registry import Unavailable
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data
 
 if not hasattr(nt, "BacktestEngine") or not hasattr(nt, "FeeModel"):
     raise Unavailable(
@@ -129,5 +128,5 @@ class Rust(OnOwnIndicators):
         "run_analysis and the equity curve are off, and nothing is patched.",
     )
 
-    def _simulation(self, bars: Data) -> RustSimulation:
+    def _simulation(self, bars: Bars) -> RustSimulation:
         return RustSimulation(self.terms, bars, self.features)

@@ -14,7 +14,6 @@ from finazsm.engines.reference_engines import fill_columns
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
 from finazsm.market.bars import Bars
-from finazsm.market.portfolio import Data, Portfolio, assets_of
 from finazsm.trading.contract import BothLevels, Execution, Sizing, Terms
 from finazsm.trading.ledger import Fills
 
@@ -29,10 +28,10 @@ class Simulation:
     fees: Any
     strategy: Following
 
-    def __init__(self, terms: Terms, like: Data, features: Collection[str]) -> None:
+    def __init__(self, terms: Terms, like: Bars, features: Collection[str]) -> None:
         """For data `like` this, and strategies with those `features`. Others cost a new engine."""
         self.terms, self.decimals = terms, like.decimals
-        self.assets, self.has_symbols = len(assets_of(like)), isinstance(like, Portfolio)
+        self.assets, self.has_symbols = len(like.assets), bool(like.symbols)
         self.setup = Setup.of(terms.execution, features, self.assets)
         self.loaded: tuple[Bars, ...] = ()
         self.first = self.bars_loaded = 0
@@ -50,10 +49,10 @@ class Simulation:
     def _can_run(self) -> bool:
         return True
 
-    def load(self, data: Data, first: int = 0) -> None:
+    def load(self, data: Bars, first: int = 0) -> None:
         """Replace the engine's data with these bars, numbered from `first`."""
         self.engine.clear_data()
-        self.loaded, self.first, self.bars_loaded = assets_of(data), first, first + len(data)
+        self.loaded, self.first, self.bars_loaded = data.assets, first, first + len(data)
         self._add_events()
 
     def _add_events(self) -> None:
@@ -132,7 +131,7 @@ class Simulation:
 
 
 class Loaded(NamedTuple):
-    bars: Data
+    bars: Bars
     simulation: Any  # a Simulation of the adapter's own kind
 
 
@@ -141,13 +140,13 @@ class OnEngine(Adapter):
 
     distributions: tuple[str, ...] = ("nautilus_trader",)
 
-    def _simulation(self, bars: Data) -> Simulation:
+    def _simulation(self, bars: Bars) -> Simulation:
         raise NotImplementedError
 
     def remarks(self, strategy: Strategy) -> Iterable[str]:
         return list(venue.remarks(self.terms.execution, strategy.features))
 
-    def convert(self, bars: Data) -> Loaded:
+    def convert(self, bars: Bars) -> Loaded:
         simulation = self._simulation(bars)
         simulation.load(bars)
         return Loaded(bars, simulation)

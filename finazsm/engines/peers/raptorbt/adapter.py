@@ -10,8 +10,7 @@ from finazsm.engines.peers.raptorbt import engine, sessions
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
-from finazsm.market.bars import Floats
-from finazsm.market.portfolio import Data, Portfolio, assets_of
+from finazsm.market.bars import Bars, Floats
 from finazsm.runtime.arrays import Arrays, Features, Signals
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import MOST, Fills, summarise
@@ -28,7 +27,7 @@ class Asset(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    bars: Data
+    bars: Bars
     assets: list[Asset]
 
 
@@ -87,9 +86,9 @@ class Raptorbt(Adapter):
         if "rsi" in strategy.defined.ops:
             yield "Its rsi is 100 until the input first moves, and is set to the contract's 50 there."
 
-    def convert(self, bars: Data) -> Loaded:
+    def convert(self, bars: Bars) -> Loaded:
         assets = []
-        for own in assets_of(bars):
+        for own in bars.assets:
             prices = [column.astype(np.float64) for column in (own.open, own.high, own.low, own.close)]
             later = self.terms.execution is Execution.NEXT_OPEN
             sizes = engine.fraction(self.terms.quantity, np.roll(prices[0], -1) if later else prices[3])
@@ -139,12 +138,12 @@ class Raptorbt(Adapter):
         if np.abs(units * price).max(initial=0) >= MOST:
             raise BadInput("A fill of raptorbt's is worth more ticks than 64 bits hold. Trade fewer units.")
         fills = rules.charged(bar, units, price, self.terms)
-        return fills | {"symbol": place.astype(np.int64)} if isinstance(data.bars, Portfolio) else fills
+        return fills | {"symbol": place.astype(np.int64)} if data.bars.symbols else fills
 
     def sweep(self, data: Loaded, candidates: Sequence[Strategy], last_close: Any) -> Any:
         kept: list[Features] = [{} for _ in data.assets]
         width, rows = max(self.cores, BATCH_CELLS // len(data.bars) // len(data.assets)), []
-        symbols = getattr(data.bars, "symbols", ())
+        symbols = data.bars.symbols
         for start in range(0, len(candidates), width):
             chunk = []
             for candidate in candidates[start : start + width]:

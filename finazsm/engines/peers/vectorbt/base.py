@@ -16,7 +16,6 @@ from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.language.model import Program, Strategy
 from finazsm.language.tree import walk
 from finazsm.market.bars import Floats
-from finazsm.market.portfolio import Portfolio, assets_of
 from finazsm.runtime.arrays import PRICES, Arrays, Features, Library
 from finazsm.trading.contract import BothLevels, Execution
 from finazsm.trading.ledger import Fills, summarise
@@ -78,11 +77,11 @@ class Base(Adapter):
         return [remark for about, remark in REMARKS.items() if used.intersection(about.split())]
 
     def convert(self, bars: Any) -> Data:
-        assets, library = assets_of(bars), self.library()
+        assets, library = bars.assets, self.library()
         market = Market(assets, int(self.terms.execution is Execution.NEXT_OPEN))
         if self.features - {"short"}:
             market.bars  # noqa: B018 - converted now, as they will be needed
-        return Data([Arrays(one, library) for one in assets], market, isinstance(bars, Portfolio))
+        return Data([Arrays(one, library) for one in assets], market, bool(bars.symbols))
 
     def indicators(self, data: Data, strategy: Strategy) -> tuple[Program, list[Features]]:
         program = strategy.program(data.assets[0].bars.decimals)
