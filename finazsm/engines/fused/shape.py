@@ -56,7 +56,7 @@ class Shape:
         if any(exits) or definition.sizing is not Sizing.UNITS:
             self.broker = native.address(("orders", "broker", next_open, str(definition.sizing), *exits))
         else:
-            self.broker = native.address(("turns", "broker", next_open, bool(rules.short)))
+            self.broker = native.address(("fixed_size_broker", "broker", next_open, bool(rules.short)))
         self.blocks = native.address(("steps", "blocks"))
         self.stages = self._needed(self.signals, self.stops, self.targets, self.highs, self.lows, self.closes)
         self.everything = Node("all", tuple(filter(None, rules)))
