@@ -1,9 +1,18 @@
-"""Amounts as people read them."""
+"""Amounts and text as people read them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 CLOSE = (0.8, 1.25)
+#: C0 and C1 controls but tabs and line ends; bidirectional embeddings, overrides and isolates; Unicode's
+#: line separators; and the surrogates that stand for a file name's undecodable bytes.
+CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)")
+
+
+def visible(text: str) -> str:
+    """With control characters escaped as JSON escapes them, so that a JSON text keeps its meaning."""
+    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def count(number: int, noun: str) -> str:

@@ -11,3 +11,12 @@ def user(tmp_path):
     from driving import User
 
     return User(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def notes_are_shown():
+    """As under a command. tests/cli/test_output.py checks that the library alone is silent."""
+    from finazsm.errors import verbose
+
+    with verbose():
+        yield

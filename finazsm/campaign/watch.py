@@ -1,14 +1,15 @@
 """Showing a running campaign's progress. It follows the log, so it sees a cluster's cases too."""
 
 import json
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.status import Tally, described
-from finazsm.errors import say
+from finazsm.errors import say, verbose
+from finazsm.progress import Draw, drawing
 from finazsm.words import duration
 
 LOOK_S = 0.25
@@ -21,29 +22,9 @@ def _line(tally: Tally, doing: str) -> None:
     say(count + doing if tally.left else doing)
 
 
-@contextmanager
-def _bar() -> Iterator[tuple[Step, Show]]:
-    """It is drawn only when a case starts: an animation would be the samples' noisy neighbour."""
-    from rich.console import Console, Group
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
-    console = Console(stderr=True)
-    if not console.is_interactive:
-        yield _line, say
-        return
-
-    def step(tally: Tally, doing: str) -> None:
-        row = Table.grid(padding=(0, 1))
-        count = f"{tally.done:,} of {tally.total:,} cases measured"
-        count += f", about {duration(tally.seconds_left)} left" if tally.left else ""
-        row.add_row(ProgressBar(tally.total, tally.done, width=24), count)
-        live.update(Group(row, Text(doing)), refresh=True)
-
-    with Live(Text(), console=console, auto_refresh=False, transient=True) as live:
-        yield step, lambda message: console.print(Text(message), soft_wrap=True)
+def _on_bar(draw: Draw, tally: Tally, doing: str) -> None:
+    left = f", about {duration(tally.seconds_left)} left" if tally.left else ""
+    draw(tally.done, tally.total, f"{tally.done:,} of {tally.total:,} cases measured{left}\n{doing}")
 
 
 def _follow(campaign: Campaign, tally: Tally, read: int, step: Step, ended: threading.Event) -> None:
@@ -70,9 +51,12 @@ def watching(campaign: Campaign, bar: bool = False) -> Iterator[Show]:
     read = campaign.log.path.read_bytes().rfind(b"\n") + 1
     tally, ended = Tally(campaign), threading.Event()
     with ExitStack() as stack:
-        step, show = stack.enter_context(_bar()) if bar and sys.stderr.isatty() else (_line, say)
+        if not bar:  # under plain Snakemake, whose handlers run outside any command of ours
+            stack.enter_context(verbose())
+        draw = stack.enter_context(drawing()) if bar else None
+        step = partial(_on_bar, draw) if draw else _line
         follower = threading.Thread(target=_follow, args=(campaign, tally, read, step, ended), daemon=True)
         follower.start()
         stack.callback(follower.join)
         stack.callback(ended.set)
-        yield show
+        yield say

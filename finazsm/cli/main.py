@@ -1,6 +1,8 @@
 """The `finazsm` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +11,8 @@ from typer.core import TyperCommand, TyperGroup
 from finazsm import __version__
 from finazsm.cli import campaigns, conform, data, diff, engines, race, regress
 from finazsm.errors import reported
+from finazsm.terminal import EscapingStream
+from finazsm.words import visible
 
 
 class Switches:
@@ -23,7 +27,24 @@ class Switches:
 
 
 class Command(Switches, TyperCommand):
-    pass
+    def parse_args(self, ctx: Any, args: Any) -> Any:
+        """Typer's refusals repeat arguments, which may be file names that a shell's pattern found."""
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = visible(message)
+            raise
+
+    def invoke(self, ctx: Any) -> Any:
+        """Failures are reported before Typer sees them, since it would exit 1 on some."""
+        with reported(), redirect_stdout(EscapingStream(sys.stdout)):
+            try:
+                return super().invoke(ctx)
+            except typer.Exit as answer:
+                sys.exit(answer.exit_code)
+            finally:
+                sys.stdout.flush()
 
 
 class Group(Switches, TyperGroup):
@@ -34,7 +55,8 @@ app = typer.Typer(
     cls=Group,
     help="The referee for backtesting engines: speed ratios, only with proof of equal work."
     "\n\nStart with `finazsm race ema-cross`, or `finazsm compare nautilus fused`.",
-    epilog="Exits 0 on success, 1 when the answer is no, and 2 on bad input.",
+    epilog="Exits 0 on success, 1 when the answer is no, "
+    "2 on bad input or too little memory, and 70 on a bug.",
     no_args_is_help=True,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},

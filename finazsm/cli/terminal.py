@@ -1,25 +1,15 @@
-"""Small tables and sentences, on a terminal or in a pipe."""
+"""Sentences and a report's headline, on a terminal or in a pipe."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from finazsm.terminal import table
+
 if TYPE_CHECKING:
     from finazsm.report.document import Block
 
 WIDTH = 100
-
-
-def table(headings: Sequence[str], rows: Sequence[Sequence[str]], texts: int = 1) -> str:
-    """The first `texts` columns are set to the left, and the figures after them to the right."""
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            (cell.ljust if place < texts else cell.rjust)(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in (headings, *rows)
-    )
 
 
 def paragraphs(texts: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from finazsm.errors import BadInput
+from finazsm.errors import BadInput, out_of_memory
 from finazsm.reading import layouts
 from finazsm.reading.binary import BINARY_FORMATS, binary_cells, open_binary, read_binary
 from finazsm.reading.cells import Cells, NoTable
@@ -59,6 +59,8 @@ def refusing(path: Path, name: str, options: ReadOptions) -> Iterator[None]:
     except NotImplementedError as error:
         raise BadInput(f"{name} uses what is not supported: {str(error)[:300]}. {remedy}") from None
     except DAMAGE as error:
+        if out_of_memory(error):
+            raise
         raise BadInput(
             f"{name} cannot be read: {str(error).strip()[:300]}. Check that it is whole, and in the format "
             "that its extension says."

@@ -9,6 +9,7 @@ from finazsm.plan.work import OnStrategy
 from finazsm.report import plots, spreadsheet, tables, view
 from finazsm.report.items import Item, items
 from finazsm.report.results import Results
+from finazsm.words import visible
 
 # An underscore inside a word is inert, and adapters' names are full of them.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.")
@@ -16,13 +17,13 @@ MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|
 
 def markdown(text: str) -> str:
     """Text on one line, with everything that Markdown would act on escaped."""
-    escaped = MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = MARKUP.sub(r"\\\g<0>", visible(" ".join(text.split())))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)  # else it would begin a list
 
 
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}text\n{visible(text)}\n{fence}"
 
 
 def _choices(item: Item) -> dict[str, list[str]]:
@@ -78,4 +79,5 @@ def render(results: Results) -> dict[str, bytes]:
         ),
         "speedups.csv": spreadsheet.speedups(results.plan, found),
     }
-    return {name: text.encode() for name, text in texts.items()} | {one.path: one.png for one in figures}
+    files = {name: visible(text).encode() for name, text in texts.items()}
+    return files | {one.path: one.png for one in figures}

@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 
 from finazsm.cli import data
 from finazsm.cli.main import app
-from finazsm.errors import BadInput
 from finazsm.reading.options import ReadOptions
 from finazsm.reading.read import read_series
 
@@ -52,8 +51,8 @@ def test_a_person_gets_the_symbol_as_written_and_both_ends(path):
 
 
 def test_a_doubt_is_bad_input_that_names_the_option(path):
-    with pytest.raises(BadInput, match="--date-format"):
-        finazsm("data", "show", path, "--json")
+    refused = finazsm("data", "show", path, "--json")
+    assert refused.exit_code == 2 and "--date-format" in refused.stderr
 
 
 def test_any_command_can_take_the_reading_flags():

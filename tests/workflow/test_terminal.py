@@ -17,6 +17,7 @@ class Terminal(io.StringIO):
 def test_a_terminal_gets_a_bar_in_words_and_others_text_stays_text(user, monkeypatch):
     monkeypatch.chdir(user.folder)
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "200")
     user.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [1000, 2000]})
     campaign = choose(Request("mine.json"))
     first, second = campaign.plan.cases
