@@ -138,7 +138,7 @@ def strategies(
     as_json: Json = False,
 ) -> None:
     """List the built-in strategies, with their parameters."""
-    from finazsm.language import library
+    from finazsm.language import lookup
     from finazsm.language.model import Strategy
 
     if name is not None:
@@ -146,7 +146,7 @@ def strategies(
         text = "".join(line for line in chosen.text.splitlines(True) if not line.startswith("id = "))
         print(json.dumps({"text": text}, indent=1) if as_json else text, end="\n" * as_json)
         return
-    known = [(plain, id, library.built_in()[plain]) for id, plain in library.ids().items()]
+    known = [(plain, id, lookup.built_in()[plain]) for id, plain in lookup.ids().items()]
     known.sort(key=lambda one: (one[0] == one[1], one[1]))
     if as_json:
         rows = [

@@ -8,7 +8,8 @@ import numpy as np
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
-from finazsm.language.tree import SERIES, Node, exact
+from finazsm.language.primitives import SERIES
+from finazsm.language.tree import Node, exact
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.oracle import broker, lines, ties
 from finazsm.trading import indicators

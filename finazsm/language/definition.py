@@ -11,8 +11,9 @@ from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 from finazsm.errors import BadInput, suggestion
-from finazsm.language.expression import Scope, Term, Type, in_range, refuse
-from finazsm.language.tree import SERIES, Node, Rules, exact, walk
+from finazsm.language.expression import Constant, Scope, Term, Type, in_range, refuse
+from finazsm.language.primitives import PRIMITIVES, SERIES
+from finazsm.language.tree import NUMBERS, Node, Rules, exact, walk
 from finazsm.trading.contract import MAX_QUANTITY, BothLevels, Sizing
 
 MOST_BYTES = 64 << 10
@@ -50,7 +51,8 @@ class Definition:
     cash: Fraction = field(compare=False)  # in the data's currency
     units: int | None = field(compare=False)  # None where the file does not say
     fee_bps: int | Fraction | None = field(compare=False)  # with slippage; likewise
-    constants: Mapping[Node, tuple[str, str]] = field(compare=False)  # each one's place and text
+    constants: Mapping[Node, Constant] = field(compare=False)
+    called: Mapping[Node, str] = field(compare=False)  # the library's functions, by the tree of each call
     fractions: Mapping[str, str] = field(compare=False)  # the places of the trail and the share, by key
 
     @cached_property
@@ -61,7 +63,8 @@ class Definition:
 
     @cached_property
     def ops(self) -> frozenset[str]:
-        return frozenset(node.op for node in walk(self.rules))
+        """Every operator in the rules' templates, and every function of the library that they call."""
+        return frozenset(op for node in walk(self.rules) for op in (node.op, self.called.get(node)) if op)
 
 
 @lru_cache(256)
@@ -163,7 +166,7 @@ class _File:
         if (found := self.amount(scope, "exits", name).beside(Type.PRICE)).type is not Type.PRICE:
             self.refuse(f"exits.{name}", f'it is {found.type}. Give a distance in price, like "2 * atr(14)"')
         if found.node.op == "money":
-            scope.constants.setdefault(found.node, (self.place(f"exits.{name}"), "the distance"))
+            scope.constants.setdefault(found.node, Constant(self.place(f"exits.{name}"), "the distance"))
         return found.node
 
     def fraction(self, scope: Scope, table: str, name: str) -> Node | None:
@@ -175,11 +178,8 @@ class _File:
 
     def requirement(self, scope: Scope, text: Any) -> Node:
         found = scope.read("require", self.string("require", text, "fast < slow"))
-        if found.type is not Type.CONDITION or {n.op for n in walk([found.node])} & {
-            *SERIES,
-            "atr",
-            "crossed",
-        }:
+        operators = (PRIMITIVES[node.op] for node in walk([found.node]) if node.op not in NUMBERS)
+        if found.type is not Type.CONDITION or not all(primitive.exactly for primitive in operators):
             self.refuse("require", 'each must be a condition on the params alone, like "fast < slow"')
         return found.node
 
@@ -248,5 +248,6 @@ class _File:
             units=units,
             fee_bps=self.fee_bps(),
             constants=scope.constants,
+            called=scope.called,
             fractions={str(key): self.place(f"{table}.{key}") for table, key in keys if key in top[table]},
         )

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
@@ -10,17 +10,14 @@ from functools import reduce
 from typing import NamedTuple, NoReturn
 
 from finazsm.errors import BadInput, suggestion
-from finazsm.language.tree import SERIES, WINDOWED, Node
+from finazsm.language import library
+from finazsm.language.primitives import PRIMITIVES, SERIES, Unit
+from finazsm.language.tree import NUMBERS, Node
 
 MOST_CHARACTERS, MOST_NODES, MOST_DEPTH = 2_000, 500, 40  # the last two with named lines written out
 LARGEST = 10**15
-FUNCTIONS = {
-    **dict.fromkeys(WINDOWED, ("x", "period")),
-    "atr": ("period",),
-    "shift": ("x", "bars"),
-    "abs": ("x",),
-    **dict.fromkeys(("min", "max", "crossed_above", "crossed_below"), ("a", "b")),
-}
+#: The primitives that are written as names, numbers or operators. The others are written as calls.
+NOT_CALLED = {*SERIES, "number", "+", "-", "*", "/", "neg", ">", "and", "or", "not"}
 ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 #: Whether the sides swap, and whether the answer is negated, to write each comparison with `>`.
 COMPARISONS: dict[type, tuple[bool, bool]] = {
@@ -60,6 +57,21 @@ class Term(NamedTuple):
         return self._replace(node=leaf, type=Type.PRICE if priced else Type.PLAIN)
 
 
+class Constant(NamedTuple):
+    """Where a number or a period stands in its file, for a message about its value."""
+
+    place: str
+    text: str
+    function: str = ""  # the one that a period is given to
+
+
+def functions() -> dict[str, tuple[str, ...]]:
+    """The names of each function's arguments."""
+    called = {op: row for op, row in PRIMITIVES.items() if op not in NOT_CALLED}
+    primitives = {op: (*row.arguments, *filter(None, [row.period])) for op, row in called.items()}
+    return primitives | {name: function.arguments for name, function in library.functions().items()}
+
+
 def in_range(number: Decimal) -> bool:
     return number.is_finite() and (not number or Decimal(1) / LARGEST**2 <= number.copy_abs() <= LARGEST)
 
@@ -76,7 +88,9 @@ class Scope:
         self.known: dict[str, Term] = {}
         self.open: list[str] = []  # the lines being read, outermost first
         self.nesting = 0
-        self.constants: dict[Node, tuple[str, str]] = {}  # by the node that holds one: its place and text
+        self.constants: dict[Node, Constant] = {}  # by the node that holds one
+        self.functions = functions()
+        self.called: dict[Node, str] = {}  # the library's functions, by the tree that a call became
 
     def read(self, key: str, text: str) -> Term:
         return Reader(self, key, text).read()
@@ -127,14 +141,14 @@ class Reader:
 
     def make(self, at: ast.expr, op: str, type: Type, *args: Term, value: Term | None = None) -> Term:
         parts = (*args, value) if value else args
-        size, depth = 1 + sum(part.size for part in parts), 1 + max(part.depth for part in parts)
+        size, depth = 1 + sum(part.size for part in parts), 1 + max((part.depth for part in parts), default=0)
         if depth > MOST_DEPTH:
             self.too_deep(at)
         if size > MOST_NODES:
             self.refuse(at, f"it has more than {MOST_NODES} parts, named lines included. Simplify it")
         for argument in args:
-            if argument.node.op in ("number", "money"):
-                self.scope.constants.setdefault(argument.node, (self.place(at), "a constant"))
+            if argument.node.op in NUMBERS:
+                self.scope.constants.setdefault(argument.node, Constant(self.place(at), "a constant"))
         return Term(Node(op, tuple(a.node for a in args), value and value.node), type, size, depth)
 
     def term(self, at: ast.expr) -> Term:
@@ -150,20 +164,22 @@ class Reader:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
                 if not in_range(Decimal(number)):
                     self.refuse(at, f"{self.quoted(at)} is out of range. Keep numbers within 1e-30 to 1e15")
-                typed = Fraction(self.source(at)) if number and isinstance(number, float) else int(number)
+                in_library = self.source(at).endswith(")")  # where its place is that of the call
+                digits = repr(number) if in_library else self.source(at)
+                typed = Fraction(digits) if number and isinstance(number, float) else int(number)
                 return Term(Node("literal", (), typed), Type.CONSTANT)
             case ast.Name(id=name):
                 return self.name(at, name)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
-                return self.call(at, name, [] if keywords else arguments)
+                return self.call(at, name, arguments, bool(keywords))
             case ast.UnaryOp(op=ast.UAdd(), operand=operand):
                 return self.value(operand)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return self.make(at, "neg", (inner := self.value(operand)).type, inner)
+                return self.primitive(at, "neg", operand)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return self.make(at, "not", Type.CONDITION, self.condition(operand))
+                return self.primitive(at, "not", operand)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
-                return self.arithmetic(at, ARITHMETIC[type(op)], left, right)
+                return self.primitive(at, ARITHMETIC[type(op)], left, right)
             case ast.BoolOp(op=joint, values=values):
                 return self.joined(at, type(joint).__name__.lower(), [self.condition(one) for one in values])
             case ast.Compare(left=left, ops=ops, comparators=rest):
@@ -185,7 +201,7 @@ class Reader:
     def name(self, at: ast.expr, name: str) -> Term:
         scope = self.scope
         if name in SERIES:
-            return Term(Node(name), Type.PLAIN if name == "volume" else Type.PRICE)
+            return self.primitive(at, name)
         if name in scope.params:
             return Term(Node("param", (), name), Type.CONSTANT)
         if name in scope.open:
@@ -193,67 +209,76 @@ class Reader:
             self.refuse(at, f"the line {name} uses itself ({circle}). Write it from other lines")
         if name in scope.lines:
             return scope.line(name)
-        if name in FUNCTIONS:
-            self.refuse(at, f"{name} is a function. Write it like {name}({', '.join(FUNCTIONS[name])})")
+        if name in scope.functions:
+            self.refuse(at, f"{name} is a function. Write it like {self.form(name)}")
         hint = suggestion(name, [*SERIES, *scope.params, *scope.lines])
         self.refuse(at, f"unknown name {name!r}. {hint or 'Define it under [params] or [lines]'}")
 
     def joined(self, at: ast.expr, op: str, terms: list[Term]) -> Term:
         return reduce(lambda p, q: self.make(at, op, Type.CONDITION, p, q), terms)
 
-    def alike(self, at: ast.expr, left: ast.expr, right: ast.expr, a: Term, b: Term) -> tuple[Term, Term]:
-        """Two sides of a sum or a comparison, as one type."""
-        a, b = a.beside(b.type), b.beside(a.type)
-        if a.type is not b.type:
-            both = f"{self.quoted(left)} is {a.type} and {self.quoted(right)} is {b.type}"
-            self.refuse(at, f"{both}. Put a price beside a price, and a plain number beside a plain one")
-        return a, b
-
-    def arithmetic(self, at: ast.expr, op: str, left: ast.expr, right: ast.expr) -> Term:
-        a, b = self.value(left), self.value(right)
-        if a.type is b.type is Type.CONSTANT:
-            return self.make(at, op, Type.CONSTANT, a, b)
-        if op not in ("*", "/"):
-            a, b = self.alike(at, left, right, a, b)
-            return self.make(at, op, a.type, a, b)
-        a, b = a.beside(Type.PLAIN), b.beside(Type.PLAIN)
-        power = (a.type is Type.PRICE) + (b.type is Type.PRICE) * (1 if op == "*" else -1)
-        if power not in (0, 1):
-            what = "a price times a price" if op == "*" else "a plain number divided by a price"
-            self.refuse(at, f"{self.quoted(at)} is {what}, which has no unit. Use a ratio like close / open")
-        return self.make(at, op, Type.PRICE if power else Type.PLAIN, a, b)
-
-    def above(self, at: ast.expr, left: ast.expr, right: ast.expr, swap: bool) -> Term:
-        a, b = self.alike(at, left, right, self.value(left), self.value(right))
-        return self.make(at, ">", Type.CONDITION, *((b, a) if swap else (a, b)))
-
     def comparison(self, at: ast.expr, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Term:
         if type(op) not in COMPARISONS:
             self.refuse(at, "only >, <, >= and <= compare. For equality, write a >= b and a <= b")
         swap, negate = COMPARISONS[type(op)]
-        above = self.above(at, left, right, swap)
+        sides = self.alike(at, (left, right), [self.value(left), self.value(right)])
+        above = self.make(at, ">", Type.CONDITION, *(sides[::-1] if swap else sides))
         return self.make(at, "not", Type.CONDITION, above) if negate else above
 
-    def call(self, at: ast.expr, name: str, arguments: list[ast.expr]) -> Term:
-        if name not in FUNCTIONS:
-            hint = suggestion(name, FUNCTIONS) or f"Use {', '.join(FUNCTIONS)}"
+    def form(self, function: str) -> str:
+        return f"{function}({', '.join(self.scope.functions[function])})"
+
+    def call(self, at: ast.expr, name: str, arguments: list[ast.expr], keywords: bool) -> Term:
+        if name not in (known := self.scope.functions):
+            hint = suggestion(name, known) or f"Use {', '.join(known)}"
             self.refuse(at, f"unknown function {name!r}. {hint}")
-        if len(arguments) != len(FUNCTIONS[name]):
-            form = f"{name}({', '.join(FUNCTIONS[name])})"
-            self.refuse(at, f"{self.quoted(at)} does not fit. Write it like {form}, with no keywords")
-        if name in ("min", "max"):
-            return self.arithmetic(at, name, arguments[0], arguments[1])
-        if name.startswith("crossed"):
-            above = self.above(at, arguments[0], arguments[1], swap=name == "crossed_below")
-            return self.make(at, "crossed", Type.CONDITION, above)
-        if name == "abs":
-            return self.make(at, name, (inner := self.value(arguments[0])).type, inner)
-        *inputs, length = map(self.value, arguments)
-        if length.type is not Type.CONSTANT:
-            self.refuse(arguments[-1], f"{name}'s {FUNCTIONS[name][-1]} must be made of numbers and params")
-        if inputs and inputs[0].type is Type.CONSTANT:
-            self.refuse(arguments[0], f"{name} needs a series first, like {name}(close, 20)")
-        type = Type.PLAIN if name == "rsi" else inputs[0].type if inputs else Type.PRICE
-        found = self.make(at, name, type, *inputs, value=length)
-        self.scope.constants.setdefault(found.node, (self.place(arguments[-1]), self.quoted(arguments[-1])))
+        if keywords or len(arguments) != len(known[name]):
+            self.refuse(
+                at, f"{self.quoted(at)} does not fit. Write it like {self.form(name)}, with no keywords"
+            )
+        if name in PRIMITIVES:
+            return self.primitive(at, name, *arguments)
+        found = self._term(library.functions()[name].written_out(at, arguments))
+        self.scope.called[found.node] = name
         return found
+
+    def primitive(self, at: ast.expr, op: str, *given: ast.expr) -> Term:
+        row = PRIMITIVES[op]
+        terms = list(map(self.condition if row.on_conditions else self.value, given))
+        if row.exactly and all(term.type is Type.CONSTANT for term in terms):
+            return self.make(at, op, Type.CONSTANT, *terms)
+        typed = self.source(at).partition("(")[0].strip() or op  # the library's function, if `op` is in one
+        period = terms.pop() if row.period else None
+        if period and period.type is not Type.CONSTANT:
+            self.refuse(given[-1], f"{typed}'s {row.period} must be made of numbers and params")
+        if period and terms and terms[0].type is Type.CONSTANT:
+            self.refuse(given[0], f"{typed} needs a series first, like {typed}(close, 20)")
+        if row.unit in (Unit.PRODUCT, Unit.QUOTIENT):
+            terms = [term.beside(Type.PLAIN) for term in terms]
+            type = self.product(at, row.unit, *terms)
+        else:
+            terms = self.alike(at, given, terms)
+            type = terms[0].type if row.unit is Unit.SAME else Type[row.unit.name]
+        found = self.make(at, op, type, *terms, value=period)
+        if period:
+            place = Constant(self.place(given[-1]), self.quoted(given[-1]), typed)
+            self.scope.constants.setdefault(found.node, place)
+        return found
+
+    def alike(self, at: ast.expr, given: Sequence[ast.expr], terms: list[Term]) -> list[Term]:
+        """The arguments of a sum, a comparison or the like, with their constants in the others' unit."""
+        unit = next((term.type for term in terms if term.type is not Type.CONSTANT), Type.PLAIN)
+        terms = [term.beside(unit) for term in terms]
+        if len({term.type for term in terms}) > 1:
+            each = " and ".join(
+                f"{self.quoted(one)} is {t.type}" for one, t in zip(given, terms, strict=False)
+            )
+            self.refuse(at, f"{each}. Put a price beside a price, and a plain number beside a plain one")
+        return terms
+
+    def product(self, at: ast.expr, unit: Unit, a: Term, b: Term) -> Type:
+        power = (a.type is Type.PRICE) + (b.type is Type.PRICE) * (1 if unit is Unit.PRODUCT else -1)
+        if power not in (0, 1):
+            what = "a price times a price" if power > 1 else "a plain number divided by a price"
+            self.refuse(at, f"{self.quoted(at)} is {what}, which has no unit. Use a ratio like close / open")
+        return Type.PRICE if power else Type.PLAIN

@@ -1,45 +1,36 @@
-"""Finding a strategy by what was typed: a built-in one's name or id, or a file."""
+"""The functions of library.toml, which are written in the strategy language itself."""
 
+import ast
+import copy
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from finazsm.errors import BadInput
-from finazsm.home import STRATEGIES
-from finazsm.language.definition import MOST_BYTES, Definition, parse
+
+@dataclass(frozen=True)
+class Function:
+    arguments: tuple[str, ...]
+    formula: ast.expr
+
+    def written_out(self, call: ast.expr, given: Sequence[ast.expr]) -> ast.expr:
+        """The formula, with the caller's arguments in place. Messages about its parts point at the call."""
+        arguments = dict(zip(self.arguments, given, strict=True))
+
+        class Substitution(ast.NodeTransformer):
+            def visit(self, node: ast.AST) -> ast.AST:
+                if isinstance(node, ast.Name) and node.id in arguments:
+                    return arguments[node.id]
+                return ast.copy_location(self.generic_visit(node), call)
+
+        return Substitution().visit(copy.deepcopy(self.formula))  # type: ignore[return-value]
 
 
 @cache
-def built_in() -> dict[str, Definition]:
-    """By plain name, which is the file's stem."""
-    return {
-        path.stem: parse(path.read_text("utf-8"), path.stem) for path in sorted(STRATEGIES.glob("*.toml"))
-    }
-
-
-@cache
-def ids() -> dict[str, str]:
-    """Each built-in strategy's plain name, by its id. One whose file gives no id goes by its name."""
-    return {definition.id or name: name for name, definition in built_in().items()}
-
-
-def find(typed: str) -> tuple[str, Definition | None]:
-    """The id that adapters see, and the definition. Any other name is a user's own, and has none."""
-    if typed.lower().endswith(".toml"):
-        return Path(typed).stem, parse(_read(Path(typed)), typed)
-    for id, name in ids().items():
-        if typed.lower() in (id.lower(), name):
-            return id, built_in()[name]
-    return typed, None
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. Check the strategy's path.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if len(text) > MOST_BYTES:
-        raise BadInput(f"{path} is larger than {MOST_BYTES >> 10} KiB, the limit of a strategy. Shorten it.")
-    return text
+def functions() -> dict[str, Function]:
+    found = {}
+    for form, formula in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
+        name, *arguments = form.replace("(", " ").replace(",", " ").rstrip(")").split()
+        found[name] = Function(tuple(arguments), ast.parse(formula, mode="eval").body)
+    return found

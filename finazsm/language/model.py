@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from finazsm.errors import BadInput, suggestion
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.language.definition import Definition
 from finazsm.language.expression import LARGEST
-from finazsm.language.tree import Rules, bind, constant, first_bar
+from finazsm.language.primitives import PRIMITIVES
+from finazsm.language.tree import NUMBERS, Rules, bind, constant, first_bar
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import MAX_PERIOD, BothLevels, Sizing, Terms
 
@@ -61,7 +62,7 @@ class Strategy:
     @classmethod
     def of(cls, typed: str, /, **given: Any) -> "Strategy":
         """By name, id or file, with the defaults filled in."""
-        id, definition = library.find(typed)
+        id, definition = lookup.find(typed)
         return cls(id, definition.params if definition else {}, definition).tuned(given)
 
     def tuned(self, given: Mapping[str, Any]) -> "Strategy":
@@ -85,18 +86,18 @@ class Strategy:
 
     def _check(self, params: dict[str, Any]) -> None:
         definition, built_in = self.defined, self.built_in
-        for node, (place, text) in definition.constants.items():
+        for node, (place, text, function) in definition.constants.items():
             value, place = constant(node.value, params), self.id if built_in else place
             if abs(value) > LARGEST:
                 raise BadInput(f"{place}: {text} is past 1e15. Use smaller numbers.")
-            if node.op in ("number", "money"):
+            if node.op in NUMBERS:
                 continue
-            least = 0 if node.op == "shift" else 2
+            least = PRIMITIVES[node.op].least_period
             if value % 1 or not least <= value <= MAX_PERIOD:
                 why = ", since nothing can read a later bar" if value < 0 == least else ""
                 raise BadInput(
                     f"{place}: {text} is {float(value):.15g}. "
-                    f"Give {node.op} a whole number from {least} to {MAX_PERIOD:,}{why}."
+                    f"Give {function} a whole number from {least} to {MAX_PERIOD:,}{why}."
                 )
             if node.value.op == "param":
                 params[node.value.value] = int(value)
@@ -111,14 +112,14 @@ class Strategy:
     @property
     def defined(self) -> Definition:
         if self.definition is None:
-            hint = suggestion(self.id, library.built_in()) or "`finazsm strategies` lists the built-in ones."
+            hint = suggestion(self.id, lookup.built_in()) or "`finazsm strategies` lists the built-in ones."
             raise BadInput(f"There is no strategy {self.id!r}. {hint} A file's name ends in .toml.")
         return self.definition
 
     @property
     def built_in(self) -> bool:
-        name = library.ids().get(self.id)
-        return name is not None and self.definition == library.built_in()[name]
+        name = lookup.ids().get(self.id)
+        return name is not None and self.definition == lookup.built_in()[name]
 
     @property
     def title(self) -> str:

@@ -1,33 +1,17 @@
-"""Expressions as trees, which is all that an engine's adapter sees of a strategy's conditions.
-
-| op | args | value | Is |
-|---|---|---|---|
-| open, high, low, close, volume | | | A series, with prices in ticks |
-| number | | float | A constant; in ticks where it stands for a price |
-| + - * / min max | a, b | | a / b is 0 where abs(b) <= TIE |
-| neg, abs | a | | |
-| sma, ema, rma, rsi, stddev, highest, lowest | a | period | It starts at a's first defined bar |
-| atr | | period | |
-| shift | a | bars, from 0 | |
-| > | a, b | | a - b > TIE. The other comparisons are written with this one and `not` |
-| and, or | p, q | | |
-| not | p | | |
-| crossed | p | | The `>` node p holds now, and did not at the bar before |
+"""Expressions as trees of primitives, which is all that an engine sees of a strategy's rules.
 
 A file's own tree is a template, the same for all parameters: each `value` is a constant tree of
-`literal`, `param` and arithmetic, and a constant in the data's currency has the op `money`.
+`literal`, `param` and arithmetic, and a constant in the data's currency has the op `money`. Binding
+it to parameters and a tick size turns each `value` into a number, and `money` into `number`.
 """
 
-import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from finazsm.trading.contract import TIE
+from finazsm.language.primitives import PRIMITIVES, UnknownOperator, row_for
 
-SERIES = ("open", "high", "low", "close", "volume")
-WINDOWED = ("sma", "ema", "rma", "rsi", "stddev", "highest", "lowest")
-INDICATORS = (*WINDOWED, "atr")
+NUMBERS = ("number", "money")
 
 
 class Node(NamedTuple):
@@ -66,26 +50,8 @@ def walk(roots: Iterable[Node | None]) -> list[Node]:
 
 def first_bar(node: Node) -> int:
     """The first bar at which a bound node is defined."""
-    first = max(map(first_bar, node.args), default=0)
-    if node.op in ("rsi", "shift"):
-        return first + node.value
-    return first + (node.value - 1 if node.op in INDICATORS else node.op == "crossed")
-
-
-_EXACTLY: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda a, b: Fraction(a) / b if abs(b) > exact(TIE) else 0,
-    "neg": operator.neg,
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.not_,
-    ">": operator.gt,  # only in `require`, where no rounding calls for a margin
-}
+    primitive = row_for(node.op, PRIMITIVES)
+    return max(map(first_bar, node.args), default=0) + primitive.lag + (node.value if primitive.period else 0)
 
 
 def exact(number: float) -> int | Fraction:
@@ -101,13 +67,15 @@ def constant(node: Node, params: Mapping[str, float]) -> Any:
         return node.value
     if node.op == "number":
         return constant(node.value, params)
-    return _EXACTLY[node.op](*[constant(argument, params) for argument in node.args])
+    if not (exactly := row_for(node.op, PRIMITIVES).exactly):
+        raise UnknownOperator(f"{node.op} has no value on constants.")
+    return exactly(*[constant(argument, params) for argument in node.args])
 
 
 def bound_value(node: Node, params: Mapping[str, float], decimals: int) -> float:
     """What a template node's `value` becomes: a whole period or shift, or a float."""
     value = constant(node.value, params)
-    if node.op in ("number", "money"):
+    if node.op in NUMBERS:
         return float(value * 10**decimals if node.op == "money" else value)
     return int(value)
 

@@ -7,7 +7,7 @@ from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.plan.model import Code
 from finazsm.plan.scenarios.cells import Cell
 from finazsm.plan.work import Backtest, Search, WalkForward, features_of
@@ -58,9 +58,7 @@ class Fitness:
             reason = f"{min(missing)} makes no sense for {adapter}, which has {', '.join(sorted(can.modes))}."
             raise Declared(Code.NOT_APPLICABLE, reason)
         if name in BUILTINS and not work.has_oracle:
-            hint = (
-                suggestion(work.name, library.built_in()) or "`finazsm strategies` lists the built-in ones."
-            )
+            hint = suggestion(work.name, lookup.built_in()) or "`finazsm strategies` lists the built-in ones."
             raise BadInput(
                 f"{adapter} has no strategy {work.name!r}. {hint} A strategy file's name ends in .toml; "
                 "any other strategy needs adapters of your own on both sides."

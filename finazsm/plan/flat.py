@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.language.definition import parse
 from finazsm.language.model import Strategy
 from finazsm.plan.schedule import digest
@@ -98,7 +98,7 @@ class Shelf:
     def _usual(self, name: str, file: str | None) -> Strategy:
         """Never from a file on disk: the user's may have changed since the plan froze."""
         if (name, file) not in self._strategies:
-            definition = library.built_in().get(library.ids().get(name, ""))
+            definition = lookup.built_in().get(lookup.ids().get(name, ""))
             definition = parse(self.strategy_files[file], f"{name}.toml") if file else definition
             self._strategies[name, file] = Strategy(name, definition.params if definition else {}, definition)
         return self._strategies[name, file]

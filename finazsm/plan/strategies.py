@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from finazsm.errors import BadInput
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.language.model import Strategy
 from finazsm.plan.catalog import Grid, Span, Tuned
 from finazsm.plan.schedule import shuffled
@@ -47,7 +47,7 @@ class Strategies:
     def _axes(self, name: str) -> Mapping[str, Sequence[Any]]:
         """The plan's grid under any name of the strategy, or else the strategy's own."""
         strategy = self._usual(name)
-        plain = library.ids()[strategy.id] if strategy.built_in else name
+        plain = lookup.ids()[strategy.id] if strategy.built_in else name
         same = [key for key in self.grids if key in (name, strategy.id, plain)]
         if not same:
             return strategy.definition.grid if strategy.definition else {}

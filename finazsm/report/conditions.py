@@ -7,7 +7,7 @@ from statistics import median
 from finazsm.engines.registry import title
 from finazsm.judge.outcome import changed
 from finazsm.judge.samples import Sample
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.plan.model import Plan, Slice
 from finazsm.plan.wording import data_words
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
@@ -163,7 +163,7 @@ def _strategies(plan: Plan) -> list[Block]:
                 Verbatim(strategy.definition.text),
             ]
         elif strategy.definition:
-            blocks.append(Text(f"{strategy.title} is the built-in strategy {library.ids()[name]}."))
+            blocks.append(Text(f"{strategy.title} is the built-in strategy {lookup.ids()[name]}."))
     return blocks
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finazsm.language.model import Program
-from finazsm.language.tree import INDICATORS, Node, first_bar, walk
+from finazsm.language.primitives import WINDOWS
+from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import Bars, Floats
 from finazsm.trading.contract import TIE
 
@@ -117,7 +118,7 @@ class Arrays:
         features: Features = {}
         with np.errstate(all="ignore"):
             for node in walk(program.rules):
-                if node.op in INDICATORS or node.op == "shift":
+                if node.op in WINDOWS:
                     line = kept.pop(node, None) or self._line(node, features)
                     features[node] = kept[node] = line
         while len(kept) * len(self.bars) > KEPT_CELLS:

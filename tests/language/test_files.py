@@ -4,7 +4,7 @@ import pytest
 from support import CLASSICS, bars_of, oracle_fills, strategy_of
 
 from finazsm.errors import BadInput
-from finazsm.language import library
+from finazsm.language import lookup
 from finazsm.language.model import Strategy
 from finazsm.language.tree import Node
 from finazsm.trading.contract import Terms
@@ -115,7 +115,7 @@ def test_built_in_strategies_go_by_name_or_id_and_a_file_by_its_stem(tmp_path):
     names = ["ema-cross", "sma-cross", "rsi-reversion", "bollinger-reversion", "channel-breakout"]
     assert [Strategy.of(name.upper()) for name in names] == [Strategy.of(id.lower()) for id in CLASSICS]
     assert [Strategy.of(name).id for name in names] == list(CLASSICS)
-    assert all(Strategy.of(name).built_in for name in library.built_in())
+    assert all(Strategy.of(name).built_in for name in lookup.built_in())
     assert Strategy.of("mine", a="b") == Strategy("mine", {"a": "b"})
     (tmp_path / "P01.toml").write_bytes(b"\xef\xbb\xbf" + LONG.replace("\n", "\r\n").encode())
     saved = Strategy.of(str(tmp_path / "P01.toml"))

@@ -6,7 +6,7 @@ stage the same operands share one step.
 
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import chain, repeat
 from operator import add, itemgetter
 from typing import Any
@@ -19,7 +19,8 @@ from finazsm.engines.fused.memory import address, state_of
 from finazsm.engines.fused.shape import Row, Shape
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
-from finazsm.language.tree import INDICATORS, Node, constant, first_bar, walk
+from finazsm.language.primitives import PRIMITIVES
+from finazsm.language.tree import Node, constant, walk
 from finazsm.trading.contract import BothLevels
 
 #: A value for each candidate, or one for them all.
@@ -46,12 +47,6 @@ def _each(function: Callable[..., Any], *columns: Column) -> Column:
 
 def _rounded_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit
-
-
-@cache
-def _delay(op: str) -> int:
-    """How much later than its input an operator is defined, beyond its period."""
-    return first_bar(Node(op, (), 0))
 
 
 def overflow() -> BadInput:
@@ -97,10 +92,10 @@ class Numbers:
         if not node.args and node.op != "atr":
             return [0]
         if id(node) not in self._firsts:
-            counts = node.op in INDICATORS or node.op == "shift"
-            own = self.period(node) if counts else [0]
-            if delay := _delay(node.op):
-                own = [bars + delay for bars in own]
+            primitive = PRIMITIVES[node.op]
+            own = self.period(node) if primitive.period else [0]
+            if primitive.lag:
+                own = [bars + primitive.lag for bars in own]
             inputs = {id(column): column for column in map(self.first, node.args) if column != [0]}
             if inputs:
                 latest = _each(max, *inputs.values()) if len(inputs) > 1 else inputs.popitem()[1]

@@ -59,7 +59,7 @@ class Shape:
             self.broker = native.address(("fixed_size_broker", "broker", next_open, bool(rules.short)))
         self.blocks = native.address(("steps", "blocks"))
         self.stages = self._needed(self.signals, self.stops, self.targets, self.highs, self.lows, self.closes)
-        self.everything = Node("all", tuple(filter(None, rules)))
+        self.everything = Node("and", tuple(filter(None, rules)))
 
     def _needed(self, *rows: Row | None) -> dict[int, Stage]:
         """By number, in order. Not all are: a crossing of two averages never reads the close itself."""

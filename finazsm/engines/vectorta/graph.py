@@ -17,7 +17,8 @@ from finazsm.engines.vectorta.indicators import (
     TrueRange,
 )
 from finazsm.engines.vectorta.lines import Line, Pointwise, Series, Sum
-from finazsm.language.tree import SERIES, Node, bound_value
+from finazsm.language.primitives import SERIES
+from finazsm.language.tree import Node, bound_value
 from finazsm.trading.contract import TIE
 
 Params = Mapping[str, float]
