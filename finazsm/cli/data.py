@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from finazsm.errors import say
 from finazsm.reading.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -68,12 +69,12 @@ def show(
     }
     ends = {"first": _bar(bars, 0), "last": _bar(bars, -1)}
     if as_json:
-        typer.echo(json.dumps(summary | ends | {"notes": [*series.routine, *series.notes]}, indent=2))
+        print(json.dumps(summary | ends | {"notes": [*series.routine, *series.notes]}, indent=2))
     else:
         for key, value in (summary | {end: _sentence(bar) for end, bar in ends.items()}).items():
-            typer.echo(f"{key:<10} {value}")
+            print(f"{key:<10} {value}")
     for note in (*series.routine, *series.notes) if verbose else series.notes:
-        typer.echo(f"note: {note}", err=True)
+        say(f"note: {note}")
 
 
 def _bar(bars: "Bars", row: int) -> dict[str, Any]:
