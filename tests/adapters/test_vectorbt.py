@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from fractions import Fraction
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -165,6 +166,52 @@ def test_a_mean_of_fractions_does_not_drift_from_a_tie():
     assert check("VECTORBT", bars_of([1000, *(900_000_000 + steps)]), written(rules)) > 100
 
 
+@both
+@pytest.mark.parametrize("period", [2, 3, 20])
+def test_the_stddev_of_equal_closes_is_0_after_any_history(name, period):
+    """Moves too small to make vectorbt start its running variance afresh, far from the first close."""
+    steps = np.random.default_rng(period).integers(-30, 30, 400)
+    closes = np.repeat(900_000 + steps.cumsum(), [1, 1, 1, period] * 100)
+    moving = f"stddev(close, {period}) > 0"
+    strategy = written(f'long = "{moving}"\nexit_long = "not ({moving})"')
+    assert check(name, bars_of([1000, *closes]), strategy, "same_close") >= 190
+
+
+@both
+@pytest.mark.parametrize("execution", Execution)
+@pytest.mark.parametrize(
+    ("exits", "size"),
+    [
+        ("", ""),
+        ("stop = 0.1\ntarget = 0.1", "cash = 900\ncash_share = 0.5"),
+        ("trail = 0.1", "cash = 900\nequity_share = 0.5"),
+    ],
+)
+def test_one_bar_is_enough(name, execution, exits, size):
+    strategy = written('long = "close > 0"', exits, size)
+    for data in rough_bars(1)[:1], rough_portfolio(1)[:1]:
+        assert check(name, data, strategy, execution) == len(data.assets) * (execution == "same_close")
+        engine, oracle, _ = engine_and_oracle(name, strategy, execution, data)
+        found = engine.sweep(engine.convert(data), [strategy] * 2, data.last_close)
+        assert np.array_equal(found, oracle.sweep(data, [strategy] * 2, data.last_close))
+
+
+def test_the_installed_vectorbt_rust_is_one_that_vectorbt_uses():
+    pytest.importorskip("vectorbt_rust")
+    assert load("VECTORBT").settings[0] == "It runs on its Rust engine."
+
+
+def test_a_vectorbt_rust_of_another_version_is_named_as_the_cause_of_numba(tmp_path):
+    (tmp_path / "vectorbt_rust.py").write_text('__version__ = "0.9.1"')
+    (tmp_path / "vectorbt_rust-0.9.1.dist-info").mkdir()
+    (tmp_path / "vectorbt_rust-0.9.1.dist-info/METADATA").write_text("Name: vectorbt-rust\nVersion: 0.9.1\n")
+    code = "from finazsm.engines.registry import load; print(load('VECTORBT_USUAL').settings[0])"
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    minor = ".".join(version("vectorbt").split(".")[:2])
+    assert f"on Numba, which is slower. vectorbt-rust 0.9.1 does not match vectorbt {minor}." in said
+    assert f"'vectorbt-rust=={minor}.*'" in said
+
+
 WITHOUT_RUST = """
 import sys
 sys.modules["vectorbt_rust"] = None
@@ -172,7 +219,7 @@ sys.path.append("adapters")
 import test_vectorbt
 from generated import *
 from finazsm.engines.peers.vectorbt.adapter import Vectorbt, simulate
-assert "numba" in Vectorbt.distributions
+assert "numba" in Vectorbt.distributions and "on Numba" in Vectorbt.settings[0]
 for seed in range(28):
     check("VECTORBT", (rough_bars, rough_portfolio)[seed % 3 == 0](seed, 30), random_orders(seed))
 test_vectorbt.test_a_mean_of_fractions_does_not_drift_from_a_tie()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -15,22 +16,33 @@ from finazsm.engines.peers.vectorbt.orders import Arguments, Market, Orders, Tra
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.language.model import Program, Strategy
 from finazsm.language.tree import walk
-from finazsm.market.bars import Floats
+from finazsm.market.bars import Floats, Ints
 from finazsm.runtime.arrays import PRICES, Arrays, Features, Library
 from finazsm.trading.contract import BothLevels, Execution
 from finazsm.trading.ledger import Fills, summarise
 
+
+def _why_not_rust() -> str:
+    """vectorbt uses only a vectorbt-rust of its own minor version."""
+    minor = version("vectorbt").rpartition(".")[0]
+    remedy = f"Run: pip install --force-reinstall --no-deps 'vectorbt-rust=={minor}.*'"
+    try:
+        rust = version("vectorbt-rust")
+    except PackageNotFoundError:
+        return f"vectorbt-rust is not installed. {remedy}"
+    fault = "does not import" if rust.startswith(f"{minor}.") else f"does not match vectorbt {minor}"
+    return f"vectorbt-rust {rust} {fault}. {remedy}"
+
+
 RUST = is_rust_available()
-ENGINE = (
-    "It runs on its Rust engine."
-    if RUST
-    else "It runs on Numba: vectorbt-rust, which is faster, is not installed."
-)
+ENGINE = "It runs on its Rust engine." if RUST else f"It runs on Numba, which is slower. {_why_not_rust()}"
 #: What the report says of a strategy that uses any of these indicators or features.
 REMARKS = {
     "ema rma rsi atr": "Its exponential average starts from the first value, so it is given the seed there.",
     "rsi": "Its RSI does not smooth as Wilder does, so the rsi is made of two of its exponential averages.",
     "atr": "Its ATR does not smooth as Wilder does, so the atr is its exponential average of the true range.",
+    "stddev": "Its rolling variance keeps the rounding error of earlier windows, so the stddev of equal "
+    "values is set to 0.",
     "derived_sma": "Its Numba rolling mean loses fractions on a long series, so they are averaged apart.",
     "stop target trail": "Its own stops trigger and price the exits. A signal's price is raised to the next "
     "float, which alone tells its record from a stop's.",
@@ -42,7 +54,20 @@ REMARKS = {
 }
 
 
+def _ends_of_equal_values(x: Floats, period: int) -> Ints:
+    """The last bar of each window whose values are all the same."""
+    repeats = np.flatnonzero(x[1:] == x[:-1]) + 1
+    ends = repeats[period - 2 :]  # each needs period - 2 more repeats right before it
+    return ends[ends - repeats[: len(ends)] == period - 2]
+
+
 class Indicators(Library):
+    def stddev(self, x: Floats, period: int) -> Floats:
+        """Equal values get 0. A running variance leaves about 1e-6 there, whose root would break a tie."""
+        deviation = np.require(super().stddev(x, period), requirements="W")
+        deviation[_ends_of_equal_values(x, period)] = 0
+        return deviation
+
     def derived_sma(self, x: Floats, period: int) -> Floats:
         """Its Numba mean subtracts totals since the first bar, which lose fractions once they are large."""
         if RUST:

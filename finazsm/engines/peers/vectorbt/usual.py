@@ -28,7 +28,8 @@ def _ewm(x: Floats, span: int) -> Floats:
 
 
 def _labelled(table: Any, index: Any) -> Any:
-    if table.size == 1:
+    """A scalar for what never varies, and otherwise a pandas object. On one bar, prices are a Series too."""
+    if table.size == 1 and len(index) > 1:
         return table.item()
     if len(table) < len(index):  # a value for each column
         return table
