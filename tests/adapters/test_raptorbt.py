@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from generated import check, declared, engine_and_oracle, rough_bars, rough_portfolio
+from generated import check, engine_and_oracle, rough_bars, rough_portfolio
 from support import CLASSICS, QUICK, bars_of, listed, strategy_of
 
 from finazsm.errors import BadInput
@@ -100,11 +100,16 @@ def test_a_size_that_its_floats_cannot_hold_is_refused():
         check("RAPTORBT", bars_of([1, 1]), strategy_of(f"{ALWAYS}[size]\ncash = 1e13\ncash_share = 1"))
 
 
-def test_targets_are_declared_because_it_fills_a_gapped_one_at_its_level():
-    from finazsm.engines.peers.raptorbt import engine
+@pytest.mark.parametrize("execution", Execution)
+@pytest.mark.parametrize(("rule", "gapped"), [("long", 110), ("short", 90)])
+def test_a_bar_that_opens_beyond_an_old_target_fills_it_at_the_open(rule, gapped, execution):
+    bars = bars_of([100] * 4 + [gapped])
+    strategy = strategy_of(f'[rules]\n{rule} = "close > 0"\n[exits]\ntarget = 0.05')
+    engine, _, _ = engine_and_oracle("RAPTORBT", strategy, execution)
+    assert listed(engine.backtest(engine.convert(bars), strategy))["price"] == [100, gapped]
 
-    session = engine.raptorbt.KernelSession(**engine.configured("same_bar_close"))
-    session.step(0, 0, 100, 100, 100, 100, 0, entry=True, target_price=105)
-    assert [event.price for event in session.step(1, 1, 110, 112, 108, 111, 0)] == [105]
-    strategy = strategy_of(f"{ALWAYS}[exits]\ntarget = 1")
-    assert "at its level" in declared("RAPTORBT", rough_bars(1), strategy, "next_open")
+
+@pytest.mark.parametrize("exits", ["", "[exits]\nstop = 1e9"], ids=["arrays", "sessions"])
+def test_its_books_hold_the_largest_fills_and_losses(exits):
+    flips = f'[rules]\nlong = "close > 1000"\nshort = "close < 1000"\n[size]\nunits = 999_999_999\n{exits}'
+    assert check("RAPTORBT", bars_of([10**9, 1] * 20), strategy_of(flips), "same_close") == 40

@@ -1,6 +1,7 @@
 """raptorbt. See docs/peers.md."""
 
-from finazsm.engines.entry import STAGED, Builtin, Limit
+from finazsm.engines.entry import STAGED, Builtin
+from finazsm.trading.contract import BothLevels
 
 ADAPTERS: dict[str, Builtin] = {
     "RAPTORBT": Builtin(
@@ -10,13 +11,7 @@ ADAPTERS: dict[str, Builtin] = {
         STAGED,
         needs="raptorbt",
         package="raptorbt",
-        cannot=(
-            Limit(
-                "target",
-                "raptorbt fills a target at its level even when the bar opens beyond it, "
-                "where the rules fill it at the open.",
-            ),
-        ),
+        both_levels=BothLevels.STOP_FIRST,
         races=True,
     )
 }

@@ -12,12 +12,12 @@ from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
 from finazsm.market.bars import Bars, Floats
 from finazsm.runtime.arrays import Arrays, Features, Signals
-from finazsm.trading.contract import Execution
+from finazsm.trading.contract import BothLevels, Execution
 from finazsm.trading.ledger import MOST, Fills, summarise
 
 TIMINGS = {Execution.NEXT_OPEN: "next_bar_open", Execution.SAME_CLOSE: "same_bar_close"}
 BATCH_CELLS = 1 << 20  # bars x candidates in one call, each of which comes back with its curves
-STEPWISE = frozenset({"stop", "trail", "cash_share", "equity_share"})
+STEPWISE = frozenset({"stop", "target", "trail", "cash_share", "equity_share"})
 
 
 class Asset(NamedTuple):
@@ -67,7 +67,7 @@ class Raptorbt(Adapter):
     distributions = ("raptorbt",)
     settings = (
         "RAPTORBT_NO_VERSION_CHECK is set, so that importing it does not go to the network.",
-        "It sizes only by a fraction of capital, so each is worked out from the units and the fill price.",
+        "It sizes only by a fraction of capital, so each is worked out from the units and a price.",
         rules.CENTRED,
         rules.FEES,
     )
@@ -83,6 +83,8 @@ class Raptorbt(Adapter):
                 "It runs run_single_backtest once for each asset and side, and a sweep "
                 "batch_single_backtest. Both always compute their statistics, and that time counts."
             )
+        if "target" in strategy.features:
+            yield "A target is sent anew at every close, because only a new one fills a gap at the open."
         if "rsi" in strategy.defined.ops:
             yield "Its rsi is 100 until the input first moves, and is set to the contract's 50 there."
 
@@ -90,8 +92,7 @@ class Raptorbt(Adapter):
         assets = []
         for own in bars.assets:
             prices = [column.astype(np.float64) for column in (own.open, own.high, own.low, own.close)]
-            later = self.terms.execution is Execution.NEXT_OPEN
-            sizes = engine.fraction(self.terms.quantity, np.roll(prices[0], -1) if later else prices[3])
+            sizes = engine.fraction(self.terms.quantity, prices[3])  # it sizes at the signal's close
             columns = (
                 np.ascontiguousarray(own.timestamp),
                 *prices,
@@ -116,7 +117,8 @@ class Raptorbt(Adapter):
             run = sessions.Run(program, self.terms, assets)
             size = {"quantity": self.terms.quantity}
             shared = {program.sizing.value: program.share, "cash": run.cash / 10**data.bars.decimals}
-            self.applied = {"execution": self.terms.execution, **(shared if program.share else size)}
+            self.applied = {"execution": self.terms.execution, "both_levels": BothLevels.STOP_FIRST}
+            self.applied |= shared if program.share else size
             return np.array(run.run(), np.float64).reshape(-1, 4)
         settings, run_one = self._configured(), engine.raptorbt.run_single_backtest
         return [

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from finazsm.engines.registry import Unavailable
 from finazsm.market.bars import Floats
 from finazsm.runtime.arrays import Library
 
@@ -12,16 +13,18 @@ os.environ["RAPTORBT_NO_VERSION_CHECK"] = "1"  # or importing it asks the networ
 
 import raptorbt
 
+if raptorbt.__version__.startswith("0."):  # it sized orders and filled targets by other rules
+    raise Unavailable(f"raptorbt {raptorbt.__version__} is too old. Run: pip install 'raptorbt==1.2.*'")
+
 #: It has no order for so many units, only for a fraction of this, which it never runs short of.
 ALLOTTED = 2.0**100
+CAPITAL = 2 * ALLOTTED  # it books hundredths in 128-bit integers, which this must fit
 MOST_UNITS = 2**48  # past it, a float fraction no longer tells one size from the next
 
 
 def configured(fill_timing: str) -> dict[str, Any]:
     return {
-        "config": raptorbt.BacktestConfig(
-            initial_capital=ALLOTTED * 2**20, fees=0.0, fill_timing=fill_timing
-        ),
+        "config": raptorbt.BacktestConfig(initial_capital=CAPITAL, fees=0.0, fill_timing=fill_timing),
         "instrument_config": raptorbt.InstrumentConfig(lot_size=1.0, alloted_capital=ALLOTTED),
     }
 

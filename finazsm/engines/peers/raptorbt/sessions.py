@@ -1,8 +1,11 @@
-"""Stops and shares, on raptorbt's sessions, which take one bar at a time.
+"""Stops, targets and shares, on raptorbt's sessions, which take one bar at a time.
 
 A session runs one side of one asset, and wants a bar's decision together with the bar, before its
 stop has been tested. So each market order goes with a bar of its own, whose one price is the open or
 the close. Its typed orders would do without, but every step then scans all the orders ever placed.
+
+When a bar opens beyond a target, a newly placed one fills at the open, as the rules ask, and an older
+one at its level. So the target is sent anew at every close.
 """
 
 import math
@@ -32,6 +35,7 @@ class Asset:
         self.session = self.sessions[1]  # the one that holds the position, or last did
         self.units = self.side = 0
         self.best = 0.0  # for a trailing stop
+        self.target: float | None = None  # the level of the latest position
 
     def rows(self) -> Iterator[tuple[tuple[Any, ...], bool]]:
         """Each bar, and whether any rule holds at its close."""
@@ -66,6 +70,8 @@ class Run:
                 if events := asset.session.step(bar, *row):
                     self._record(asset, events)
                     continue
+                if asset.target is not None and asset.side:
+                    asset.session.set_target_price(asset.target)
                 if (
                     trail
                     and (side := asset.side)
@@ -88,11 +94,17 @@ class Run:
             units = side and self._size(equity, int(close), int(price))
             if asset.side:
                 asset.session.set_stop_price(None)
+                if asset.target is not None:
+                    asset.session.set_target_price(None)
                 events += asset.session.step(*row, exit=True)
             if units:
                 asset.session, size = asset.sessions[side], engine.fraction(units, price)
                 stop = self._stop(asset, side, decided, close)
-                events += asset.session.step(*row, entry=True, size_mult=size, stop_price=stop)
+                if asset.signals.target is not None:
+                    asset.target = close + side * asset.signals.target.item(decided)
+                events += asset.session.step(
+                    *row, entry=True, size_mult=size, stop_price=stop, target_price=asset.target
+                )
             if events:
                 self._record(asset, events)
         orders.clear()
