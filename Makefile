@@ -6,8 +6,10 @@ PINS := pyproject.toml envs/constraints.txt
 INSTALL := -m pip install --quiet -c envs/constraints.txt -e
 # Where Python may not write bytecode, every sample would otherwise compile the package again.
 COMPILE := .venv/bin/python -m compileall -q finazsm
+LATEST ?= .venv-latest
+NEED_PYTHON = @test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.13 with venv was found. Install one, or set PYTHON." >&2; exit 2; }
 
-.PHONY: smoke test lint install avx2
+.PHONY: smoke test test-latest lint install avx2
 
 smoke: .venv/.base
 	$(COMPILE)
@@ -28,11 +30,18 @@ test: lint
 	else echo "The engine tests ran on one Python only. To repeat them, set OTHER_PYTHON."; fi
 	.ci/install-smoke
 
+# The engine tests on the newest releases that pyproject.toml allows, as a user without the pins gets them.
+test-latest:
+	$(NEED_PYTHON)
+	"$(PYTHON)" -m venv --clear $(LATEST)
+	$(LATEST)/bin/python -m pip install --quiet -e '.[peers]' hypothesis pytest
+	$(LATEST)/bin/pytest -m engine
+
 avx2: .venv/bin/python
 	envs/build-avx2.sh .venv/bin/python .venv-avx2
 
 .venv/bin/python:
-	@test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.13 with venv was found. Install one, or set PYTHON." >&2; exit 2; }
+	$(NEED_PYTHON)
 	"$(PYTHON)" -m venv .venv
 
 .venv/.base: $(PINS) | .venv/bin/python

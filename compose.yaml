@@ -7,7 +7,7 @@ services:
       dockerfile: docker/Dockerfile
       args:
         VECTOR_TA: ${BENCH_VECTOR_TA:-portable}
-        EXTRAS: ${BENCH_EXTRAS:-fused,talib}
+        EXTRAS: ${BENCH_EXTRAS:-talib}
     # The whole folder, because Docker would create a missing results/ as root.
     volumes: [".:/work"]
     # Root lasts only until docker/entrypoint has become the folder's owner, and can do nothing else.

@@ -30,7 +30,7 @@ COPY --from=compiled /opt/avx2 /opt/avx2
 FROM ${VECTOR_TA}
 ARG BASE
 ARG VECTOR_TA
-ARG EXTRAS=fused,talib
+ARG EXTRAS=talib
 COPY --from=wheel /wheel /wheel
 # A tag can be moved, so the image's name for itself ends in a digest of every installed Python package.
 RUN python3 -m venv /opt/finazsm \

@@ -7,4 +7,4 @@ dependencies:
   - pip
   - pip:  # paths are relative to this file
       - --constraint constraints.txt
-      - ..[fused,talib,slurm]
+      - ..[talib,slurm]
