@@ -22,7 +22,7 @@ from noise import neighbour
 
 from finazsm.campaign.compare import repeat
 from finazsm.plan.market import Market
-from finazsm.plan.model import TURN_S
+from finazsm.plan.rounds import TURN_S
 from finazsm.plan.settings import requested
 
 YARDSTICKS = Path(__file__).with_name("yardsticks.py").resolve()

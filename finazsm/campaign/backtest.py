@@ -2,7 +2,7 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +14,8 @@ from finazsm.judge.samples import round_of
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, load
 from finazsm.measure.checker import Checker, expected_output
-from finazsm.measure.pair import Sampler, machine
+from finazsm.measure.machine_lock import machine
+from finazsm.measure.round import Sampler
 from finazsm.plan.market import Market
 from finazsm.plan.work import Output
 from finazsm.reading.dates import iso
@@ -45,7 +46,7 @@ def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) 
     ):
         (case,), bars = plan.cases, load(data)
         adapter = case.subject
-        ((sample, taken),) = Sampler(plan, case, data).run(round_of(case, 0)[:1])
+        ((sample, taken),) = Sampler(plan, replace(case, timed=False), data).run(round_of(case, 0)[:1])
         if sample.error:
             return Backtest(None, False, f"{adapter} {sample.error}")
         fills, wanted = taken.output, expected_output(case.work, bars) if case.has_oracle else None
@@ -59,7 +60,7 @@ def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) 
     (checked,) = Checker(case, wanted, lambda: bars).check([("subject", taken)])
     if account := checked["divergence"]:
         return Backtest(text, False, f"{adapter} fails parity at {account}")
-    rule = f" under {taken.both_levels}, its rule for a bar that reaches both levels" * (
+    rule = f" under {taken.reply.both_levels}, its rule for a bar that reaches both levels" * (
         ", " in checked["execution_contract"]
     )
     return Backtest(text, True, f"{count:,} fills, the same as the oracle's{rule}.")

@@ -4,7 +4,7 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -13,22 +13,21 @@ from typing import Any
 from finazsm.campaign.process_lifetime import exit_on_sigterm
 from finazsm.engines import environment, registry
 from finazsm.errors import BadInput, say
-from finazsm.judge.outcome import Outcome, judge, unaccounted
+from finazsm.judge.outcome import Outcome, unaccounted
 from finazsm.judge.samples import Sample
 from finazsm.market.bars import load, save
 from finazsm.measure.checker import expected_output
-from finazsm.measure.pair import machine, measure_case, rounds
-from finazsm.plan import schedule
+from finazsm.measure.machine_lock import machine
+from finazsm.measure.runner import measure
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.costs import Estimate
 from finazsm.plan.market import Market
-from finazsm.plan.model import HOW, ROLES, Case, Code, Method, Plan
+from finazsm.plan.model import HOW, ROLES, Code, Method, Plan
 from finazsm.plan.rounds import (
     CLOSE,
-    FEWEST_TURNS,
-    MOST_TURNS,
-    TRIED_ALONE_ROUNDS,
+    FEWEST,
+    MOST,
     Rounds,
     against_turns,
     budget_s,
@@ -58,80 +57,63 @@ def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tup
         yield plan, data
 
 
-def _in_rounds(case: Case, sized: Rounds, seed: int) -> Case:
-    sequence = schedule.sequence(case.id, sized.warmup_rounds + sized.alone_rounds, sized.rounds, seed)
-    return replace(case, **vars(sized), sequence=sequence)
-
-
-def _seen(sample: Sample, round: list[Sample]) -> Estimate:
+def _seen(sample: Sample, round: Sequence[Sample]) -> Estimate:
     """Its start-up is all of its round but the timed runs."""
     startup, timed = sample.process_ns - sum(one.wall_ns or 0 for one in round), sample.wall_ns or 0
     return Estimate((startup + timed) / 1e9, startup / 1e9, min(sample.cpu_ns or timed, timed) / 1e9, 0)
 
 
-def _tried(
-    plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None
-) -> tuple[Case, float] | Outcome:
-    """The case as rounds that do not count show it should be measured, and its seconds; or their failure."""
-    (case,) = plan.cases
-    trial, seen = _in_rounds(case, Rounds(1, 0), plan.order_seed), {role: list[Estimate]() for role in ROLES}
-    hasty, waits = replace(plan, settings=replace(plan.settings, quiet_wait_s=0)), True
+def _trial(
+    plan: Plan, data: Path, expected: Output | None, method: str
+) -> tuple[list[Estimate], str] | Outcome:
+    """What rounds that do not count show: each side's cost, and the method to take. Or else their failure."""
+    case, seen, waits = Rounds(1, 0).of(plan.cases[0]), {role: list[Estimate]() for role in ROLES}, True
     for _ in range(MOST_TRIALS):
-        samples = measure_case(hasty, trial, data, expected)
-        if any(sample.failed for sample in samples):
-            return judge(plan, trial, samples)
-        for sample in samples:
-            seen[sample.role].append(_seen(sample, samples))
+        outcome = measure(plan.without_waiting(), case, data, expected)
+        if any(sample.failed for sample in outcome.rows):
+            return outcome
+        for sample in outcome.rows:
+            seen[sample.role].append(_seen(sample, outcome.rows))
         best = [min(seen[role], key=lambda one: one.timed_s) for role in ROLES]
         less, more = sorted(one.timed_s for one in best)
-        waits = waits and bool(unaccounted(samples))
+        waits = waits and bool(unaccounted(outcome.rows))
         chosen = Method.ALONE if waits or against_turns(case) else method_for(less, more)
         # One short run can be off by half, so a near miss gets another look.
         if chosen is Method.TURNS or method != "auto" or against_turns(case) or more > 2 * CLOSE * less:
             break
-    sized, seconds = rounds_of(case, best, chosen if method == "auto" else method, fixed), math.inf
-    if sized.method is Method.TURNS and not fixed:  # a host drifts, so the clock says how many fit
-        seconds = budget_s(best)
-        most_s = rounds_of(case, best, Method.TURNS, MOST_TURNS).estimate_s
-        sized = replace(sized, rounds=MOST_TURNS, estimate_s=max(min(most_s, seconds), sized.estimate_s))
-        sized = sized if waits else replace(sized, alone_rounds=TRIED_ALONE_ROUNDS)
-    return _in_rounds(case, sized, plan.order_seed), seconds
-
-
-def _until(
-    deadline: float, plan: Plan, case: Case, data: Path, expected: Output | None, advance: Callable[[], None]
-) -> Outcome:
-    """Its rounds, or those that end in time. No result has a say in when they stop."""
-    samples: list[Sample] = []
-    uncounted, began = len(case.sequence) - case.rounds, time.monotonic()
-    for done, round in enumerate(rounds(plan, case, data, expected), 1):
-        samples += round
-        advance()
-        now = time.monotonic()
-        if done - uncounted >= FEWEST_TURNS and now + (now - began) > deadline:
-            return judge(plan, replace(case, rounds=done - uncounted, sequence=case.sequence[:done]), samples)
-        began = now
-    return judge(plan, case, samples)
+    return best, chosen if method == "auto" else method
 
 
 def _measured(
     plan: Plan, data: Path, expected: Output | None, method: str, fixed: int | None, shown: bool
 ) -> Outcome:
-    (case,), seconds, began = plan.cases, math.inf, time.monotonic()
+    (case,), deadline = plan.cases, math.inf
+    sized = Rounds(case.rounds, case.estimate_s, method=Method(case.method), batch=case.batch)
     if not fixed or (method == "auto" and not against_turns(case)):
-        if isinstance(tried := _tried(plan, data, expected, method, fixed), Outcome):
+        began = time.monotonic()
+        if isinstance(tried := _trial(plan, data, expected, method), Outcome):
             return tried
-        case, seconds = tried
-    total = len(case.sequence)
-    case = replace(
-        case, sequence=schedule.sequence(case.id, total - case.rounds, case.rounds, plan.order_seed)
-    )
+        sized = rounds_of(case, *tried, fixed, most_turns=MOST)
+        if sized.method is Method.TURNS and not fixed:  # a host drifts, so the clock says how many fit
+            sized, deadline = replace(sized, rounds=MOST), began + budget_s(tried[0])
+    case, ends = sized.of(case, plan.order_seed, may_stop_early=True), [time.monotonic()]
     if shown:
         pair = " against ".join(registry.title(getattr(case, role)) for role in ROLES)
-        many = "up to " * math.isfinite(seconds) + count(total, "round")
+        many = "up to " * math.isfinite(deadline) + count(len(case.sequence), "round")
         say(f"{pair}: {many}, {HOW[Method(case.method)]}, about {duration(case.estimate_s)}")
-    with bar("Rounds", total, began + seconds) if shown else nullcontext(lambda: None) as advance:
-        return _until(began + seconds, plan, case, data, expected, advance)
+    with bar("Rounds", len(case.sequence), deadline) if shown else nullcontext(lambda: None) as advance:
+
+        def out_of_time(so_far: Outcome) -> bool:
+            """Whether two more rounds would end too late. No result has a say in it."""
+            advance()
+            ends.append(time.monotonic())
+            return (
+                so_far.case.rounds >= FEWEST
+                and so_far.case.is_balanced
+                and 2 * ends[-1] - ends[-3] > deadline
+            )
+
+        return measure(plan, case, data, expected, out_of_time)
 
 
 def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:

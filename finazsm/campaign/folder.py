@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from finazsm.campaign import upgrade
 from finazsm.campaign.log import Log, attempts
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
@@ -48,14 +49,14 @@ class Campaign:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan.from_json(self._plan_text())
+        return upgrade.plan(json.loads(self._plan_text()))
 
     def plan_of(self, case_id: str) -> Plan:
         """The plan with only that case and its slice. Building thousands more would delay every job."""
         raw = json.loads(self._plan_text())
         raw["cases"] = [case for case in raw["cases"] if case["id"] == case_id]
         raw["slices"] = {case["slice"]: raw["slices"][case["slice"]] for case in raw["cases"]}
-        return Plan.from_json(json.dumps(raw))
+        return upgrade.plan(raw)
 
     @cached_property
     def id(self) -> str:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from zipfile import BadZipFile
@@ -12,15 +13,17 @@ import numpy as np
 import pyarrow.json
 import pyarrow.parquet as pq
 
+from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.process_lifetime import end_with, exit_on_sigterm, relayed, to_the_user
 from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
-from finazsm.judge.outcome import judge
 from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.market.bars import Bars
 from finazsm.measure.checker import expected_output
-from finazsm.measure.pair import checked_bars, machine, measure_case
+from finazsm.measure.machine_lock import machine
+from finazsm.measure.round import checked_bars
+from finazsm.measure.runner import measure
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.work import Output
 
@@ -87,14 +90,13 @@ def case(campaign: Campaign, case_id: str) -> None:
         # A sample killed from outside is not yet the engine's fault, so it gets one more attempt.
         for attempt in (first, first + 1):
             campaign.log.append("started", case=case_id, attempt=attempt)
-            rows = measure_case(plan, planned, campaign.data_file(planned.slice), wanted, attempt)
-            if not rows[-1].killed:
+            outcome = measure(plan, planned, campaign.data_file(planned.slice), wanted, attempt=attempt)
+            if not (rows := outcome.rows)[-1].killed:
                 break
         if rows[-1].error:
             from finazsm.campaign.resume import check_loading
 
             check_loading(campaign, [rows[-1].adapter])
-        speedup = judge(plan, planned, rows).speedup
         # Logged before it appears: a crash between the two costs a repeat, and never hides a result.
         with atomic(file) as aside:
             pq.write_table(as_table(rows), aside, **SMALL_FILE)
@@ -102,12 +104,12 @@ def case(campaign: Campaign, case_id: str) -> None:
                 "case": case_id,
                 "attempt": attempt,
                 "digest": file_digest(aside),
-                "speedup": speedup.recorded(plan.method_version),
+                "speedup": upgrade.recorded(outcome.speedup, plan),
             }
             campaign.log.append("finished", **fields)
 
 
-def as_table(rows: list[Sample]) -> pyarrow.Table:
+def as_table(rows: Sequence[Sample]) -> pyarrow.Table:
     """By way of JSON, because Table.from_pylist imports pandas, which would double a case's overhead."""
     lines = io.BytesIO("\n".join(json.dumps(vars(row)) for row in rows).encode())
     return pyarrow.json.read_json(lines, parse_options=pyarrow.json.ParseOptions(explicit_schema=SCHEMA))

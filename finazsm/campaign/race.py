@@ -1,6 +1,5 @@
 """One strategy on every engine: a first run of each, then a campaign whose rounds are sized from it."""
 
-import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -16,27 +15,24 @@ from finazsm.engines import environment, registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import file_digest
-from finazsm.judge.outcome import Outcome, judge
-from finazsm.judge.stats import FEWEST_ROUNDS
+from finazsm.judge.outcome import Outcome
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, save
 from finazsm.measure.checker import expected_output
-from finazsm.measure.pair import machine, measure_case
+from finazsm.measure.machine_lock import machine
 from finazsm.measure.process import usable_cpus
+from finazsm.measure.runner import measure
 from finazsm.plan import schedule
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry, plan_name
-from finazsm.plan.costs import CASE_S
 from finazsm.plan.market import Market
 from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
-from finazsm.plan.rounds import AT_ONCE, SLOW_START_S
+from finazsm.plan.rounds import AT_ONCE, rounds_of_race
 from finazsm.plan.settings import settings
 from finazsm.plan.work import Output
 from finazsm.words import count
 
 REFERENCE = "FUSED"
-ENGINE_S = 4.0  # what an engine's rounds may take, if the fewest that give an interval fit in it
-MOST_ROUNDS = 20
 SYNTHETIC_BARS = 10_000
 
 
@@ -119,20 +115,10 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
     return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), part, bars
 
 
-def sized(case: Case, round_s: float, time_limit_s: float, startup_s: float = 0) -> Case:
-    rounds = min(MOST_ROUNDS, max(FEWEST_ROUNDS, int(ENGINE_S / round_s)))
-    rounds = max(1, min(rounds, int(time_limit_s / round_s)))
-    batch = AT_ONCE if startup_s > SLOW_START_S else 1
-    seconds = CASE_S + rounds * (round_s - startup_s) + math.ceil(rounds / batch) * startup_s
-    sequence = schedule.sequence(case.id, 0, rounds)
-    return replace(case, rounds=rounds, batch=batch, sequence=sequence, estimate_s=round(seconds, 2))
-
-
 def _first_run(plan: Plan, data: Path, expected: Output, case: Case) -> tuple[Outcome, float]:
     """The engine by itself, checked; and the seconds that it took."""
     began, single = time.monotonic(), replace(case, samples={"reference": 0})
-    hasty = replace(plan, settings=replace(plan.settings, quiet_wait_s=0))
-    outcome = judge(hasty, single, measure_case(hasty, single, data, expected))
+    outcome = measure(plan.without_waiting(), single, data, expected)
     failed, wrong = any(row.error for row in outcome.rows), any(row.divergence for row in outcome.rows)
     result = "failed" if failed else "OTHER fills" if wrong else "same fills as the oracle"
     say(f"  {registry.title(case.subject)}: {result}")
@@ -154,7 +140,9 @@ def _tried(plan: Plan, bars: Bars) -> Plan:
             if failed and took_s >= limit_s:
                 too_slow[case.subject] = f"{outcome.speedup.reason}. Raise it with --time-limit."
             roomy = at_once > 1 and at_once * case.estimate_bytes < plan.settings.mem_limit_bytes
-            cases.append(sized(case, took_s, limit_s, roomy * (outcome.rows[0].startup_ns or 0) / 1e9))
+            cases.append(
+                rounds_of_race(took_s, limit_s, roomy * (outcome.rows[0].startup_ns or 0) / 1e9).of(case)
+            )
     return _without(replace(plan, cases=cases), too_slow, Code.TIME_LIMIT)
 
 

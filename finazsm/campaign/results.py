@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import attempts, elapsed_ns
 from finazsm.files import atomic, write_text
@@ -20,11 +21,7 @@ from finazsm.report.results import Results
 
 
 def read_table(path: Path) -> pa.Table:
-    """With today's columns. Those that the release which wrote it did not have are null."""
-    table = pq.ParquetFile(path).read(use_threads=False)
-    held = set(table.column_names)
-    columns = [table[one.name] if one.name in held else pa.nulls(len(table), one.type) for one in SCHEMA]
-    return pa.table(columns, schema=SCHEMA)
+    return upgrade.table(pq.ParquetFile(path).read(use_threads=False))
 
 
 def joined(campaign: Campaign) -> pa.Table:
@@ -38,7 +35,7 @@ def read_results(campaign: Campaign, samples: pa.Table | None = None) -> Results
     """Judge the given samples, or else those of the case files."""
     rows: dict[str, list[Sample]] = defaultdict(list)
     for row in (joined(campaign) if samples is None else samples).to_pylist():
-        rows[row["case_id"]].append(Sample(**row))
+        rows[row["case_id"]].append(upgrade.sample(row))
     plan, events = campaign.plan, campaign.log.events()
     return Results(
         id=campaign.id,
@@ -64,9 +61,7 @@ def summary(results: Results) -> dict[str, Any]:
         "hosts": results.distinct("host_fingerprint"),
         "data_hash": results.plan.data_hash,
         "declarations": [asdict(declaration) for declaration in results.plan.declarations],
-        "speedups": [
-            o.speedup.recorded(results.plan.method_version) for o in results.outcomes if o.case.timed
-        ],
+        "speedups": [upgrade.recorded(o.speedup, results.plan) for o in results.outcomes if o.case.timed],
         "parity": [
             {
                 "case_id": o.case.id,

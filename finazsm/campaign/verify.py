@@ -7,12 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.results import read_results, read_table, summary
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.judge import gates, quiet
-from finazsm.judge.outcome import Outcome, method_of
+from finazsm.judge.outcome import Outcome
 from finazsm.judge.samples import SCHEMA, slot
 from finazsm.judge.samples import schedule as slots
 from finazsm.plan import schedule
@@ -70,7 +71,9 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
         whole = sum(one.round // case.batch < ran[-1].round // case.batch for one in planned)
         follows = ran[:whole] == planned[:whole] and set(ran[whole:]) <= set(planned[whole:])
     else:
-        ended_early = any(row.failed for row in rows) or method_of(case, rows) != case.method
+        ended_early = any(row.failed for row in rows) or (
+            case.alone_rounds and outcome.speedup.method != case.method
+        )
         follows = ran == (planned[: len(ran)] if ended_early else planned)
     if not follows or any(row.adapter != getattr(case, row.role) for row in rows):
         yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
@@ -79,7 +82,7 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
     latest = _latest(results, outcome)
     if rows[0].attempt != latest.number:
         yield f"it is attempt {rows[0].attempt}, put back after attempt {latest.number} had finished"
-    elif latest.speedup != _as_worded(results, outcome).speedup.recorded(plan.method_version):
+    elif latest.speedup != upgrade.recorded(_as_worded(results, outcome).speedup, plan):
         yield "its samples do not give the result that was logged"
     if outcome.gates_passed:
         asked = {

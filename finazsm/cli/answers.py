@@ -1,7 +1,6 @@
 """Results as sentences for a terminal."""
 
 from collections.abc import Callable, Iterator
-from statistics import median
 from typing import Any
 
 from finazsm.campaign.calibrate import POWER, Calibration
@@ -9,9 +8,10 @@ from finazsm.cli.terminal import paragraphs, table
 from finazsm.engines.caveats import asides
 from finazsm.engines.protocol import STAGES
 from finazsm.engines.registry import title
-from finazsm.judge.outcome import Outcome, Speedup, column, proof, unaccounted
-from finazsm.plan.model import HOW, ROLES, Method
+from finazsm.judge.outcome import Outcome, Speedup, proof, unaccounted, unsteady
+from finazsm.plan.model import HOW, ROLES, Method, Thresholds
 from finazsm.plan.wording import about, facets
+from finazsm.report.phrases import with_start_up
 from finazsm.words import interval, is_close, nanoseconds, percent, percent_interval, ratio, size
 
 
@@ -29,18 +29,13 @@ def figure(speedup: Speedup) -> str:
     return text + {True: ", contaminated", None: ", quiet unknown", False: ""}[speedup.contaminated]
 
 
-def _steady_ns(outcome: Outcome, role: str) -> float | None:
-    times = column([row for row in outcome.rows if row.in_turns], role, "cpu_ns")
-    return median(times) if outcome.speedup.steady_state and times else None
-
-
 def sides(outcome: Outcome) -> dict[str, dict[str, Any]]:
     """By role, the medians of its first runs, and its steady-state time if there is one."""
     return {
         role: {
             "adapter": getattr(outcome.case, role),
             "median_ns": outcome.median(role),
-            "steady_state_ns": _steady_ns(outcome, role),
+            "steady_state_ns": outcome.repeat_ns(role),
             "stages_ns": {stage: outcome.median(role, f"{stage}_ns") for stage in STAGES},
             **{
                 name: outcome.median(role, name)
@@ -62,7 +57,8 @@ def _verdict(outcome: Outcome) -> list[str]:
         change = f"{percent(*bounds)} ({percent_interval(found.low, found.high)})"
         told = f"Against {reference}, the time of {subject} was {change}"
     doubt = ": no clear difference" * (found.verdict == "unresolved")
-    return [proof(outcome), f"{told}{' in repeated runs' * found.steady_state}{doubt}."]
+    said = proof(outcome), f"{told}{' in repeated runs' * found.steady_state}{doubt}."
+    return [*said, *filter(None, [with_start_up(outcome, [subject, reference])])]
 
 
 def comparison(outcome: Outcome, synthetic: bool) -> str:
@@ -74,7 +70,11 @@ def comparison(outcome: Outcome, synthetic: bool) -> str:
         *([f"The machine was {outcome.contamination}."] * (outcome.contamination.contaminated is not False)),
     ]
     columns: dict[str, tuple[str, Callable[[float], str]]]
-    columns = {"First run": ("median_ns", nanoseconds), "Repeated": ("steady_state_ns", nanoseconds)}
+    columns = {
+        "Start-up": ("startup_ns", nanoseconds),
+        "First run": ("median_ns", nanoseconds),
+        "Repeated": ("steady_state_ns", nanoseconds),
+    }
     columns |= {"Peak memory": ("rss_peak_bytes", size)}
     shown = {heading: one for heading, one in columns.items() if all(side[one[0]] for side in found.values())}
     rows = [
@@ -91,11 +91,16 @@ def notes(outcome: Outcome) -> Iterator[str]:
     for adapter in dict.fromkeys(row.adapter for row in outcome.rows if row.printed_bytes):
         yield f"{adapter} printed while it ran. That was captured, and is part of its time."
     if speedup.method != case.method:
-        who = " and ".join(dict.fromkeys(getattr(case, role) for role in unaccounted(outcome.rows)))
+        waiting = unaccounted(outcome.rows)
+        who = " and ".join(
+            dict.fromkeys(getattr(case, role) for role in waiting or unsteady(outcome.rows, Thresholds()))
+        )
         yield (
             f"CPU time does not account for the time of {who}: it sleeps, reads a disk, or works in other "
-            "threads or processes. So the figure is from the rounds alone; --method alone takes more."
-        )
+            "threads or processes."
+            if waiting
+            else f"{who} repeats many times faster than it first runs, so its repeats must skip some work."
+        ) + " So the figure is that of the first runs, one side after the other."
     if speedup.reason == str(outcome.contamination):
         yield "stop whatever else is running, or pass --on-noise warn to publish it with a mark."
 

@@ -53,6 +53,7 @@ def regress(
     from finazsm.plan.settings import requested, seconds
     from finazsm.regression import summary, trees, workloads
     from finazsm.regression.check import Checker
+    from finazsm.regression.costs import Limits
 
     if not 0.5 <= fail_above < math.inf:
         raise BadInput(
@@ -76,7 +77,13 @@ def regress(
         trees.prepared(adapter, base, build) as both,
         workloads.planned(spec, both, market, asked, method) as (frozen, folder),
     ):
-        check = Checker(both, frozen, folder, fail_above, method == "auto").check(budget_s)
+        check = Checker(
+            both,
+            frozen,
+            folder,
+            Limits(fail_above, max(fail_above, 1.3), max(fail_above, 1.25), 1.15),
+            method == "auto",
+        ).check(budget_s)
     parts = [table(one[0], one[1:]) if isinstance(one, list) else one for one in summary.blocks(check)]
     (say if as_json else print)(
         "\n\n".join([*parts, paragraphs([f"{check.decision}: {summary.sentence(check)}"])])

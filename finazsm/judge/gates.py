@@ -11,25 +11,20 @@ PASS, FAIL = "PASS", "FAIL"
 @dataclass(frozen=True)
 class Gate:
     name: str
-    proves: str
-    otherwise: str  # in a few words
+    otherwise: str  # what its failure means, in a few words
     must_be: str | None = None  # otherwise any value, so long as every sample has the same
 
 
 GATES = (
-    Gate("parity", "every output was the expected one", "other results", must_be=PASS),
-    Gate("data_hash", "both sides loaded the same bars", "other bars"),
-    Gate("formula_version", "both follow the same version of the trading rules", "other trading rules"),
-    Gate("candidates_hash", "both were given the same candidates", "other settings"),
-    Gate("execution_contract", "both fill at the same moment", "another rule for fills"),
-    Gate("capital_policy", "both trade the same size, for the same fee", "other sizes or fees"),
-    Gate("cache_mode", "the same work was prepared, and the same timed", "other work timed"),
-    Gate("output_mode", "both produced the same kind of output", "another kind of output"),
-    Gate(
-        "host_fingerprint",
-        "both ran on one machine, under one version of Python",
-        "another machine or Python",
-    ),
+    Gate("parity", "other results", must_be=PASS),
+    Gate("data_hash", "other bars"),
+    Gate("formula_version", "other trading rules"),
+    Gate("candidates_hash", "other settings"),
+    Gate("execution_contract", "another rule for fills"),
+    Gate("capital_policy", "other sizes or fees"),
+    Gate("cache_mode", "other work timed"),
+    Gate("output_mode", "another kind of output"),
+    Gate("host_fingerprint", "another machine or Python"),
 )
 
 
@@ -38,6 +33,9 @@ class Finding:
     gate: Gate
     passed: bool
     values: list[str | None]  # the distinct ones; None where a sample had none
+
+    def __str__(self) -> str:
+        return f"{self.gate.name}: {' against '.join(value or 'missing' for value in self.values)}"
 
 
 def apply(rows: Sequence[Sample]) -> list[Finding]:

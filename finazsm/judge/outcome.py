@@ -3,14 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from statistics import median
-from typing import Any
 
 from finazsm.judge import gates, stats
 from finazsm.judge.quiet import Contamination, contamination
 from finazsm.judge.samples import Sample
-from finazsm.plan.model import ROLES, Case, Method, Plan
+from finazsm.plan.model import ROLES, Case, Method, Plan, Thresholds
 from finazsm.plan.schedule import checked_candidates
 from finazsm.plan.work import OnStrategy, Sweep
 from finazsm.words import count
@@ -35,13 +34,8 @@ class Speedup:
     high: float | None = None
     coverage: float | None = None
     verdict: str | None = None
-    method: str = field(default=Method.ALONE.value, metadata={"since": 2})
-    steady_state: bool = field(default=False, metadata={"since": 2})  # of repeated runs, and not of a first
-
-    def recorded(self, method_version: int) -> dict[str, Any]:
-        """The fields that a campaign of that method has."""
-        known = (one.name for one in fields(self) if one.metadata.get("since", 1) <= method_version)
-        return {name: getattr(self, name) for name in known}
+    method: str = Method.ALONE.value
+    steady_state: bool = False  # of repeated runs, and not of a first
 
 
 @dataclass(frozen=True)
@@ -65,14 +59,21 @@ class Outcome:
 
     def paired(self, name: str) -> stats.Interval:
         """The subject's share of some column in the rounds alone. Only for a published case."""
-        return stats.interval(
-            [a / b for a, b in zip(*(self.column(role, name) for role in ROLES), strict=True)]
-        )
+        return stats.interval(_ratios(_alone(self.rows), name))
+
+    def repeat_ns(self, role: str) -> float | None:
+        """A side's steady-state time, if the ratio is of those."""
+        return median(column(self.rows, role, "repeat_ns")) if self.speedup.steady_state else None
+
+    @property
+    def ratios(self) -> list[float]:
+        """Each round's, by the method that holds. Only for a published case."""
+        return _ratios(*_counted(self.speedup.method, self.rows))
 
     @property
     def ratio(self) -> stats.Interval:
         """The published figure."""
-        return stats.interval(ratios(self.case, self.rows))
+        return stats.interval(self.ratios)
 
     @property
     def gates_passed(self) -> bool:
@@ -93,7 +94,7 @@ def column(rows: Sequence[Sample], role: str, name: str) -> list[float]:
 
 
 def unaccounted(rows: Sequence[Sample]) -> list[str]:
-    """The roles whose CPU time does not account for their wall time when they run alone."""
+    """The roles whose CPU time does not account for the wall time of their first runs."""
     shares = {
         role: [
             r.elsewhere_ns / r.wall_ns
@@ -105,22 +106,26 @@ def unaccounted(rows: Sequence[Sample]) -> list[str]:
     return [role for role, own in shares.items() if own and median(own) > MOST_ELSEWHERE]
 
 
-def method_of(case: Case, rows: Sequence[Sample]) -> Method:
-    """A case in turns falls back on its rounds alone where CPU time would miss part of a side's time."""
-    return Method.TURNS if case.method == Method.TURNS and not unaccounted(rows) else Method.ALONE
+def unsteady(rows: Sequence[Sample], limits: Thresholds) -> list[str]:
+    """The roles whose repeats are so much faster than their first runs that they must skip some work."""
+    times = {role: (column(_alone(rows), role, "cpu_ns"), column(rows, role, "repeat_ns")) for role in ROLES}
+    return [
+        role
+        for role, (first, repeats) in times.items()
+        if first and repeats and limits.repeat_gain
+        if median(first) > limits.repeat_gain * median(repeats) + limits.first_run_floor_ns
+    ]
 
 
-def _counted(case: Case, rows: Sequence[Sample]) -> tuple[list[Sample], str]:
+def _counted(method: str, rows: Sequence[Sample]) -> tuple[list[Sample], str]:
     """The samples that the ratio is taken from, and their column."""
-    if method_of(case, rows) is Method.TURNS:
-        return [row for row in rows if row.in_turns], "cpu_ns"
+    if method == Method.TURNS:
+        return [row for row in rows if row.in_turns], "repeat_ns"
     return _alone(rows), "wall_ns"
 
 
-def ratios(case: Case, rows: Sequence[Sample]) -> list[float]:
-    """Each round's, by the method that holds."""
-    counted, name = _counted(case, rows)
-    return [a / b for a, b in zip(*(column(counted, role, name) for role in ROLES), strict=True)]
+def _ratios(rows: Sequence[Sample], name: str) -> list[float]:
+    return [a / b for a, b in zip(*(column(rows, role, name) for role in ROLES), strict=True)]
 
 
 def changed(rows: Iterable[Sample]) -> list[str]:
@@ -133,25 +138,29 @@ def changed(rows: Iterable[Sample]) -> list[str]:
 
 
 def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
-    findings, (counted, name) = gates.apply(rows), _counted(case, rows)
+    # A case in turns falls back on its first runs where its repeats would mislead.
+    method = Method.ALONE if unaccounted(rows) or unsteady(rows, plan.thresholds) else Method(case.method)
+    findings, (counted, name) = gates.apply(rows), _counted(method, rows)
     noise = contamination(counted, plan.thresholds, case.cores)
     failures = (f"{_where(row)}: {row.divergence}" for row in rows if row.divergence)
     tracebacks = (f"{_where(row)} {row.error}" for row in rows if row.error and "\n" in row.error)
     divergence = next(failures, None) or next(tracebacks, None)
     failed = [finding.gate.name for finding in findings if not finding.passed]
     reason = (
-        _unequal(rows, findings, divergence) or (None if case.timed else NO_RATIO) or _incomplete(case, rows)
+        _unequal(rows, findings, divergence)
+        or (None if case.timed else NO_RATIO)
+        or _incomplete(case, rows, method)
     )
-    if reason is None and plan.method_version >= 2 and all(row.fills == 0 for row in rows):
+    if reason is None and plan.thresholds.needs_fills and all(row.fills == 0 for row in rows):
         reason = NO_FILLS
     if reason is None and noise.contaminated and plan.settings.quiet == "enforce":
         reason = str(noise)
     speedup = Speedup(case.id, case.subject, case.reference, False, failed, reason, noise.contaminated)
-    steady = any((row.repeats or 1) > 1 for row in counted)
-    speedup = replace(speedup, method=method_of(case, rows).value, steady_state=steady)
+    steady = any(row.in_turns and row.repeats for row in counted)
+    speedup = replace(speedup, method=method.value, steady_state=steady)
     if reason is None:
         subject, reference = (median(column(counted, role, name)) for role in ROLES)
-        ratio = stats.interval(ratios(case, rows))
+        ratio = stats.interval(_ratios(counted, name))
         speedup = replace(
             speedup,
             published=True,
@@ -202,13 +211,13 @@ def _unequal(rows: Sequence[Sample], findings: list[gates.Finding], divergence: 
             digests = {role: {row.output_digest for row in rows if row.role == role} for role in wrong}
             fickle = " Its answer varies between rounds." if any(len(d) > 1 for d in digests.values()) else ""
             return f"parity: {divergence.splitlines()[0].rstrip('.')}.{fickle}"
-        return f"{finding.gate.name}: {' against '.join(value or 'missing' for value in finding.values)}"
+        return str(finding)
     return None
 
 
-def _incomplete(case: Case, rows: Sequence[Sample]) -> str | None:
-    counted, name = _counted(case, rows)
-    planned = case.rounds if method_of(case, rows) == case.method else case.alone_rounds
+def _incomplete(case: Case, rows: Sequence[Sample], method: Method) -> str | None:
+    counted, name = _counted(method, rows)
+    planned = case.rounds if method == case.method else case.alone_rounds or case.rounds
     for role in ROLES:
         if len(times := column(counted, role, name)) != planned or min(times) <= 0:
             return f"the {role} has {sum(t > 0 for t in times)} of its {planned} measured times"

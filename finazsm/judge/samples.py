@@ -1,4 +1,4 @@
-"""A sample, which is one process that was measured; and the table of them."""
+"""A sample, which is one timing: a process's first run, or the mean of its repeats. And the table of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -23,17 +23,20 @@ class Sample:
     warmup: bool
     order_seed: int | None = None
     position_in_pair: int
-    method: str | None = None
+    method: str = Method.ALONE.value
     repeats: int | None = None  # in turns, the runs of which the times are the mean
     started_at_ns: int | None = None
     process_ns: int
 
     wall_ns: int | None = None
+    repeat_ns: int | None = None  # in turns, the time that the ratio is taken of
     startup_ns: int | None = None
+    startup_wait_ns: int | None = None  # the part of that spent waiting for a core
     container_startup_ns: int | None = None
     cpu_ns: int | None = None
     elsewhere_ns: int | None = None  # waiting, and other threads' and processes' CPU
     prepare_ns: int | None = None
+    prepare_wait_ns: int | None = None  # likewise
     pool_startup_ns: int | None = None
     load_ns: int | None = None
     convert_ns: int | None = None
@@ -105,10 +108,13 @@ class Slot(NamedTuple):
 
 
 def round_of(case: Case, number: int) -> list[Slot]:
-    warmup = number < case.warmup_rounds
-    method = Method.ALONE if number < case.warmup_rounds + case.alone_rounds else Method(case.method)
+    """The first runs' slots, and in turns then those of the same processes' repeats."""
+    methods = dict.fromkeys([Method.ALONE, Method(case.method)])
+    if case.alone_rounds:  # each round then has only the one kind of sample
+        methods = {list(methods)[number >= case.warmup_rounds + case.alone_rounds]: None}
     return [
-        Slot(number, warmup, method.value, position, role)
+        Slot(number, number < case.warmup_rounds, method.value, position, role)
+        for method in methods
         for position, role in enumerate(ORDERS[case.sequence[number]])
         for _ in range(case.samples.get(role, 1))
     ]
@@ -119,6 +125,4 @@ def schedule(case: Case) -> Iterator[Slot]:
 
 
 def slot(sample: Sample) -> Slot:
-    return Slot(
-        sample.round, sample.warmup, sample.method or Method.ALONE.value, sample.position_in_pair, sample.role
-    )
+    return Slot(sample.round, sample.warmup, sample.method, sample.position_in_pair, sample.role)

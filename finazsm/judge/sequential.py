@@ -30,16 +30,16 @@ class Decision(StrEnum):
 
 
 @cache
-def ranks(workloads: int = 1) -> tuple[int, ...]:
+def ranks(tests: int = 1) -> tuple[int, ...]:
     """By the number of rounds, the rank from either end that bounds the median; 0 while none does.
 
-    Workloads share the error equally, so that it holds for all of them together.
+    So many tests share the error equally, so that it holds for all of them together.
     """
     found, spent = [0], 0.0
     walks = np.ones(1)  # the chance of so many ratios below the median, with no miss so far
     for count in range(1, MOST_ROUNDS + 1):
         walks, rank = np.convolve(walks, [0.5, 0.5]), found[-1]
-        while spent + walks[rank] <= ERROR / workloads * (1 - 2 / count):
+        while spent + walks[rank] <= ERROR / tests * (1 - 2 / count):
             spent += walks[rank]
             walks[rank] = 0
             rank += 1
@@ -47,16 +47,19 @@ def ranks(workloads: int = 1) -> tuple[int, ...]:
     return tuple(found)
 
 
-def fewest_rounds(workloads: int = 1) -> int:
-    return ranks(workloads).index(1)
+def fewest_rounds(tests: int = 1) -> int:
+    return ranks(tests).index(1)
 
 
-def interval(ratios: Sequence[float], workloads: int = 1) -> Interval:
-    """Its coverage is the chance that the intervals of every round and workload all hold their medians."""
-    ordered, rank = sorted(ratios), ranks(workloads)[len(ratios)]
-    if not rank:
-        return Interval(median(ordered))
-    return Interval(median(ordered), ordered[rank - 1], ordered[-rank], COVERAGE)
+def interval(ratios: Sequence[float], workloads: int = 1, costs: int = 1) -> Interval:
+    """Bounds that hold after every round, where each of so many workloads has so many costs to judge.
+
+    Any one cost can raise a false alarm, so the costs share the lower bound's error. A pass needs all of
+    them, so they need not share the upper's.
+    """
+    ordered, (low, high) = sorted(ratios), (ranks(n)[len(ratios)] for n in (workloads * costs, workloads))
+    bounds = ordered[low - 1] if low else None, ordered[-high] if high else None
+    return Interval(median(ordered), *bounds, COVERAGE if high else None)
 
 
 def decide(found: Interval, threshold: float) -> Decision:

@@ -1,8 +1,8 @@
-"""Order statistics. Nothing here assumes a distribution, and no sample is dropped."""
+"""The statistics of a case's rounds. The intervals assume no distribution, and no sample is dropped."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
+from math import atan2, comb, cos, pi, sin
 from statistics import median
 
 import numpy as np
@@ -49,17 +49,22 @@ def spread(values: Sequence[float]) -> Spread:
 def survives(ratios: Sequence[float], tries: int) -> bool:
     """Whether ratios lie too far to one side of 1 for chance, even as the luckiest of so many tries.
 
-    Between equal sides a round's ratio is as likely as its inverse, so Wilcoxon's signed-rank test is exact.
-    Bonferroni's rule shares the error among the tries.
+    It is Student's test of their logarithms, and Bonferroni's rule shares the error among the tries.
+    A test of ranks would assume less, but among hundreds of tries no dozen rounds could pass it.
     """
-    logs = sorted(np.log(ratios), key=abs)
-    sums = [sum(rank for rank, log in enumerate(logs, 1) if log * side >= 0) for side in (1, -1)]
-    chances = np.zeros(min(sums) + 1)  # of each sum of ranks up to the smaller one
-    chances[0] = 1
-    for rank in range(1, len(logs) + 1):
-        chances[rank:] += chances[:-rank].copy()
-        chances /= 2
-    return tries == 1 or bool(2 * chances.sum() * tries <= 1 - COVERAGE)
+    logs = np.log(ratios)
+    angle = atan2(abs(logs.mean()), logs.std())  # that of t over the root of its degrees of freedom
+    return tries == 1 or _beyond(angle, len(logs) - 1) * tries <= 1 - COVERAGE
+
+
+def _beyond(angle: float, freedom: int) -> float:
+    """The chance that |t| exceeds √freedom × tan(angle): Abramowitz and Stegun, 26.7.3 and 26.7.4."""
+    odd, total = freedom % 2, 0.0
+    term = sin(angle) * cos(angle) ** odd
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
+    return 1 - (2 / pi * (angle + total) if odd else total)
 
 
 def interval(values: Sequence[float]) -> Interval:

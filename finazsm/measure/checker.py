@@ -1,4 +1,4 @@
-"""Holding a round's outputs to the oracle's and, where that settles less than all, to the reference's."""
+"""Holding the first runs' outputs to the oracle's and, where that settles too little, to each other."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.judge import gates, parity
 from finazsm.market.bars import Bars
-from finazsm.measure.process import Taken
+from finazsm.measure.child import SampleResult
 from finazsm.plan.model import Case
 from finazsm.plan.work import Backtest, OnStrategy, Output, Search, Work
 from finazsm.plan.work.shapes import fill_count, output_digest
@@ -19,12 +19,6 @@ from finazsm.trading.contract import FILL_COLUMNS, BothLevels
 OTHER = "other_rule_"  # before a column's name: the output under the other rule for both levels
 BOTH_BARS = "both_levels_bars"
 NEAR_TIE = "a near-tie, which floats cannot settle"
-REMEMBERED = "it gave the same fills on bars with other prices, so it remembers its answer"
-KEPT_SIGNALS = (
-    "run again on the same dates with the prices played backwards, the two sides gave different outputs, "
-    "or one failed. One of them may keep signals between runs: turn such a cache off while it is measured, "
-    "or time first runs with --method alone"
-)
 
 
 def has_both_levels(work: Work) -> bool:
@@ -63,52 +57,52 @@ class Checker:
         }
         self.expected = expected
         self.needs_reference = not expected or "candidate" in expected
-        self.reference: Taken | None = None
+        self.reference: SampleResult | None = None
         self.seen: dict[tuple[str, str], str | None] = {}
 
-    def check(self, round: Sequence[tuple[str, Taken]]) -> list[dict[str, Any]]:
+    def check(self, round: Sequence[tuple[str, SampleResult]]) -> list[dict[str, Any]]:
         """For each role's sample, the columns that say whether its output is right."""
-        reference = next((taken for role, taken in round if role == "reference"), None)
+        reference = next((result for role, result in round if role == "reference"), None)
         self.reference = self.reference or reference
-        digests = [output_digest(taken.output) for _, taken in round]
+        digests = [output_digest(result.output) for _, result in round]
         # A sweep's oracle runs only some candidates, so the others may show that the rule matters.
         split = (
             self.needs_reference
-            and self.rules_differ([taken for _, taken in round])
+            and self.rules_differ([result for _, result in round])
             and len(set(digests)) > 1
         )
         found = []
-        for (_, taken), digest in zip(round, digests, strict=True):
-            if (key := (digest, taken.both_levels)) not in self.seen:
-                self.seen[key] = self._divergence(taken)
-            divergence = self.seen[key] or _repeats_divergence(taken, digest, reference)
-            rule = f", {taken.both_levels}" if self.other or split else ""
+        for (_, result), digest in zip(round, digests, strict=True):
+            if (key := (digest, result.reply.both_levels)) not in self.seen:
+                self.seen[key] = self._divergence(result)
+            divergence = self.seen[key]
+            rule = f", {result.reply.both_levels}" if self.other or split else ""
             found.append(
                 {
                     "output_digest": digest,
-                    "fills": fill_count(taken.output),
-                    "profit": self._profit(taken.output),
+                    "fills": fill_count(result.output),
+                    "profit": self._profit(result.output),
                     BOTH_BARS: self.both_bars,
                     "divergence": divergence,
                     "parity": gates.FAIL if divergence else gates.PASS,
-                    "execution_contract": taken.columns["execution_contract"] + rule,
+                    "execution_contract": result.reply.columns["execution_contract"] + rule,
                 }
             )
         return found
 
-    def rules_differ(self, round: Sequence[Taken]) -> bool:
-        return has_both_levels(self.work) and len({taken.both_levels for taken in round}) > 1
+    def rules_differ(self, round: Sequence[SampleResult]) -> bool:
+        return has_both_levels(self.work) and len({result.reply.both_levels for result in round}) > 1
 
-    def _divergence(self, taken: Taken) -> str | None:
+    def _divergence(self, result: SampleResult) -> str | None:
         work = self.work
         if self.expected:
-            own_rule = not self.other or taken.both_levels == work.strategy.defined.both_levels  # type: ignore[union-attr]
+            own_rule = not self.other or result.reply.both_levels == work.strategy.defined.both_levels  # type: ignore[union-attr]
             wanted = self.expected if own_rule else self.other
-            if account := parity.divergence(work, taken.output, wanted, self.bars, "the oracle"):
+            if account := parity.divergence(work, result.output, wanted, self.bars, "the oracle"):
                 first, newline, rest = account.partition("\n")
-                return first + self._near_tie(taken.output, wanted) + newline + rest
-        if self.needs_reference and self.reference and not self.rules_differ([taken, self.reference]):
-            return parity.divergence(work, taken.output, self.reference.output, self.bars, "the reference")
+                return first + self._near_tie(result.output, wanted) + newline + rest
+        if self.needs_reference and self.reference and not self.rules_differ([result, self.reference]):
+            return parity.divergence(work, result.output, self.reference.output, self.bars, "the reference")
         return None
 
     def _near_tie(self, got: Output, wanted: Output) -> str:
@@ -130,18 +124,3 @@ class Checker:
         if not isinstance(self.work, Backtest) or self.work.split:
             return None
         return max(-ledger.MOST, min(ledger.summarise(output, self.bars().last_close)[2], ledger.MOST))
-
-
-def _repeats_divergence(taken: Taken, first: str, reference: Taken | None) -> str | None:
-    """The oracle is too slow for every repeat, so each is held to the reference's on the same bars."""
-    digests = taken.repeat_digests
-    if len(taken.output.get("price", ())) and len({first, *digests}) <= len(digests):
-        return REMEMBERED
-    for number, digest in enumerate(digests):
-        if digest == "wrong":
-            return f"repeat {number}, on raised bars, does not follow from its first run"
-        if reference and digest != reference.repeat_digests[number]:
-            return f"repeat {number}, on raised bars, gave another output than the reference's"
-    if reference and taken.backwards and reference.backwards not in (None, taken.backwards):
-        return KEPT_SIGNALS
-    return None

@@ -2,18 +2,47 @@
 
 import resource
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from time import perf_counter_ns, process_time_ns, thread_time_ns
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from finazsm.engines.protocol import STAGES, Adapter
 from finazsm.measure import host
 
 T = TypeVar("T")
 APART_NS = 20_000  # the process's clock and the thread's are read one after the other
-Times = dict[str, Any]  # a sample's columns of time, and `read_bytes`
 
 
-def took(call: Callable[[], Any]) -> int:
+@dataclass(frozen=True)
+class Times:
+    wall_ns: int
+    cpu_ns: int  # of every thread, and of the children that ended
+    asleep_ns: int  # neither running nor waiting for a core
+    elsewhere_ns: int  # asleep, or in other threads and processes
+    runqueue_wait_ns: int | None
+    read_bytes: int | None
+    stages: dict[str, int]
+
+    def columns(self) -> dict[str, int | None]:
+        """As the table of samples names them."""
+        own = ("wall_ns", "cpu_ns", "elsewhere_ns", "runqueue_wait_ns")
+        return {name: getattr(self, name) for name in own} | {f"{s}_ns": self.stages.get(s) for s in STAGES}
+
+
+class Elapsed:
+    """Adds up the time spent in its `with` blocks, and the part of it spent waiting for a core."""
+
+    ns = waited_ns = 0
+
+    def __enter__(self) -> None:
+        self._queued, self._start = host.runqueue_wait_ns(), perf_counter_ns()
+
+    def __exit__(self, *_: object) -> None:
+        self.ns += perf_counter_ns() - self._start
+        self.waited_ns += host.growth(self._queued, host.runqueue_wait_ns()) or 0
+
+
+def took(call: Callable[[], object]) -> int:
     start = perf_counter_ns()
     call()
     return perf_counter_ns() - start
@@ -38,28 +67,22 @@ def timed(adapter: Adapter, call: Callable[[], T]) -> tuple[T, Times]:
     wall_ns, cpu_ns = perf_counter_ns() - start, process_time_ns() - cpu
     others, children, sleeps = (after - earlier for after, earlier in zip(_counters(), before, strict=True))
     read, queued = host.growth(read, host.io_bytes("rchar")), host.growth(queued, host.runqueue_wait_ns())
+    cpu_ns += children
     # A thread that never slept lost its time only to the host, which is not the engine's doing.
-    waited = max(0, wall_ns - (cpu_ns + children - others) - (queued or 0)) if sleeps else 0
-    return result, {
-        "wall_ns": wall_ns,
-        "cpu_ns": cpu_ns + children,
-        "elsewhere_ns": max(waited, others - APART_NS, 0),
-        "runqueue_wait_ns": queued,
-        "read_bytes": read,
-        **{f"{stage}_ns": adapter.laps.get(stage) for stage in STAGES},
-    }
+    waited = max(0, wall_ns - (cpu_ns - others) - (queued or 0)) if sleeps else 0
+    asleep = 0 if queued is None else max(0, waited - others)
+    return result, Times(
+        wall_ns, cpu_ns, asleep, max(waited, others - APART_NS, 0), queued, read, adapter.laps
+    )
 
 
-def mean(runs: Sequence[Times]) -> Times:
-    columns = {name: [run[name] for run in runs] for name in runs[0]}
-    return {name: None if None in values else sum(values) // len(values) for name, values in columns.items()}
+def mean(runs: Sequence[Times], one_core: bool) -> dict[str, int | None]:
+    """The columns of a sample of repeats. Every run counts, so a cost that few runs pay shows in full.
 
-
-def typical(a: Sequence[int], b: Sequence[int]) -> tuple[int, int]:
-    """Two sides' mean times, without the fifth of their pairs of repeats that lean most to either side.
-
-    A burst of the host's lands on one repeat of one side, and would move a plain mean by per cents.
+    Two sides that share a core are each timed by their CPU, plus any time that they sleep.
     """
-    pairs, cut = sorted(zip(a, b, strict=True), key=lambda pair: pair[0] / max(pair[1], 1)), len(a) // 5
-    kept = pairs[cut : len(pairs) - cut]
-    return sum(one for one, _ in kept) // len(kept), sum(other for _, other in kept) // len(kept)
+    rows = [
+        run.columns() | {"repeat_ns": run.cpu_ns + run.asleep_ns if one_core else run.wall_ns} for run in runs
+    ]
+    known = {name: [value for row in rows if (value := row[name]) is not None] for name in rows[0]}
+    return {name: sum(own) // len(own) if len(own) == len(rows) else None for name, own in known.items()}

@@ -8,7 +8,6 @@ from finazsm.engines.protocol import WrongShape
 from finazsm.errors import BadInput
 from finazsm.home import PACKAGE
 from finazsm.measure.software import is_installed
-from finazsm.measure.timed import IN_WARM_UP
 
 MOST_FRAMES = 8
 
@@ -20,16 +19,15 @@ def storable(text: object) -> str:
 
 def told(error: BaseException, adapter: str) -> str:
     """One line, and after it the adapter's own part of the traceback. It holds no path of the user's."""
-    when = "".join(f" ({note})" for note in getattr(error, "__notes__", ()) if note.startswith(IN_WARM_UP))
     message = " ".join(str(error).split())[:500]
     if isinstance(error, WrongShape):
-        return storable(f"returned the wrong shape: {message}{when}")
+        return storable(f"returned the wrong shape: {message}")
     if isinstance(error, BadInput):
-        return storable(f"could not run: {message}{when}")
+        return storable(f"could not run: {message}")
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if not (is_installed(f.filename) or f.filename.startswith(("<", f"{PACKAGE}/")))]
     own = own[-MOST_FRAMES:] if own and registry.user_file(adapter) else frames[-1:]
     lines = [f"  {Path(f.filename).name} line {f.lineno}, in {f.name}: {(f.line or '')[:200]}" for f in own]
     hint = " (an adapter may not alter its input: copy it first)" if "read-only" in message else ""
     place = f"{Path(own[-1].filename).name} line {own[-1].lineno}"
-    return storable("\n".join([f"raised {type(error).__name__} at {place}: {message}{hint}{when}", *lines]))
+    return storable("\n".join([f"raised {type(error).__name__} at {place}: {message}{hint}", *lines]))

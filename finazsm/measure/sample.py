@@ -1,9 +1,10 @@
 """The sample process: one adapter, prepared and then timed. It reports, and its parent judges."""
 
+import ctypes
 import gc
 import json
 import os
-import secrets
+import random
 import socket
 import sys
 import time
@@ -20,67 +21,46 @@ from finazsm.engines import registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.effective_terms import applied
 from finazsm.engines.protocol import Adapter, CacheMode
-from finazsm.measure import clock, failures, host, software, variants
-from finazsm.measure.timed import Runner, Timed
-from finazsm.plan.flat import Shelf
+from finazsm.market.bars import Bars, load
+from finazsm.measure import clock, failures, host, software, windows
+from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
+from finazsm.measure.timed import FirstRun, TimedWork
+from finazsm.measure.windows import Window
 from finazsm.plan.model import candidates_hash
-from finazsm.plan.work import OnIndicator, OnStrategy, Output
-from finazsm.plan.work.shapes import output_digest, output_mode
+from finazsm.plan.work import OnStrategy, Output
+from finazsm.plan.work.shapes import Fingerprint, fingerprint, output_mode
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
 COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
-READY, RAN, ENDED, BATON = b"r", b"d", b"e", b"b"
-PATIENCE_S = 2  # for the baton. The parent deals with a side that hangs
+LENGTHS = 512  # among which the search for a disk cache draws, since a key may be no more than a length
+YOUR_TURN = b"t"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt's parameters, from glibc's malloc.h
 DISK_CACHE = (
     "keeps its answers on disk: it writes a file for bars that are new to it, and none for bars that it has "
     "seen. Turn that cache off while it is measured"
 )
 
 
-class Line:
-    """The two pipes on which the parent paces the samples of a round."""
+class Parent:
+    """The process that paces the samples of a round, and the cores that each step runs on."""
 
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.hear, self.tell = request["pipes"]
-        self.core, self.in_turns = request["core"], request["in_turns"]
-        self.cpus = os.sched_getaffinity(0)
-        for pipe in request["pipes"]:
-            os.set_inheritable(pipe, False)
+    def __init__(self, request: Request) -> None:
+        self.request, self.cpus = request, os.sched_getaffinity(0)
+        for descriptor in (request.from_parent, request.to_parent, request.other_side):
+            if descriptor is not None:
+                os.set_inheritable(descriptor, False)
 
-    def wait(self, step: bytes) -> None:
-        os.write(self.tell, step)
-        os.read(self.hear, 1)
+    def tell(self, progress: Progress) -> None:
+        os.write(self.request.to_parent, progress.to_json().encode())
 
-    def ready(self) -> None:
-        """Both sides start on one core. Alone, a side is then let go, so that its own workers have room."""
-        if self.core is not None:
-            os.sched_setaffinity(0, {self.core})
-        self.wait(READY)
-        if not self.in_turns:
-            os.sched_setaffinity(0, self.cpus)
-        self.printed_from = _printed()
+    def wait(self, progress: Progress) -> Repeats:
+        """Report a step, and sleep until told to go on."""
+        self.tell(progress)
+        return Repeats.from_json(os.read(self.request.from_parent, 4096))
 
-    def ran(self) -> int:
-        """Nothing else of this sample's may run beside the other side. Returns the bytes that it printed."""
-        printed = _printed() - self.printed_from
-        self.wait(RAN)
-        os.sched_setaffinity(0, self.cpus)
-        return printed
-
-
-def _relayed(offsets: list[int], baton: int | None) -> Iterator[int]:
-    """Each offset, once the other side has finished a repeat. If that side stops, the rest come at once.
-
-    The sides tell each other directly: by way of the parent, the core would idle or run a third process.
-    """
-    left = iter(offsets)
-    if baton is not None:
-        with socket.socket(fileno=baton) as other, suppress(OSError):
-            other.settimeout(PATIENCE_S)
-            while other.recv(1) and (offset := next(left, None)) is not None:
-                yield offset
-                other.send(BATON)
-    yield from left
+    def pin(self, to_one_core: bool) -> None:
+        core = self.request.core
+        os.sched_setaffinity(0, {core} if to_one_core and core is not None else self.cpus)
 
 
 def _printed() -> int:
@@ -91,111 +71,155 @@ def _printed() -> int:
     return os.fstat(1).st_size
 
 
-def _repeat(runner: Runner, first: Timed, offsets: Iterator[int]) -> dict[str, Any]:
-    """The mean times of runs on raised bars, and what the parent needs to check each one."""
-    runs, digests, work, began = [], [], runner.work, time.process_time_ns()
-    for offset in offsets:
-        bars = variants.raised(first.bars, offset)
-        output, times = runner.again(bars)
+def _in_whole_turns(own: list[Window], other_side: int, patience_s: float) -> Iterator[Window]:
+    """Each window, once the other side has finished a repeat. If that side stops, the rest come at once.
+
+    The sides tell each other directly: by way of the parent, the core would idle or run a third process.
+    """
+    left = iter(own)
+    with socket.socket(fileno=other_side) as other, suppress(OSError):
+        other.settimeout(patience_s)
+        while other.recv(1) and (window := next(left, None)) is not None:
+            yield window
+            other.send(YOUR_TURN)
+    yield from left
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise the holes that each repeat leaves in the heap decide how many pages the next faults in."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc takes
+    mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _repeat(
+    timed: TimedWork, bars: Bars, repeats: Repeats, other_side: int | None
+) -> tuple[dict[str, Any], list[Fingerprint]]:
+    """The mean times of runs on sliding windows, and a fingerprint of each one's output."""
+    _keep_freed_memory()
+    own, runs, fingerprints = windows.for_repeats(len(bars), repeats.count), [], []
+    paced = (
+        other_side is not None
+        and repeats.whole_turns
+        and _in_whole_turns(own, other_side, repeats.patience_s)
+    )
+    for window in paced or own:
+        output, times = clock.timed(*timed.on(window, bars))
         runs.append(times)
-        if isinstance(work, OnIndicator):  # two engines' last bits differ, so their digests would
-            digests.append(None if variants.follows(work, first.output, output, bars, offset) else "wrong")
-        else:
-            digests.append(output_digest(output))
-    each_ns = (time.process_time_ns() - began) // len(runs)
+        fingerprints.append(fingerprint(output))
     settled = runs[len(runs) // 10 :]  # the first ones still grow the heap
-    apart = {"repeat_digests": digests, "repeat_ns": each_ns, "cpu_times": [run["cpu_ns"] for run in settled]}
-    return clock.mean(settled) | apart
+    columns = clock.mean(settled, repeats.one_core)
+    return columns | {"repeats": repeats.count, "rss_peak_bytes": host.rss_peak_bytes()}, fingerprints
 
 
-def _backwards(runner: Runner, first: Timed, builtin: bool) -> str | None:
-    """What both sides must agree on for the prices played backwards. A built-in may refuse those: None."""
+def _keeps_answers(timed: TimedWork, bars: Bars) -> bool:
+    """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm.
+
+    The windows are drawn at random, since the file may be left from an earlier round.
+    """
+    enough = (timed.warmed.window or timed.warm_up(bars).window or Window(0, 0)).length
+    longest, written, chance = min(enough + LENGTHS, len(bars) - 2), [], random.SystemRandom()
     with suppress(Exception):
-        digest = output_digest(runner.again(variants.backwards(first.bars))[0])
-        if isinstance(runner.work, OnIndicator):
-            return "unchanged" if digest == output_digest(first.output) else "changed"
-        return digest
-    return None if builtin else "failed"
-
-
-def _keeps_answers(runner: Runner, first: Timed) -> bool:
-    """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm."""
-    new, written = [1 + secrets.randbelow(10**6) for _ in range(3)], []
-    with suppress(Exception):
-        for offset in (new[0], new[0], new[0], new[1], new[2]):
+        lengths = chance.sample(range(min(enough + 1, longest * 7 // 8), longest), 3)
+        new = [Window(start := chance.randrange(1, len(bars) - n), start + n) for n in lengths]
+        for window in (new[0], new[0], new[0], new[1], new[2]):
             printed, before = _printed(), host.io_bytes("wchar")
-            runner.warm_up(first.bars, offset)
+            timed.rehearse(window, bars)
             printed = _printed() - printed
             written.append((host.growth(before, host.io_bytes("wchar")) or 0) - printed)
     return len(written) == 5 and min(written[0], *written[3:]) > 2 * max(0, *written[1:3])
 
 
-def runner_of(request: dict[str, Any], adapter: type[Adapter]) -> Runner:
-    work = Shelf(**request["shelf"]).work(request["work"])
-    return Runner(partial(adapter, work.terms, request["cores"]), work, CacheMode(request["cache_mode"]))
+def timed_work(request: Request, adapter: type[Adapter]) -> TimedWork:
+    work = request.work()
+    return TimedWork(partial(adapter, work.terms, request.cores), work, CacheMode(request.cache_mode))
 
 
-def _run(request: dict[str, Any], line: Line) -> tuple[dict[str, Any], Output]:
-    name = request["adapter"]
-    gc.disable()  # imports make no garbage, and looking for some is a sixth of a large engine's start-up
-    adapter = registry.load(name)
-    gc.enable()
-    gc.collect()
-    startup_ns = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
-    runner = runner_of(request, adapter)
-    work, mode = runner.work, runner.mode
-    first = runner.first(Path(request["data"]), line.ready)
-    found = first.times | {"rss_peak_bytes": host.rss_peak_bytes()}
-    output = first.output
-    if request["offsets"]:
-        first.output = output = {
-            key: column.copy() for key, column in output.items()
-        }  # it may reuse its arrays
-        found |= _repeat(runner, first, _relayed(request["offsets"], request["baton"]))
-    found["printed_bytes"] = line.ran()
-
-    strategy = work.strategy if isinstance(work, OnStrategy) else None
-    terms = applied(first.adapter, strategy)
-    remarks = first.adapter.remarks(strategy) if strategy else ()
-    found |= {
-        "startup_ns": startup_ns,
-        "setup_ns": first.setup_ns,
+def _described(timed: TimedWork, first: FirstRun, output: Output) -> tuple[dict[str, Any], str]:
+    """The columns that say what ran, for the gates and the report; and its rule for both levels."""
+    strategy = timed.work.strategy if isinstance(timed.work, OnStrategy) else None
+    terms, remarks = applied(first.adapter, strategy), first.adapter.remarks(strategy) if strategy else ()
+    return {
         "data_hash": first.bars.data_hash(),  # afterwards, so that an altered input shows
-        "formula_version": str(adapter.formula_version),
-        "candidates_hash": candidates_hash(work),
+        "formula_version": str(first.adapter.formula_version),
+        "candidates_hash": candidates_hash(timed.work),
         "execution_contract": terms.execution,
-        "both_levels": terms.both_levels,
         "capital_policy": terms.capital_policy,
-        "cache_mode": mode.value,
+        "cache_mode": timed.mode.value,
         "output_mode": output_mode(output),
         "host_fingerprint": host.fingerprint(),
-        "files": software.files(),
-        "versions": software.named(adapter),
         "settings": json.dumps([failures.storable(one) for one in (*first.adapter.settings, *remarks)]),
         "conditions": json.dumps(host.conditions()),
+    }, terms.both_levels
+
+
+def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[Reply, Output]:
+    columns: dict[str, Any] = {"startup_wait_ns": host.runqueue_wait_ns()}
+    columns["startup_ns"] = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
+    timed, printed = timed_work(request, adapter), []
+
+    def ready() -> None:
+        parent.pin(True)
+        parent.wait(Progress(Step.READY))
+
+    def starting() -> None:
+        parent.pin(False)  # so that the engine's own workers have room
+        printed.append(_printed())
+
+    first = timed.first(Path(request.data), ready, starting)
+    times, output = first.times, first.output
+    columns |= times.columns() | {
+        "rss_peak_bytes": host.rss_peak_bytes(),
+        "pool_startup_ns": first.pool_startup_ns,
     }
-    if request["backwards"]:
-        found["backwards"] = _backwards(runner, first, name in BUILTINS)
-    if (found.pop("read_bytes") or 0) > COUNTERS_BYTES and name not in BUILTINS:
-        output = {key: column.copy() for key, column in output.items()}
-        found["error"] = DISK_CACHE if _keeps_answers(runner, first) else None
-    return found, output
+    columns |= {"prepare_ns": first.prepared.ns, "prepare_wait_ns": first.prepared.waited_ns}
+    columns["printed_bytes"] = _printed() - printed[0]
+    cost_ns, elsewhere = (
+        times.cpu_ns + times.asleep_ns + timed.setup_ns,
+        times.elsewhere_ns / max(times.wall_ns, 1),
+    )
+    repeats = parent.wait(Progress(Step.RAN, cost_ns, elsewhere, timed.warmed.needed_bars))
+
+    output = {name: column.copy() for name, column in output.items()}  # an engine may reuse its arrays
+    repeated: tuple[dict[str, Any], list[Fingerprint]] = {}, []
+    if repeats.count:
+        parent.pin(repeats.one_core)
+        repeated = _repeat(timed, first.bars, repeats, request.other_side)
+        parent.wait(Progress(Step.REPEATED))
+        parent.pin(False)
+
+    described, both_levels = _described(timed, first, output)
+    files, columns["versions"] = software.files(), software.named(adapter)
+    may_cache = (times.read_bytes or 0) > COUNTERS_BYTES and request.adapter not in BUILTINS
+    if may_cache and _keeps_answers(timed, first.bars):
+        columns["error"] = DISK_CACHE
+    return Reply(columns | described, *repeated, both_levels, files), output
+
+
+def _run(request: Request, parent: Parent) -> tuple[Reply, Output]:
+    gc.disable()  # imports make no garbage, and looking for some is a sixth of a large engine's start-up
+    adapter = registry.load(request.adapter)
+    gc.enable()
+    gc.collect()
+    if request.window is None:
+        return _measure(request, adapter, parent)
+    _, run = timed_work(request, adapter).on(Window(*request.window), load(Path(request.data)))
+    return Reply({}, fingerprints=[fingerprint(run())]), {}
 
 
 def main(folder: str) -> None:
     warnings.simplefilter("ignore")
-    request = json.loads(Path(folder, "request.json").read_text())
-    line = Line(request)
-    output: Output = {}
+    request = Request.from_json(Path(folder, "request.json").read_text())
+    parent = Parent(request)
     try:
-        found, output = _run(request, line)
+        reply, output = _run(request, parent)
     except BaseException as error:  # a Rust panic and sys.exit are no Exception
-        found = {"error": failures.told(error, request["adapter"])}
+        reply, output = Reply({"error": failures.told(error, request.adapter)}), {}
     try:
         # Not np.save, which can lose the end of an array to a full disk without raising.
         np.savez(Path(folder, "output.npz"), allow_pickle=False, **output)
-        Path(folder, "found.json").write_text(json.dumps(found))
+        Path(folder, "reply.json").write_text(reply.to_json())
     except OSError:
         os._exit(CANNOT_WRITE)
-    os.write(line.tell, ENDED)
+    parent.tell(Progress(Step.ENDED))
     os._exit(0)  # tearing down an engine's objects can take longer than running it

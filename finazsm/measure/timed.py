@@ -1,109 +1,157 @@
 """The cache modes: what is prepared, and what is timed. This is the only place that says so."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from time import perf_counter_ns
 from typing import Any
 
 from finazsm.engines.protocol import Adapter, CacheMode, WrongShape
-from finazsm.market.bars import Bars, load
-from finazsm.measure import clock, variants
+from finazsm.errors import BadInput
+from finazsm.market.bars import COLUMNS, Bars, load
+from finazsm.measure import clock, windows
+from finazsm.measure.windows import Window
 from finazsm.plan.model import COLD_MODES
-from finazsm.plan.work import Backtest, IndicatorSweeps, OnStrategy, Output, Search, WalkForward, Work
+from finazsm.plan.work import (
+    Backtest,
+    IndicatorSweeps,
+    OnIndicator,
+    OnStrategy,
+    Output,
+    Search,
+    WalkForward,
+    Work,
+)
+from finazsm.plan.work.shapes import fill_count
 
 WARM_UP_CANDIDATES = 2
-IN_WARM_UP = "in the warm-up"
+WARM_UP_FILLS = 2  # a round trip, so that every path has been compiled
 
 
 @dataclass
-class Timed:
+class FirstRun:
     adapter: Adapter
     bars: Bars
     output: Output
     times: clock.Times
-    setup_ns: int  # what each further run would cost before its clock
+    prepared: clock.Elapsed  # all that came between the imports and the clock
+    pool_startup_ns: int | None = None
 
 
-@dataclass(frozen=True)
-class Runner:
-    """Runs one piece of work in one mode, each time on a new instance of the adapter."""
+@dataclass
+class WarmUp:
+    window: Window | None = None  # that was long enough
+    needed_bars: int = 0  # its length, if the engine raised on a shorter one
+    error: BaseException | None = None  # if it raised on every window
+
+
+@dataclass
+class TimedWork:
+    """One piece of work in one cache mode. Every run of it is made on a new instance of the adapter."""
 
     make: Callable[[], Adapter]
     work: Work
     mode: CacheMode
 
-    def _adapter(self, bars: Bars, adapter: Adapter | None = None) -> Adapter:
-        strategy = self.work.strategy if isinstance(self.work, OnStrategy) else None
-        return (adapter or self.make()).expecting(strategy, bars.symbols)
+    def __post_init__(self) -> None:
+        self.warmed = WarmUp()
+        self.setup_ns = 0  # what each further run would cost before its clock
 
-    def first(self, path: Path, ready: Callable[[], None]) -> Timed:
-        """The process's one run on the case's own bars. `ready` returns when the clock may start."""
-        began, pool_ns, setup_ns = perf_counter_ns(), None, 0
+    def first(
+        self, path: Path, ready: Callable[[], None], starting: Callable[[], None] = lambda: None
+    ) -> FirstRun:
+        """The process's one run on all the case's bars.
+
+        `ready` returns when it is this side's turn, and `starting` is called just before the clock starts.
+        """
         adapter: Any = self.make()
-        loaded: list[Bars] = []
+        prepared, pool_ns = clock.Elapsed(), None
         if self.mode in COLD_MODES:
             adapter.cold = True
+            loaded: list[Bars] = []
 
             def run() -> Output:
                 loaded.append(load(path))
                 adapter.lap("load")
-                return self._prepared(self._adapter(loaded[0], adapter), loaded[0])()
+                return self._prepared(adapter, self.work, loaded[0])()
 
+            ready()
         else:
-            loaded.append(load(path))
-            if isinstance(self.work, IndicatorSweeps):
-                pool_ns = clock.took(adapter.start_pool)
-            else:
-                self.warm_up(loaded[0])
-            setup_ns = -perf_counter_ns()
-            run = self._prepared(self._adapter(loaded[0], adapter), loaded[0])
-            setup_ns += perf_counter_ns()
-        prepare_ns = perf_counter_ns() - began
-        ready()
+            with prepared:
+                loaded = [load(path)]
+                if isinstance(self.work, IndicatorSweeps):
+                    pool_ns = clock.took(adapter.start_pool)
+                else:
+                    self.warmed = self.warm_up(loaded[0])
+            ready()
+            with prepared:
+                run = self._freshly_prepared(adapter, loaded[0])
+        starting()
         output, times = clock.timed(adapter, run)
         if pool_ns is not None and hasattr(adapter, "stop_pool"):
             adapter.stop_pool()
-        return Timed(
-            adapter,
-            loaded[0],
-            output,
-            times | {"prepare_ns": prepare_ns, "pool_startup_ns": pool_ns},
-            setup_ns,
-        )
+        if error := self.warmed.error:
+            raise BadInput(
+                f"it runs on all the bars, but not on a part ({type(error).__name__}: {error}), so it "
+                "cannot be warmed up. Let it take any bars, or pass --cache-mode cold-process-full"
+            )
+        return FirstRun(adapter, loaded[0], output, times, prepared, pool_ns)
 
-    def again(self, bars: Bars) -> tuple[Output, clock.Times]:
-        adapter = self._adapter(bars)
-        return clock.timed(adapter, self._prepared(adapter, bars))
+    def on(self, window: Window, bars: Bars) -> tuple[Adapter, Callable[[], Output]]:
+        """A new instance, prepared for the window, and the call that is left to time."""
+        return (adapter := self.make()), self._prepared(adapter, *window.cut(self.work, bars))
 
-    def prepare(self, bars: Bars) -> Callable[[], Output]:
-        """The call that `again` would time."""
-        return self._prepared(self._adapter(bars), bars)
-
-    def warm_up(self, like: Bars, offset: int = 0) -> None:
-        """The same calls on another instance and a short, different series: no answer can be kept.
-
-        An offset changes the series' length as well as its prices, since a cache may go by either.
-        """
+    def rehearse(self, window: Window, bars: Bars) -> Output | None:
+        """An untimed run, of only a few candidates. An answer of the wrong shape is left to the first run."""
         work = self.work
         if isinstance(work, Search):
             work = replace(work, candidates=work.candidates[:WARM_UP_CANDIDATES])
-        bars = variants.raised(variants.rehearsal(work, like, offset % variants.LENGTHS), offset)
-        if isinstance(work, Backtest) and work.split:
-            work = replace(work, split=len(bars) * 3 // 4)
         try:
-            replace(self, work=work)._prepared(self._adapter(bars), bars, checked=False)()
-        except BaseException as error:
-            error.add_note(f"{IN_WARM_UP}, on {len(bars):,} synthetic bars")
-            raise
+            return self._prepared(self.make(), *window.cut(work, bars))()
+        except WrongShape:
+            return None
 
-    def _prepared(self, adapter: Adapter, bars: Bars, checked: bool = True) -> Callable[[], Any]:
+    def warm_up(self, bars: Bars) -> WarmUp:
+        """Run the shortest window that the engine trades on, so that its code is compiled."""
+        found = WarmUp()
+        for window in windows.for_warm_up(len(bars)):
+            try:
+                output = self.rehearse(window, bars)
+            except BaseException as error:  # perhaps for lack of bars. A Rust panic is no Exception
+                found = WarmUp(error=error)
+                continue
+            found = WarmUp(window, window.length if found.error else found.needed_bars)
+            if (
+                output is None
+                or isinstance(self.work, OnIndicator)
+                or (fill_count(output) or 0) >= WARM_UP_FILLS
+            ):
+                break
+        return found
+
+    def _freshly_prepared(self, adapter: Adapter, bars: Bars) -> Callable[[], Output]:
+        """Warm up again and prepare the run, after the wait for the other side.
+
+        So the CPU's caches hold this side's own code and bars, however long it waited and whatever ran.
+        """
+        if window := self.warmed.window:
+            with suppress(Exception):
+                self.rehearse(Window(window.start + 1, window.stop + 1), bars)
+        for asset in bars.assets:
+            for name in COLUMNS:
+                getattr(asset, name).max(initial=0)
+        with (setup := clock.Elapsed()):
+            run = self._prepared(adapter, self.work, bars)
+        self.setup_ns = setup.ns - setup.waited_ns
+        return run
+
+    def _prepared(self, adapter: Adapter, work: Work, bars: Bars) -> Callable[[], Output]:
         """Do what a warm mode prepares, and return the rest as one call.
 
         That call ends with the output as arrays, so that a result which computes when it is read is timed.
         """
-        work = self.work
+        adapter.expecting(work.strategy if isinstance(work, OnStrategy) else None, bars.symbols)
         if isinstance(work, WalkForward):
             return partial(work.run, adapter, bars)
         split = work.split if isinstance(work, Backtest) else 0
@@ -120,14 +168,4 @@ class Runner:
                     call = partial(adapter.from_targets, data, targets)
                 case CacheMode.APPEND_CONTINUE:
                     call = partial(adapter.resume, adapter.checkpoint(data, strategy), bars[split:])
-
-        def whole() -> Output | None:
-            result = call()
-            try:
-                return work.output(result, bars)
-            except WrongShape:
-                if checked:
-                    raise
-                return None  # a warm-up's answer is nobody's business
-
-        return whole
+        return lambda: work.output(call(), bars)

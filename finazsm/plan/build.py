@@ -60,7 +60,7 @@ class Builder:
             id=name,
             timed=SCENARIOS[entry.scenario].timed,
             **vars(replace(rounds, estimate_s=round(rounds.estimate_s, 2))),
-            sequence=schedule.sequence(name, rounds.warmup_rounds + rounds.alone_rounds, rounds.rounds),
+            sequence=schedule.sequence(name, rounds.warmup_rounds, rounds.rounds),
             estimate_bytes=peak,
         )
 

@@ -69,13 +69,13 @@ def name_of_expected(fields: Flat) -> str:
 
 def _list_name(fields: Flat) -> str:
     """Searches share a list of candidates if they have one strategy, with the same params fixed."""
-    marks = fields.get("strategy_file"), fields["params"]
+    marks = fields["strategy_file"], fields["params"]
     return f"{fields['strategy']}-{digest(marks)[:10]}" if any(marks) else str(fields["strategy"])
 
 
 @dataclass
-class Shelf:
-    """What flat fields only refer to, because it is long and many cases share it."""
+class SharedInputs:
+    """Strategy texts and candidate lists. A plan stores each once, and its cases refer to it by key."""
 
     strategy_files: dict[str, str]  # the text, by its digest
     candidates: dict[str, list[dict[str, Any]]]  # a search takes so many from the head of its list
@@ -85,15 +85,15 @@ class Shelf:
         self._lists: dict[str, tuple[Strategy, ...]] = {}
 
     @classmethod
-    def of(cls, works: Iterable[Work]) -> "Shelf":
-        shelf = cls({}, {})
+    def of(cls, works: Iterable[Work]) -> "SharedInputs":
+        shared = cls({}, {})
         for work in works:
             if isinstance(work, OnStrategy) and work.strategy.definition and not work.strategy.built_in:
-                shelf.strategy_files[str(file_digest(work.strategy))] = work.strategy.definition.text
+                shared.strategy_files[str(file_digest(work.strategy))] = work.strategy.definition.text
             if isinstance(work, Search):
-                listed = shelf.candidates.setdefault(_list_name(flat(work)), [])
+                listed = shared.candidates.setdefault(_list_name(flat(work)), [])
                 listed += [dict(one.params) for one in work.candidates[len(listed) :]]
-        return shelf
+        return shared
 
     def _usual(self, name: str, file: str | None) -> Strategy:
         """Never from a file on disk: the user's may have changed since the plan froze."""
@@ -109,7 +109,7 @@ class Shelf:
             if fields["sweeps"]:
                 return IndicatorSweeps(indicator, grid, sweeps=fields["sweeps"])
             return IndicatorValues(indicator, grid)
-        usual = self._usual(fields["strategy"], fields.get("strategy_file"))
+        usual = self._usual(fields["strategy"], fields["strategy_file"])
         execution = Execution(fields["execution"])
         if not fields["candidates"]:
             return Backtest(replace(usual, params=fields["params"]), execution, fields["split"])

@@ -2,22 +2,20 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 from finazsm.engines.protocol import CacheMode
-from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
-from finazsm.plan.flat import Shelf, file_digest, flat, hashed, name_of_expected
+from finazsm.plan.flat import SharedInputs, file_digest, flat, hashed, name_of_expected
 from finazsm.plan.schedule import ORDER_SEED, digest
 from finazsm.plan.work import OnStrategy, Search, Work, features_of
 
 FORMAT_VERSION = 1
-#: How samples are judged. A figure added later names its version, and older campaigns go without it.
-METHOD_VERSION = 2
-TURN_S = 0.3  # a side that takes turns runs for at least so long
+#: How samples are taken and judged. finazsm/campaign/upgrade.py says what each version changed.
+METHOD_VERSION = 3
 ROLES = ("subject", "reference")
 COLD_MODES = (CacheMode.COLD_PROCESS_FULL, CacheMode.OPT_FULL)  # they time a process's first run
 
@@ -131,7 +129,9 @@ class Case(Setup):
     warmup_rounds: int
     rounds: int
     method: str = Method.ALONE
-    alone_rounds: int = 0  # before those in turns
+    alone_rounds: int = 0  # of first runs only, before those in turns. Only older campaigns have any
+    fewest_repeats: int = 8  # in turns, so that a round meets a cost which few runs pay,
+    fewest_repeats_s: float = 1  # or as many of those as fit in so long
     samples: dict[str, int] = field(default_factory=dict)  # processes a round, for a role that has not 1
     batch: int = 1  # rounds alone whose processes start together, which hides a slow start-up
     sequence: list[str]  # "AB" (subject first) or "BA" for each round; warm-up or alone rounds first
@@ -139,16 +139,26 @@ class Case(Setup):
     estimate_bytes: int
 
     @classmethod
-    def from_flat(cls, raw: dict[str, Any], shelf: Shelf) -> "Case":
+    def from_flat(cls, raw: dict[str, Any], shared: SharedInputs) -> "Case":
         own = {one.name: raw[one.name] for one in fields(cls) if one.name in raw}
-        own.setdefault("timed", raw["scenario"] != "B00")  # for plans that froze without the field
-        return cls(**own, work=shelf.work(raw), arm=raw["control"])
+        return cls(**own, work=shared.work(raw), arm=raw["control"])
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether each side goes first in as many of the measured rounds."""
+        return self.rounds > 0 and 2 * self.sequence[-self.rounds :].count("AB") == self.rounds
+
+    def cut_to(self, done: int) -> "Case":
+        """As if only the first so many rounds had been planned."""
+        counted = max(done - self.warmup_rounds - self.alone_rounds, 0)
+        return replace(self, rounds=counted, sequence=self.sequence[:done])
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Past any of these a sample is disturbed. Each has a floor, below which its probe is only noise."""
+    """What the samples are judged by."""
 
+    # Past any of these a sample is disturbed. Each has a floor, below which its probe is only noise.
     other_cpu_share: float = 0.15  # of the CPU time that the sample's cores had, while it lived
     steal_share: float = 0.05  # likewise
     tick_floor_ns: int = 40_000_000  # for both: /proc/stat counts in steps of 10 ms
@@ -157,6 +167,10 @@ class Thresholds:
     throttled_ns: int = 0
     swapped_pages: int = 0
     contaminated_share: float = 0.20  # of a case's measured rounds
+    # Repeats are no steady state if the first run took longer than so many of them plus the floor.
+    repeat_gain: float | None = 4
+    first_run_floor_ns: int = 2_000_000
+    needs_fills: bool = True  # whether a case in which neither side trades is withheld
 
 
 @dataclass(frozen=True)
@@ -206,30 +220,28 @@ class Plan:
         titles = Counter(strategy.title for strategy in self.strategies.values())
         return {title for title, times in titles.items() if times > 1}
 
+    def without_waiting(self) -> "Plan":
+        """For rounds that should not first wait for a quiet machine."""
+        return replace(self, settings=replace(self.settings, quiet_wait_s=0))
+
     def to_json(self) -> str:
         raw: dict[str, Any] = {"format_version": self.format_version, "estimate_s": round(self.estimate_s)}
         raw |= {one.name: getattr(self, one.name) for one in fields(self)}
         raw["cases"] = [case.flat() for case in self.cases]
-        raw |= asdict(Shelf.of(case.work for case in self.cases))
+        raw |= asdict(SharedInputs.of(case.work for case in self.cases))
         return json.dumps(raw, indent=1, default=asdict) + "\n"
 
     @classmethod
-    def from_json(cls, text: str) -> "Plan":
-        raw = {"method_version": 1} | json.loads(text)
-        for name, known in (("format", FORMAT_VERSION), ("method", METHOD_VERSION)):
-            if (stored := raw[f"{name}_version"]) > known:
-                raise BadInput(
-                    f"This campaign has {name} {stored}, and this finazsm reads {name} {known}. "
-                    "Upgrade finazsm."
-                )
-        shelf = Shelf(raw.get("strategy_files", {}), raw["candidates"])
+    def from_dict(cls, raw: dict[str, Any]) -> "Plan":
+        """From plan.json as this release writes it."""
+        shared = SharedInputs(raw["strategy_files"], raw["candidates"])
         nested: dict[str, Any] = {
             "settings": Settings(**raw["settings"]),
             "thresholds": Thresholds(**raw["thresholds"]),
             "sources": [Source(**source) for source in raw["sources"]],
             "slices": {name: Slice(**part) for name, part in raw["slices"].items()},
             "declarations": [Declaration(**declaration) for declaration in raw["declarations"]],
-            "cases": [Case.from_flat(case, shelf) for case in raw["cases"]],
+            "cases": [Case.from_flat(case, shared) for case in raw["cases"]],
         }
         return cls(**{one.name: raw[one.name] for one in fields(cls) if one.name in raw} | nested)
 

@@ -1,18 +1,24 @@
-"""How a case is measured: by which method, in how many rounds, and how long that should take."""
+"""How a case is measured: by which method, in how many rounds, and how long that should take.
 
-from dataclasses import dataclass, field
+Every command's rounds are sized here, from the catalog's estimates or from a trial run.
+"""
 
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from finazsm.plan import schedule
 from finazsm.plan.costs import CASE_S, Estimate
-from finazsm.plan.model import COLD_MODES, ROLES, TURN_S, Method, Setup
+from finazsm.plan.model import COLD_MODES, ROLES, Case, Method, Setup
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
 
-SMALL_ROUND_S = 1.3
+FEWEST, MOST = 6, 20  # rounds. Six are the fewest that give an interval with both orders equally often
+WARM_UP_ROUNDS, SMALL_ROUND_S = 3, 1.3  # a round shorter than that gets those, and the most rounds
+TURN_S, MOST_REPEATS = 0.3, 400  # a side that takes turns repeats for so long
 SHORT_CASE_S, LONG_CASE_S = 27, 65  # what a case in turns should fit, if its runs are short or long
-FEWEST_TURNS, PLANNED_TURNS, MOST_TURNS = 6, 12, 20  # rounds; a comparison by itself may take the most
+PLANNED_TURNS = 12  # the most rounds in turns that a campaign spends on a case
+RACE_CASE_S = 4.0  # what an engine's rounds in a race may take, if the fewest fit in it
 CLOSE = 1.5  # sides within this factor need turns to be told apart
-ALONE_ROUNDS = 5  # before the turns: the fewest that give an interval, should turns prove unfit
-TRIED_ALONE_ROUNDS = 3  # where a first round has shown them fit
 EXTRA_SAMPLES = ((50, 5), (5, 3))  # in few rounds, a side so many times cheaper gets so many processes each
 AT_ONCE, SLOW_START_S = 2, 1.0  # so many rounds of a slow starter are prepared together
 BATCH_S, BATCH_BYTES = 10, 2 << 30  # unless a round's runs are so long, or so large, that waiting costs more
@@ -26,9 +32,27 @@ class Rounds:
     estimate_s: float
     warmup_rounds: int = 0
     method: Method = Method.ALONE
-    alone_rounds: int = 0
     samples: dict[str, int] = field(default_factory=dict)
     batch: int = 1
+
+    def of(self, case: Case, seed: int = schedule.ORDER_SEED, may_stop_early: bool = False) -> Case:
+        """The case in these rounds."""
+        order = schedule.sequence_in_pairs if may_stop_early else schedule.sequence
+        own: dict[str, Any] = vars(self) | {"estimate_s": round(self.estimate_s, 2)}
+        return replace(case, **own, sequence=order(case.id, self.warmup_rounds, self.rounds, seed))
+
+
+def balanced(rounds: int) -> int:
+    """An odd number is raised by one, or the median would be that of the order which came once more often."""
+    return rounds + rounds % 2 if rounds > 1 else rounds
+
+
+def repeats_of(
+    run_s: float, fewest: int = Case.fewest_repeats, within_s: float = Case.fewest_repeats_s
+) -> int:
+    """How often a side in turns repeats, where the slower side's run takes `run_s`."""
+    run_s = max(run_s, TURN_S / MOST_REPEATS)
+    return max(int(TURN_S / run_s), min(fewest, int(within_s / run_s)), 1)
 
 
 def method_for(seconds_a: float, seconds_b: float) -> Method:
@@ -49,6 +73,7 @@ def against_turns(setup: Setup) -> str | None:
 
 
 def budget_s(estimates: list[Estimate]) -> float:
+    """What a case in turns should take."""
     return LONG_CASE_S if max(one.timed_s for one in estimates) >= TURN_S else SHORT_CASE_S
 
 
@@ -74,27 +99,42 @@ def _alone(
     return Rounds(rounds, CASE_S + seconds, warmup, samples=samples, batch=batch)
 
 
-def rounds_of(setup: Setup, estimates: list[Estimate], method: str, fixed: int | None) -> Rounds:
+def _fitting(seconds: float, round_s: float, most: int) -> int:
+    return min(max(int(seconds / round_s) // 2 * 2, FEWEST), most)
+
+
+def rounds_of(
+    setup: Setup, estimates: list[Estimate], method: str, fixed: int | None, most_turns: int = PLANNED_TURNS
+) -> Rounds:
     """`estimates` are the subject's and the reference's. `fixed` is the user's number of rounds."""
     scenario, sides = SCENARIOS[setup.scenario], dict(zip(ROLES, estimates, strict=True))
     if not scenario.timed:
         # The expected output is the oracle's already.
         samples = {"reference": 0} if setup.reference == "ORACLE" and setup.has_oracle else {}
         return Rounds(1, CASE_S + _round_s(sides, samples), samples=samples)
-    round_s = _round_s(sides, {})
+    timed_s, fixed = [one.timed_s for one in estimates], fixed and balanced(fixed)
     if method == "auto":
-        method = Method.ALONE if against_turns(setup) else method_for(*(e.timed_s for e in estimates))
+        method = Method.ALONE if against_turns(setup) else method_for(*timed_s)
     if method == Method.TURNS:
-        turns_s = round_s + sum(max(TURN_S - e.timed_s, 0) for e in estimates)
-        fitting = int((budget_s(estimates) - ALONE_ROUNDS * round_s) / turns_s) // 2 * 2
-        rounds = fixed or min(max(fitting, FEWEST_TURNS), PLANNED_TURNS)
-        alone = min(ALONE_ROUNDS, rounds)
-        return Rounds(rounds, CASE_S + alone * round_s + rounds * turns_s, 0, Method.TURNS, alone)
+        first_s = _round_s(sides, {})
+        round_s = first_s + repeats_of(max(timed_s)) * sum(timed_s)
+        rounds = fixed or _fitting(budget_s(estimates) - first_s, round_s, most_turns)
+        return Rounds(
+            rounds, CASE_S + first_s + rounds * round_s, method=Method.TURNS
+        )  # and one check of them
     if fixed:
         return _alone(setup, sides, 0, fixed, {})
     if sum(e.seconds for e in estimates) < SMALL_ROUND_S or scenario.all_rounds(setup.bars):
-        return _alone(setup, sides, 3, 20, {})
+        return _alone(setup, sides, WARM_UP_ROUNDS, MOST, {})
     cheap = min(sides, key=lambda role: sides[role].seconds)
     gap = max(e.seconds for e in estimates) / sides[cheap].seconds
     samples = next(({cheap: count} for times, count in EXTRA_SAMPLES if gap > times), {})
-    return _alone(setup, sides, 0, 5, samples)
+    return _alone(setup, sides, 0, FEWEST, samples)
+
+
+def rounds_of_race(round_s: float, time_limit_s: float, hidden_startup_s: float = 0) -> Rounds:
+    """For an engine whose trial took `round_s`. A batch of rounds pays `hidden_startup_s` only once."""
+    rounds = max(1, min(_fitting(RACE_CASE_S, round_s, MOST), int(time_limit_s / round_s) // 2 * 2))
+    batch = AT_ONCE if hidden_startup_s > SLOW_START_S else 1
+    seconds = rounds * (round_s - hidden_startup_s) + -(-rounds // batch) * hidden_startup_s
+    return Rounds(rounds, CASE_S + seconds, batch=batch)

@@ -35,6 +35,12 @@ def sequence(case_id: str, warmup_rounds: int, rounds: int, seed: int = ORDER_SE
     ]
 
 
+def sequence_in_pairs(case_id: str, warmup_rounds: int, rounds: int, seed: int = ORDER_SEED) -> list[str]:
+    """Like `sequence`, and balanced after every second measured round, so that a rule may stop there."""
+    pairs = (sequence(f"{case_id} {first}", 0, min(2, rounds - first), seed) for first in range(0, rounds, 2))
+    return [*sequence(case_id, warmup_rounds, 0, seed), *(order for pair in pairs for order in pair)]
+
+
 def padding(case_id: str, number: int, seed: int) -> int:
     """By how many characters a round's folder name is lengthened."""
     return int(digest([seed, case_id, number]), 16) % MOST_PADDING

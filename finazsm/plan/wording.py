@@ -11,10 +11,10 @@ from finazsm.words import count
 Facets = dict[str, str]
 MODES: dict[str, str] = {
     CacheMode.WARM_DATA: "",
-    CacheMode.COLD_PROCESS_FULL: "from a cold start",
+    CacheMode.COLD_PROCESS_FULL: "a first call with its reading and compiling, without start-up",
     CacheMode.WARM_FEATURES: "with the indicators ready",
     CacheMode.INTENT_REPLAY: "with the decisions ready",
-    CacheMode.OPT_FULL: "reading the bars included",
+    CacheMode.OPT_FULL: "a first search with its reading and compiling, without start-up",
     CacheMode.APPEND_CONTINUE: "continuing an earlier run",
 }
 
@@ -52,7 +52,7 @@ def facets(case: Setup, synthetic: bool, start: int = 0) -> Facets:
 
 
 def about(found: Facets, *without: str) -> str:
-    """Like "EMA crossover on 1,000 bars of KO, from a cold start"."""
+    """Like "EMA crossover on 1,000 bars of KO, with the indicators ready"."""
     left = {name: text for name, text in found.items() if text and name not in without}
 
     def joined(word: str, *names: str) -> str:

@@ -1,27 +1,26 @@
-"""Measuring each workload until the rule decides or its share of the budget is spent."""
+"""Measuring each workload until every cost is decided, or its share of the budget is spent."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 from finazsm.engines.protocol import STAGES
 from finazsm.errors import BadInput
-from finazsm.judge import gates, outcome, sequential
-from finazsm.judge.samples import Sample
+from finazsm.judge import sequential
+from finazsm.judge.outcome import Outcome
 from finazsm.judge.sequential import Decision
-from finazsm.judge.stats import Interval
-from finazsm.measure import pair
+from finazsm.measure.machine_lock import machine
+from finazsm.measure.runner import measure
 from finazsm.plan.model import ROLES, Case, Method, Plan
-from finazsm.plan.rounds import against_turns
+from finazsm.plan.rounds import Rounds, against_turns
 from finazsm.progress import bar
-from finazsm.regression import untimed, workloads
+from finazsm.regression import costs, untimed, workloads
+from finazsm.regression.costs import Judged, Limits
 from finazsm.regression.trees import Trees
 
-ALONE_ROUNDS = 3  # before the turns, for the stages and the memory
-FIGURES = ("wall_ns", *(f"{stage}_ns" for stage in STAGES), "startup_ns", "rss_peak_bytes")
+#: A round has so many repeats if they fit in so long a side, so that it meets a cost which few runs pay.
+REPEATS, REPEATS_S = 16, 4
+FIGURES = ("wall_ns", *(f"{stage}_ns" for stage in STAGES), "prepare_ns", "startup_ns", "rss_peak_bytes")
 
 
 @dataclass(frozen=True)
@@ -29,22 +28,32 @@ class Measured:
     """One workload."""
 
     title: str
-    decision: Decision
     differing: list[str]  # loaded files
+    difference: str | None = None  # between the two sides' answers
+    costs: list[Judged] = field(default_factory=list)
     rounds: int = 0
     method: str | None = None
-    ratio: Interval | None = None  # the working tree's time over the base's
     fills: int | None = None
-    difference: str | None = None
-    work: dict[str, int] = field(default_factory=dict)  # the medians of FIGURES
+    work: dict[str, int] = field(default_factory=dict)  # the medians of FIGURES, in first runs
     base: dict[str, int] = field(default_factory=dict)
     functions: list[untimed.Function] = field(default_factory=list)
+
+    @property
+    def decision(self) -> Decision:
+        return (
+            Decision.DIFFERENT
+            if self.difference
+            else sequential.gravest({one.decision for one in self.costs})
+        )
+
+    def having(self, decision: Decision) -> list[Judged]:
+        return [one for one in self.costs if one.decision is decision]
 
 
 @dataclass(frozen=True)
 class Check:
     trees: Trees
-    threshold: float
+    limits: Limits
     measured: list[Measured]
 
     @property
@@ -54,15 +63,16 @@ class Check:
     @property
     def worst(self) -> Measured:
         gravest = (one for one in self.measured if one.decision is self.decision)
-        return max(gravest, key=lambda one: one.ratio.median if one.ratio else 0)
+        return max(gravest, key=lambda one: max((c.ratio.median / c.threshold for c in one.costs), default=0))
 
     @property
     def differing(self) -> list[str]:
         return sorted({name for one in self.measured for name in one.differing})
 
 
-def _difference(rows: list[Sample], trees: Trees) -> str | None:
+def _difference(outcome: Outcome, trees: Trees) -> str | None:
     """How the working tree's work differs from the base's. What is no answer at all is refused."""
+    rows = outcome.rows
     for row in rows:
         if row.error:
             raise BadInput(trees.failure(row.adapter, row.error))
@@ -77,9 +87,9 @@ def _difference(rows: list[Sample], trees: Trees) -> str | None:
         return (
             wrong["subject"].replace("the reference", "the base").replace("the adapter", "the working tree")
         )
-    for finding in gates.apply(rows):
+    for finding in outcome.findings:
         if not finding.passed:
-            return f"{finding.gate.name}: {' against '.join(value or 'missing' for value in finding.values)}"
+            return str(finding)
     if all(row.fills == 0 for row in rows):
         raise BadInput(
             "Neither side made a fill, so nothing shows equal work. Choose a workload that trades."
@@ -87,58 +97,59 @@ def _difference(rows: list[Sample], trees: Trees) -> str | None:
     return None
 
 
-def _figures(rows: list[Sample], role: str) -> dict[str, int]:
-    alone = [row for row in rows if not row.in_turns]
-    return {name: round(median(values)) for name in FIGURES if (values := outcome.column(alone, role, name))}
-
-
-def _rounds(plan: Plan, data: Path) -> Iterator[tuple[Case, list[Sample]]]:
-    """The samples so far, after each round. Where turns miss a side's time, it starts again alone."""
-    for method in dict.fromkeys((plan.cases[0].method, Method.ALONE)):
-        alone, most = ALONE_ROUNDS if method == Method.TURNS else 0, sequential.MOST_ROUNDS
-        sequence = [("AB", "BA")[number % 2] for number in range(alone + most)]
-        counts: dict[str, Any] = {"warmup_rounds": 0, "alone_rounds": alone, "rounds": most, "samples": {}}
-        counts["batch"] = 1  # it may stop after any round
-        case, rows = replace(plan.cases[0], method=method, sequence=sequence, **counts), []
-        for samples in pair.rounds(plan, case, data, None):
-            rows += samples
-            yield case, rows
-        if outcome.method_of(case, rows) == method:
-            return
-
-
 @dataclass(frozen=True)
 class Checker:
     trees: Trees
     plan: Plan
     folder: Path  # of the slices
-    threshold: float
+    limits: Limits
     choose_method: bool
+
+    def _settled(self, outcome: Outcome) -> bool:
+        """Once one cost is worse, others that look so get as many rounds again, so that all are named."""
+        count, rounds = len(self.plan.cases), outcome.case.rounds
+        found = costs.judged(outcome.rows, self.limits, count)
+        if (decision := sequential.gravest({one.decision for one in found})) is Decision.SLOWER:
+            enough = 2 * sequential.fewest_rounds(count * len(costs.COSTS))
+            return rounds >= enough or not any(one.looks_worse for one in found)
+        return decision is Decision.PASS
 
     def workload(self, planned: Case, title: str, deadline: float) -> Measured:
         trees, data, count = self.trees, self.folder / planned.slice, len(self.plan.cases)
-        if self.choose_method:  # two revisions of one engine are close
-            planned = replace(planned, method=Method.ALONE if against_turns(planned) else Method.TURNS)
-        plan = replace(self.plan, cases=[planned], settings=replace(self.plan.settings, quiet_wait_s=0))
-        found = Measured(title, Decision.INCONCLUSIVE, untimed.differing(trees, plan, planned, data))
-        fewest = sequential.fewest_rounds(count) + ALONE_ROUNDS * (plan.cases[0].method == Method.TURNS)
-        with bar(title, fewest) as advance:
-            for case, rows in _rounds(plan, data):
-                if difference := _difference(rows, trees):
-                    return replace(found, decision=Decision.DIFFERENT, difference=difference)
-                ratios = outcome.ratios(case, rows)
-                ratio = sequential.interval(ratios, count) if ratios else None
-                decision = sequential.decide(ratio, self.threshold) if ratio else Decision.INCONCLUSIVE
-                found = replace(found, decision=decision, ratio=ratio, rounds=len(ratios))
+        method = Method(planned.method)
+        if self.choose_method and not against_turns(planned):  # two revisions of one engine are close
+            method = Method.TURNS
+        case = Rounds(sequential.MOST_ROUNDS, 0, method=method).of(planned, may_stop_early=True)
+        case = replace(case, fewest_repeats=REPEATS, fewest_repeats_s=REPEATS_S)
+        plan = self.plan.without_waiting()
+        found = Measured(title, untimed.differing(trees, plan, case, data))
+        with bar(title, sequential.fewest_rounds(count)) as advance:
+
+            def stop(so_far: Outcome) -> bool:
                 advance()
-                if found.decision is not Decision.INCONCLUSIVE or time.monotonic() > deadline:
-                    break
-        work, base = (_figures(rows, role) for role in ROLES)
-        found = replace(
-            found, method=outcome.method_of(case, rows), fills=rows[0].fills, work=work, base=base
+                if _difference(so_far, trees) or time.monotonic() > deadline:
+                    return True
+                return so_far.case.is_balanced and self._settled(so_far)
+
+            outcome = measure(plan, case, data, None, stop)
+        if difference := _difference(outcome, trees):
+            return replace(found, difference=difference)
+        work, base = (
+            {name: round(value) for name in FIGURES if (value := outcome.median(role, name)) is not None}
+            for role in ROLES
         )
-        if found.decision is Decision.SLOWER:
-            functions = untimed.functions(trees, plan, case, data, case.method == Method.TURNS)
+        found = replace(
+            found,
+            costs=costs.judged(outcome.rows, self.limits, count),
+            rounds=outcome.case.rounds,
+            method=method,
+            fills=outcome.rows[0].fills,
+            work=work,
+            base=base,
+        )
+        worse = [one.cost.kind for one in found.having(Decision.SLOWER)]
+        if {"repeats", "first_run"} & set(worse):
+            functions = untimed.functions(trees, plan, case, data, repeats="repeats" in worse)
             found = replace(found, functions=functions)
         return found
 
@@ -146,9 +157,9 @@ class Checker:
         """Each workload may take an equal share of the time that is left."""
         cases = sorted(self.plan.cases, key=lambda case: (case.bars, case.work.name, case.cache_mode))
         measured: list[Measured] = []
-        with pair.machine():
+        with machine():
             end = time.monotonic() + budget_s
             for case, title in zip(cases, workloads.titles(self.plan, cases), strict=True):
                 share = (end - time.monotonic()) / (len(cases) - len(measured))
                 measured.append(self.workload(case, title, time.monotonic() + share))
-        return Check(self.trees, self.threshold, measured)
+        return Check(self.trees, self.limits, measured)

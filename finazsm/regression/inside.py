@@ -6,45 +6,55 @@ import os
 import time
 import warnings
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 from finazsm.engines import registry
-from finazsm.measure import failures, sample, software, variants
-from finazsm.measure.timed import Runner
-from finazsm.plan.model import COLD_MODES
-from finazsm.plan.work import IndicatorSweeps
+from finazsm.measure import failures, sample, software, windows
+from finazsm.measure.messages import Request
+from finazsm.measure.timed import TimedWork
 from finazsm.regression.profile import charged
 
-PROFILE_S = 1.0
+PROFILE_S, FEWEST_RUNS = 1.0, 16
 
 
-def _profile(runner: Runner, request: dict[str, Any]) -> dict[str, float]:
-    """The median of a second's runs. Sides that share a core read their CPU time, as they do in turns."""
-    clock = time.thread_time_ns if request["shares_core"] else time.perf_counter_ns
-    profiler = cProfile.Profile(clock, 1e-9)
-    repeats = runner.mode not in COLD_MODES and not isinstance(runner.work, IndicatorSweeps)
-    bars = runner.first(Path(request["data"]), (lambda: None) if repeats else profiler.enable).bars
-    profiler.disable()
-    runs, began = [] if repeats else [charged(profiler.getstats(), request["home"])], time.monotonic()
-    while repeats and time.monotonic() - began < PROFILE_S:
+def _profile_first_run(timed: TimedWork, data: Path, home: str) -> dict[str, float]:
+    """With its warm-up, where compiling shows."""
+    profiler = cProfile.Profile()
+    profiler.runcall(timed.first, data, lambda: None)
+    return charged(profiler.getstats(), home)
+
+
+def _profile_repeats(timed: TimedWork, data: Path, home: str) -> dict[str, float]:
+    """The mean of some runs, by CPU time, since the two sides share a core as they do in turns."""
+    profiler, runs = cProfile.Profile(time.thread_time_ns, 1e-9), list[dict[str, float]]()
+    bars, began = timed.first(data, lambda: None).bars, time.monotonic()
+    for window in windows.for_repeats(
+        len(bars), windows.most_repeats(timed.work, len(bars), timed.warmed.needed_bars)
+    ):
         profiler.clear()
-        profiler.runcall(runner.prepare(variants.raised(bars, 1 + len(runs))))
-        runs.append(charged(profiler.getstats(), request["home"]))
-    return {name: median(run.get(name, 0) for run in runs) for name in set().union(*runs)}
+        profiler.runcall(timed.on(window, bars)[1])
+        runs.append(charged(profiler.getstats(), home))
+        if time.monotonic() - began > PROFILE_S * (1 if len(runs) >= FEWEST_RUNS else 5):
+            break
+    return {name: fmean(run.get(name, 0) for run in runs) for name in set().union(*runs)}
 
 
-def main(folder: str) -> None:
+PROFILES = {"first_run": _profile_first_run, "repeats": _profile_repeats}
+
+
+def main(folder: str, home: str, profile: str) -> None:
+    """`home` is the side's tree, and `profile` a key of PROFILES, or empty."""
     warnings.simplefilter("ignore")
-    request = json.loads(Path(folder, "request.json").read_text())
+    request = Request.from_json(Path(folder, "request.json").read_text())
     found: dict[str, Any] = {}
     try:
-        runner = sample.runner_of(request, registry.load(request["adapter"]))
-        if request["profile"]:
-            found["seconds"] = _profile(runner, request)
+        timed, data = sample.timed_work(request, registry.load(request.adapter)), Path(request.data)
+        if profile:
+            found["seconds"] = PROFILES[profile](timed, data, home)
         else:
-            runner.first(Path(request["data"]), lambda: None)
+            timed.first(data, lambda: None)
     except BaseException as error:
-        found["error"] = failures.told(error, request["adapter"])
+        found["error"] = failures.told(error, request.adapter)
     Path(folder, "found.json").write_text(json.dumps(found | {"loaded": software.files()}))
     os._exit(0)

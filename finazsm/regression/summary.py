@@ -1,17 +1,19 @@
 """A check's result in words, as Markdown and as JSON. A terminal shows the same blocks as the Markdown."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
+from finazsm.engines.protocol import STAGES
 from finazsm.judge.sequential import ERROR, Decision, fewest_rounds
+from finazsm.judge.stats import Interval
 from finazsm.plan.model import Method
-from finazsm.regression.check import FIGURES, Check, Measured
+from finazsm.regression.check import Check, Measured
+from finazsm.regression.costs import COSTS, Judged, Limits
 from finazsm.report.phrases import ABSENT
 from finazsm.words import count, nanoseconds, size
 
 NAMED_FILES = 6
-LABELS = {"wall_ns": "first run", "startup_ns": "start-up", "rss_peak_bytes": "peak memory"}
 HOW: dict[str, str] = {Method.TURNS: "in turns", Method.ALONE: "alone"}
 Table = list[list[str]]  # the headings first
 
@@ -27,12 +29,11 @@ def change(ratio: float) -> str:
     return f"{ratio:,.2f}×" if ratio >= 2 else f"{100 * (ratio - 1):+.1f} %".replace("-", "−")
 
 
-def _bounded(one: Measured) -> str:
-    if one.ratio is None:
-        return ABSENT
-    if one.ratio.low is None or one.ratio.high is None:
-        return f"{change(one.ratio.median)} (no interval yet)"
-    return f"{change(one.ratio.median)} ({change(one.ratio.low)} to {change(one.ratio.high)})"
+def _bounded(ratio: Interval) -> str:
+    if ratio.high is None:
+        return f"{change(ratio.median)} (no interval yet)"
+    low = "at most" if ratio.low is None else f"{change(ratio.low)} to"
+    return f"{change(ratio.median)} ({low} {change(ratio.high)})"
 
 
 def _some(names: Sequence[str]) -> str:
@@ -49,13 +50,34 @@ def _what_differed(check: Check) -> str:
     return f"Both sides loaded the same code. Changed, but not loaded: {_some(check.trees.changed)}.{built}"
 
 
-def _figures(one: Measured) -> Table:
-    rows = [[one.title, "Base", "Working tree"]]
-    for name in FIGURES:
-        show = size if name.endswith("bytes") else nanoseconds
-        if name in one.base or name in one.work:
-            cells = (show(side[name]) if name in side else ABSENT for side in (one.base, one.work))
-            rows.append([LABELS.get(name, f"  {name.removesuffix('_ns')}"), *cells])
+def _costs(one: Measured) -> Table:
+    rows = [
+        [
+            f"{count(one.rounds, 'round')} {HOW[one.method or '']}",
+            "Base",
+            "Working tree",
+            "Change",
+            "Limit",
+            "Outcome",
+        ]
+    ]
+    for found in one.costs:
+        show = size if found.cost.kind == "memory" else nanoseconds
+        decision = "worse" if found.decision is Decision.SLOWER else found.decision
+        rows.append(
+            [
+                found.cost.words,
+                show(found.base),
+                show(found.work),
+                _bounded(found.ratio),
+                change(found.threshold),
+                decision,
+            ]
+        )
+        for stage in STAGES if found.cost.words == "first run" else ():
+            if (name := f"{stage}_ns") in one.base or name in one.work:
+                cells = (nanoseconds(side[name]) if name in side else ABSENT for side in (one.base, one.work))
+                rows.append([f"  {stage}", *cells, "", "", ""])
     return rows
 
 
@@ -68,28 +90,41 @@ def _functions(one: Measured) -> Table:
     return rows
 
 
+def _each(found: Sequence[Judged], relation: str) -> str:
+    return "; ".join(
+        f"{one.cost.words} {_bounded(one.ratio)}, {relation} the threshold of {change(one.threshold)}"
+        for one in found
+    )
+
+
 def sentence(check: Check) -> str:
     one, base, several = check.worst, check.trees.base.title, len(check.measured) > 1
-    where, limit = f" for {one.title}" * several, f"the threshold of {change(check.threshold)}"
+    where = f" for {one.title}" * several
     same = "the same answers" if one.fills is None else f"the same {count(one.fills, 'fill')}"
-    took = f"Against {base}, the working tree's time{where} is {_bounded(one)}"
+    gives = f"Against {base}, the working tree gives {same}{where}"
     match check.decision:
         case Decision.DIFFERENT:
             return f"The working tree's answer{where} is not that of {base}, so no time is compared."
         case Decision.SLOWER:
             grown = [f for f in one.functions[:1] if f.work_ns > f.base_ns]
             cause = "".join(f" The time grew most in {f.name} ({f.file})." for f in grown)
-            return f"{took} for {same}, above {limit}.{cause}"
+            return f"{gives} at a higher cost: {_each(one.having(Decision.SLOWER), 'above')}.{cause}"
         case Decision.PASS if several:
-            return f"Against {base}, every workload keeps its answer and stays below {limit}."
+            return (
+                f"Against {base}, every workload keeps its answer, and every cost stays below its threshold."
+            )
         case Decision.PASS:
-            return f"{took} for {same}, below {limit}."
-    if one.rounds < (needed := fewest_rounds(len(check.measured))):
+            return f"{gives}, and no cost is above its threshold: {_each(one.costs[:1], 'below')}."
+    undecided = one.having(Decision.INCONCLUSIVE)
+    tests = len(check.measured) * (len(COSTS) if any(found.looks_worse for found in undecided) else 1)
+    if one.rounds < (needed := fewest_rounds(tests)):
         return (
             f"The budget ran out{where} after {count(one.rounds, 'round')}, and a decision takes {needed}. "
             "Raise --budget, or lower --bars."
         )
-    return f"{took}, which still includes {limit} after {one.rounds:,} rounds. Raise --budget."
+    return (
+        f"{gives}, but {one.rounds:,} rounds leave in doubt: {_each(undecided, 'too near')}. Raise --budget."
+    )
 
 
 def blocks(check: Check) -> Iterator[Block]:
@@ -99,18 +134,15 @@ def blocks(check: Check) -> Iterator[Block]:
         if one.difference:
             yield Verbatim(f"{one.title}, {one.difference}")
             continue
+        yield f"{one.title}:"
+        yield _costs(one)
         if one.functions:
             yield _functions(one)
-        yield _figures(one)
-    yield [["Workload", "Time against the base", "Rounds", "Outcome"]] + [
-        [
-            one.title,
-            _bounded(one),
-            f"{one.rounds:,} {HOW[one.method]}" if one.method else ABSENT,
-            one.decision,
+    if len(check.measured) > 1:
+        yield [["Workload", "Time against the base", "Outcome"]] + [
+            [one.title, _bounded(one.costs[0].ratio) if one.costs else ABSENT, one.decision]
+            for one in check.measured
         ]
-        for one in check.measured
-    ]
 
 
 def markdown(check: Check) -> str:
@@ -123,22 +155,43 @@ def markdown(check: Check) -> str:
         head, *rows = (f"| {' | '.join(map(markdown, row))} |" for row in block)
         return "\n".join([head, "|---" * len(block[0]) + "|", *rows])
 
-    differed, *details, outcomes = blocks(check)
+    differed, *details = blocks(check)
     rate = (
-        f"An engine at or below the threshold is called slower in at most {100 * ERROR:g} % of checks, "
-        "and one at or above it passes no more often."
+        f"An engine with no cost above its threshold is called slower in at most {100 * ERROR:g} % of "
+        "checks, and one with a cost at or above it passes no more often."
     )
-    parts = sentence(check), outcomes, differed, *details, rate
+    parts = sentence(check), *details, differed, rate
     title = f"### {markdown(check.trees.work.name)}: {check.decision}"
     return "\n\n".join([title, *map(shown, parts)]) + "\n"
 
 
+def _interval(ratio: Interval | None) -> dict[str, Any]:
+    found = asdict(ratio) if ratio else dict.fromkeys(("median", "low", "high", "coverage"))
+    return {"ratio": found.pop("median"), **found}
+
+
+def _worse(measured: Sequence[Measured]) -> list[str]:
+    kinds = {found.cost.kind for one in measured for found in one.having(Decision.SLOWER)}
+    return [kind.name for kind in fields(Limits) if kind.name in kinds]
+
+
 def _workload(one: Measured) -> dict[str, Any]:
-    ratio = asdict(one.ratio) if one.ratio else dict.fromkeys(("median", "low", "high", "coverage"))
+    judged = [
+        {"kind": c.cost.kind, "name": c.cost.words, "base": c.base, "work": c.work, "threshold": c.threshold}
+        | _interval(c.ratio)
+        | {"outcome": c.decision}
+        for c in one.costs
+    ]
     named = {
-        name: value for name, value in asdict(one).items() if name not in ("decision", "ratio", "differing")
+        name: getattr(one, name)
+        for name in ("title", "rounds", "method", "fills", "difference", "work", "base")
     }
-    return {"outcome": one.decision, "ratio": ratio.pop("median"), **ratio, **named}
+    return (
+        {"outcome": one.decision, "worse": _worse([one])}
+        | _interval(one.costs[0].ratio if one.costs else None)
+        | named
+        | {"costs": judged, "functions": list(map(asdict, one.functions))}
+    )
 
 
 def as_json(check: Check) -> dict[str, Any]:
@@ -147,7 +200,9 @@ def as_json(check: Check) -> dict[str, Any]:
         "summary": sentence(check),
         "adapter": check.trees.work.name,
         "base": check.trees.commit,
-        "threshold": check.threshold,
+        "worse": _worse(check.measured),
+        "threshold": check.limits.repeats,
+        "thresholds": asdict(check.limits),
         "error_rate": round(ERROR, 6),
         "changed": check.trees.changed,
         "differing": check.differing,

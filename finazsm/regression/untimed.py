@@ -11,7 +11,7 @@ from typing import Any
 
 from finazsm.engines import environment
 from finazsm.errors import BadInput
-from finazsm.measure.pair import Sampler
+from finazsm.measure.messages import Request
 from finazsm.measure.process import THREAD_VARIABLES, tethered, usable_cpus
 from finazsm.plan.model import Case, Plan
 from finazsm.regression import import_isolation, inside
@@ -31,20 +31,19 @@ class Function:
     work_ns: int
 
 
-def _run(sides: list[Side], plan: Plan, case: Case, data: Path, **more: bool) -> list[dict[str, Any]]:
+def _run(sides: list[Side], plan: Plan, case: Case, data: Path, profile: str = "") -> list[dict[str, Any]]:
     """All at once. A side that crashes or hangs finds nothing."""
-    cpus = usable_cpus(plan.settings, case.cores)[-1 if more.get("shares_core") else 0 :]
+    cpus = usable_cpus(plan.settings, case.cores)[-1 if profile == "repeats" else 0 :]
     variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores))
     silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with ExitStack() as stack:
         started = []
         for side in sides:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=side.home))
-            request = (
-                Sampler(plan, case, data).request | {"adapter": side.name, "home": str(side.home)} | more
+            Path(folder, "request.json").write_text(
+                Request.of(case, str(data.absolute()), side.name).to_json()
             )
-            Path(folder, "request.json").write_text(json.dumps(request))
-            command = environment.command(side.adapter, inside.__name__, folder)
+            command = environment.command(side.adapter, inside.__name__, folder, str(side.home), profile)
             started.append(
                 (stack.enter_context(tethered(command, cpus, (), env=variables, **silent)), folder)
             )
@@ -64,7 +63,7 @@ def _found(process: subprocess.Popen[bytes], file: Path, plan: Plan) -> dict[str
 def differing(trees: Trees, plan: Plan, case: Case, data: Path) -> list[str]:
     """The loaded files that differ between the sides, once each is seen to load only its own."""
     digests = []
-    for side, found in zip(trees.sides, _run([*trees.sides], plan, case, data, profile=False), strict=True):
+    for side, found in zip(trees.sides, _run([*trees.sides], plan, case, data), strict=True):
         files = found.get("loaded", {}).items()
         loaded = {Path(file).resolve(): name for file, name in files if Path(file).is_file()}
         import_isolation.check(trees, side, loaded)
@@ -81,11 +80,11 @@ def differing(trees: Trees, plan: Plan, case: Case, data: Path) -> list[str]:
     return sorted({name for name, _ in digests[0].items() ^ digests[1].items()})
 
 
-def functions(trees: Trees, plan: Plan, case: Case, data: Path, shares_core: bool) -> list[Function]:
-    """Those whose time changed most, the most slowed first. None, if a side cannot be profiled."""
-    groups = [[*trees.sides]] if shares_core else [[side] for side in trees.sides]
+def functions(trees: Trees, plan: Plan, case: Case, data: Path, repeats: bool) -> list[Function]:
+    """Those whose time changed most, in repeats or a first run. None, if a side cannot be profiled."""
+    groups = [[*trees.sides]] if repeats else [[side] for side in trees.sides]
     answers = [
-        a for sides in groups for a in _run(sides, plan, case, data, profile=True, shares_core=shares_core)
+        a for sides in groups for a in _run(sides, plan, case, data, "repeats" if repeats else "first_run")
     ]
     if any("error" in answer for answer in answers):
         return []

@@ -7,7 +7,7 @@ from finazsm.report import answers
 from finazsm.report.document import Block, Text
 from finazsm.report.items import Item
 from finazsm.report.league import League, main_leagues, table, winner
-from finazsm.report.phrases import judged, rivals
+from finazsm.report.phrases import judged, rivals, with_start_up
 
 
 def remarks(found: list[Item]) -> list[str]:
@@ -39,6 +39,7 @@ def headline(found: list[Item]) -> list[Block]:
         Text(winner(league), "verdict"),
         Text(f"The work: {league.title}."),
         table(league, captioned=False),
+        *map(Text, filter(None, (with_start_up(e.outcome, [*e.names.values()]) for e in published))),
         *(Text(proof(item.outcome, len(league.ranking), whom)) for item in published[:1]),
         *(Text(text, "note") for text in (*remarks(league.items), *_other_execution(league, found))),
     ]

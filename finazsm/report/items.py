@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from finazsm.engines import registry
 from finazsm.engines.builtin import BUILTINS
-from finazsm.judge.outcome import Outcome, ratios
+from finazsm.judge.outcome import Outcome
 from finazsm.judge.samples import Sample
 from finazsm.judge.stats import Interval, survives
 from finazsm.plan import wording
@@ -74,7 +74,7 @@ class Item:
         if (verdict := self.ratio.verdict) == "unresolved":
             return "no clear difference"
         if verdict and is_close(self.ratio.median):
-            return verdict if survives(ratios(self.case, self.outcome.rows), self.company) else BY_CHANCE
+            return verdict if survives(self.outcome.ratios, self.company) else BY_CHANCE
         return verdict
 
     @property

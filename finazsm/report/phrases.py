@@ -1,8 +1,10 @@
 """Figures as parts of sentences. Only published cases are ever given to these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from finazsm.judge.outcome import Outcome
 from finazsm.judge.stats import Interval
+from finazsm.plan.model import COLD_MODES, ROLES
 from finazsm.report.items import Item
 from finazsm.words import interval, is_close, nanoseconds, percent, percent_interval, ratio, size
 
@@ -50,7 +52,24 @@ def bounded(found: Interval, unit: Callable[[float], str] = nanoseconds) -> str:
 def judged(item: Item) -> str:
     """The figure, with whatever limits it."""
     doubt = "" if item.finding in ("faster", "slower", None) else item.finding
-    return ", ".join(filter(None, (factor(item.ratio), doubt, "steady-state" * item.steady, item.noise)))
+    marks = doubt, "steady-state" * item.steady, item.noise, start_ups(item.outcome)
+    return ", ".join(filter(None, (factor(item.ratio), *marks)))
+
+
+def start_ups(outcome: Outcome) -> str:
+    """Beside the ratio of a cold mode, which leaves them out: starting Python and importing the engine."""
+    if outcome.case.cache_mode not in COLD_MODES:
+        return ""
+    return f"after start-ups of {' and '.join(time(outcome.median(role, 'startup_ns')) for role in ROLES)}"
+
+
+def with_start_up(outcome: Outcome, names: Sequence[str]) -> str:
+    """For a cold mode, a sentence on the time to a first result, since start-up can reverse the ranking."""
+    if outcome.case.cache_mode not in COLD_MODES:
+        return ""
+    times = (time((outcome.median(role, "startup_ns") or 0) + (outcome.median(role) or 0)) for role in ROLES)
+    each = " and ".join(f"{name} {taken}" for name, taken in zip(names, times, strict=True))
+    return f"With start-up, which is starting Python and importing the engine, a first result took {each}."
 
 
 def pair(item: Item) -> str:

@@ -88,7 +88,7 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
     times = {
         role: own[0]
         for role in ROLES
-        if (own := column(samples, role, "cpu_ns" if samples[0].in_turns else "wall_ns"))
+        if (own := column(samples, role, "repeat_ns" if samples[0].in_turns else "wall_ns"))
     }
     probes = [quiet.exceeded(sample, plan.thresholds, item.case.cores) for sample in samples]
     causes = distinct(quiet.CAUSES[name] for probe in probes for name, over in probe.items() if over)
@@ -97,7 +97,7 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
     first = samples[0]
     return Row(
         [
-            f"{first.round}{' (warm-up)' * first.warmup}{' (in turns, CPU time)' * first.in_turns}",
+            f"{first.round}{' (warm-up)' * first.warmup}{' (repeats, in turns)' * first.in_turns}",
             first.role,
             *(time(times.get(role)) for role in ROLES),
             ABSENT if share is None else ratio(share, share, share),
@@ -109,7 +109,7 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
 def detail(plan: Plan, item: Item) -> Section:
     """All that is known of one case."""
     outcome = item.outcome
-    rounds = grouped(outcome.rows, lambda sample: sample.round)
+    rounds = grouped(outcome.rows, lambda sample: (sample.round, sample.method))
     gates = [
         Row(
             [found.gate.name, "pass" if found.passed else "FAIL", " against ".join(map(_short, found.values))]

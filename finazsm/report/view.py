@@ -19,8 +19,8 @@ READING = (
     "percentage. The range in brackets holds the true ratio about 95 times in 100."
 )
 STEADY = (
-    "A steady-state ratio is that of repeated runs on one shared core, each run on slightly different "
-    "bars. First runs can compare differently."
+    "A steady-state ratio is that of repeated runs on one shared core, each on a window that is a bar "
+    "further along. First runs can compare differently."
 )
 COLUMNS = (
     "A case is one engine, the subject, against another, the reference, on one workload. It has two lines: "

@@ -12,8 +12,11 @@ import pytest
 from driving import eventually, write_bars
 from support import oracle_fills
 
+from finazsm.campaign.compare import compare
 from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
+from finazsm.plan.market import Market
+from finazsm.plan.settings import requested
 
 HEAD = """
 import ctypes, os, pathlib, subprocess, sys, time
@@ -33,7 +36,7 @@ def engine(user, body, name="mine.py"):
     ("body", "reason"),
     [
         ("1 / 0", "raised ZeroDivisionError at mine.py line 7"),
-        ("raise ValueError(chr(0xD800))", "\\ud800 (in the warm-up"),
+        ("raise ValueError(chr(0xD800))", "\\ud800"),
         ("sys.exit(0)", "raised SystemExit"),
         ("os._exit(0)", "crashed with exit status 0"),
         ("os.abort()", "crashed with signal 6"),
@@ -101,9 +104,9 @@ with open("calls", "a") as calls:
     calls.write(f"{os.getpid()} {len(workload.close)} {key in seen}\\n")
 seen.add(key)
 """
-    assert user.compare(engine(user, body), "ORACLE", rounds=3)["published"]
+    assert user.compare(engine(user, body), "ORACLE", rounds=4)["published"]
     calls = [line.split() for line in (user.folder / "calls").read_text().splitlines()]
-    assert len({pid for pid, bars, _ in calls if bars == "500"}) == 3
+    assert len({pid for pid, bars, _ in calls if bars == "500"}) == 4
     assert {remembered for *_, remembered in calls} == {"False"}
 
 
@@ -130,6 +133,16 @@ def test_fail_above_needs_the_whole_interval_above_the_threshold(user):
     slow = engine(user, "time.sleep(len(workload.close) // 500 * 0.4)")
     assert user.compare(slow, "ORACLE", "--fail-above", 1.05, status=1, rounds=5)["verdict"] == "slower"
     assert user.compare("ORACLE", slow, "--fail-above", 1.05, rounds=5)["verdict"] == "faster"
+
+
+@pytest.mark.parametrize("by_the_clock", [False, True])
+def test_each_side_goes_first_equally_often(monkeypatch, by_the_clock):
+    monkeypatch.setattr("finazsm.plan.rounds.SHORT_CASE_S", 0)
+    how = {"method": "turns"} if by_the_clock else {"method": "alone", "rounds": 5}
+    outcome = compare(Market(), requested("warn"), bars=[500], subjects=["ORACLE"], reference="ORACLE", **how)
+    firsts = [row.role for row in outcome.rows if not row.position_in_pair and not row.in_turns]
+    assert sorted(firsts) == ["reference"] * 3 + ["subject"] * 3
+    assert (outcome.speedup.published, outcome.speedup.coverage) == (True, 1 - 2 / 2**6)
 
 
 def test_limits_on_cores_reach_the_sample(user):
@@ -211,8 +224,8 @@ def test_backtest_writes_exact_decimals_in_the_datas_currency(user):
 
 
 def test_calibrate_reports_from_real_comparisons(user):
-    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 5, "--bars", 1000, "--json", "--method", "alone"
+    flags = "--comparisons", 1, "--plantings", 1, "--rounds", 6, "--bars", 1000, "--json", "--method", "alone"
     found = json.loads(user.finazsm("calibrate", *flags).stdout)
-    assert (found["comparisons"], found["expected_rate"]) == (1, 0.0625)
+    assert (found["comparisons"], found["expected_rate"]) == (1, 0.03125)
     assert found["timer_floor_ns"] > 0 <= found["smallest_difference"]
     assert [planted["slowdown"] for planted in found["planted"]] == [0.05, 0.2]

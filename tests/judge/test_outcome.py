@@ -184,7 +184,9 @@ def test_a_neighbour_does_not_contaminate_sides_that_take_turns_but_swapping_doe
     case = replace(case, method="turns")
 
     def in_turns(**probes):
-        rows = [Sample(**row | probes, method="turns", repeats=9, cpu_ns=row["wall_ns"]) for row in samples()]
+        rows = [
+            Sample(**row | probes, method="turns", repeats=9, repeat_ns=row["wall_ns"]) for row in samples()
+        ]
         return judge(planned(), case, rows).speedup
 
     busy = in_turns(other_cpu_ns=10**9, runqueue_wait_ns=10**9)

@@ -12,7 +12,8 @@ from finazsm.judge.parity import divergence
 from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
 from finazsm.measure.checker import Checker
-from finazsm.measure.process import Taken
+from finazsm.measure.child import SampleResult
+from finazsm.measure.messages import Reply
 from finazsm.plan.work import Backtest, IndicatorValues, Sweep, WalkForward
 from finazsm.trading.contract import Indicator
 
@@ -131,7 +132,7 @@ def test_a_sweep_must_match_the_oracle_on_its_subset_and_the_reference_on_all():
     checker = Checker(SimpleNamespace(work=Sweep(RULE, candidates=[RULE] * 3)), subset, lambda: BARS)
 
     def check(role, output):
-        return checker.check([(role, Taken({"execution_contract": "next_open"}, output))])[0]
+        return checker.check([(role, SampleResult(Reply({"execution_contract": "next_open"}), output))])[0]
 
     assert check("reference", sweep(1, 2, 3))["parity"] == "PASS"
     assert "the oracle has" in check("subject", sweep(1, 0, 3))["divergence"]

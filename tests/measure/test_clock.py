@@ -1,7 +1,14 @@
 from finazsm.measure import clock
 
 
-def test_a_burst_on_one_repeat_does_not_move_a_round_and_a_cost_in_every_other_does():
-    assert clock.typical([102] * 9 + [900], [500] + [100] * 9) == (102, 100)
-    assert clock.typical([100, 120] * 5, [100] * 10) == (110, 100)
-    assert clock.typical([100, 100, 400], [100] * 3) == (200, 100)
+def run(cpu_ns, asleep_ns=0):
+    return clock.Times(3 * cpu_ns, cpu_ns, asleep_ns, asleep_ns, 0, 0, {})
+
+
+def test_a_cost_that_every_eighth_repeat_pays_counts_in_full_whether_it_computes_or_sleeps():
+    assert clock.mean([run(100)] * 7 + [run(500)], one_core=True)["repeat_ns"] == 150
+    assert clock.mean([run(100)] * 7 + [run(100, asleep_ns=400)], one_core=True)["repeat_ns"] == 150
+
+
+def test_repeats_with_room_for_workers_are_timed_by_the_wall():
+    assert clock.mean([run(100), run(200)], one_core=False)["repeat_ns"] == 450

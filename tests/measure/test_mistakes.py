@@ -2,20 +2,17 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
 from driving import eventually
 
-from finazsm.campaign.compare import compare
 from finazsm.measure import software
-from finazsm.plan.market import Market
-from finazsm.plan.settings import requested
 
 HEAD = (
     "import os, pathlib, pickle, time\nimport finazsm\n\ndef run(w):\n    return finazsm.run('ORACLE', w)\n\n"
 )
-TURNS = "--method", "turns"
 BRACKET = '[rules]\nlong = "close > open"\n[exits]\nstop = 0.02\ntarget = 0.02\n'
 
 
@@ -44,6 +41,36 @@ def tried(w): return {name: Lazy(column) for name, column in run(w).items()}
 def test_the_warm_up_is_long_enough_to_trade_on_whatever_the_periods(user, mine):
     sides = mine("def tried(w):\n    fills = run(w)\n    assert len(fills['bar'])\n    return fills\n")
     assert user.compare(*sides, "--param", "slow=300", rounds=1)["published"]
+
+
+def test_the_warm_up_is_on_the_users_own_bars_and_grows_until_the_engine_can_run(user, mine):
+    sides = mine(
+        """import numpy
+from finazsm.market.synthetic import synthetic
+def tried(w):
+    whole = synthetic(3000)
+    at = numpy.searchsorted(whole.timestamp, w.timestamp)
+    if (whole.close[at] != w.close).any():
+        os._exit(9)
+    w.close[-400]  # a 400-bar average
+    return run(w)
+"""
+    )
+    assert user.compare(*sides, bars=3000, rounds=1)["published"]
+
+
+def test_an_engine_that_takes_only_the_whole_series_is_told_what_works(user, mine):
+    sides = mine("def tried(w):\n    assert len(w.close) == 500\n    return run(w)")
+    assert "--cache-mode cold-process-full" in user.compare(*sides, rounds=1, status=1)["reason"]
+    assert user.compare(*sides, "--cache-mode", "cold-process-full", rounds=1)["published"]
+
+
+def test_a_cold_ratio_says_that_it_leaves_out_the_imports_and_shows_them(user, mine):
+    user.write("heavy.py", HEAD + "time.sleep(1)")
+    flags = "--bars", 500, "--rounds", 1, "--on-noise", "warn", "--cache-mode", "cold-process-full"
+    said = " ".join(user.finazsm("compare", "heavy.py:run", "oracle", *flags).stdout.split())
+    assert "without start-up" in said and "Engine Start-up First run" in said
+    assert re.search(r"a first result took heavy.py:run [\d.]+ s and Oracle", said)
 
 
 def test_no_fills_on_either_side_is_no_proof(user, mine):
@@ -121,127 +148,6 @@ def test_a_comparison_stops_at_its_first_parity_failure(user, mine):
     assert (user.folder / "calls").read_text() == "x"
 
 
-@pytest.mark.parametrize(
-    "then",
-    [
-        "time.sleep(time.perf_counter() - start)",
-        "import threading; t = threading.Thread(target=run, args=[w]); t.start(); t.join()",
-    ],
-)
-def test_an_engine_that_sleeps_or_works_in_a_thread_gets_no_ratio_from_cpu_time(user, mine, then):
-    sides = mine(
-        f"def tried(w):\n    start = time.perf_counter()\n    fills = run(w)\n    {then}\n    return fills"
-    )
-    found = user.compare(*sides, *TURNS, bars=3000, rounds=1)
-    assert (found["published"], found["method"], found["steady_state"]) == (True, "alone", False)
-
-
-def test_sides_in_turns_share_a_core_and_every_repeat_gets_other_bars(user, mine):
-    sides = mine(
-        """def tried(w):
-    if len(w.close) == 500 and w.volume[0] == forwards.setdefault("volume", w.volume[0]):
-        seen.append(int(w.close[0]))
-        assert len(set(seen)) == len(seen) and (len(seen) < 2 or len(os.sched_getaffinity(0)) == 1)
-        open("repeats", "w").write(str(len(seen)))
-    return run(w)
-seen, forwards = [], {}
-"""
-    )
-    found = user.compare(*sides, *TURNS, rounds=1)
-    assert int((user.folder / "repeats").read_text()) > 2
-    assert (found["published"], found["method"], found["steady_state"]) == (True, "turns", True)
-    assert all(side["median_ns"] and side["steady_state_ns"] for side in found["sides"].values())
-
-
-def test_short_repeats_alternate_whole(user):
-    body = """import finazsm
-def one(w, mark):
-    open("order", "a").write(mark)
-    fills = finazsm.run("VTA_PIPELINE", w)
-    open("order", "a").write(mark)
-    return fills
-def a(w): return one(w, "a")
-def b(w): return one(w, "b")
-"""
-    user.write("sides.py", body)
-    assert user.compare("sides.py:a", "sides.py:b", *TURNS, rounds=1)["steady_state"]
-    timed = (user.folder / "order").read_text()[:-4]  # each side's last run, on the prices backwards, is not
-    assert timed[-48:] in ("aabb" * 12, "bbaa" * 12)
-
-
-def test_repeats_keep_freed_memory_and_a_first_run_has_the_allocator_as_it_comes(user, mine):
-    sides = mine(
-        """def tried(w):
-    open(f"kept.{os.getpid()}", "a").write("ny"["MALLOC_TRIM_THRESHOLD_" in os.environ])
-    return run(w)
-"""
-    )
-    assert user.compare(*sides, *TURNS, rounds=1)["steady_state"]
-    alone, in_turns = sorted((file.read_text() for file in user.folder.glob("kept.*")), key=len)
-    assert (set(alone), set(in_turns)) == ({"n"}, {"y"})
-
-
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        ("return kept.get(len(w.close)) or kept.setdefault(len(w.close), run(w))", "remembers its answer"),
-        (
-            "kept[len(kept)] = fills = run(w); fills['fee'][3] += len(kept) == 4; return fills",
-            "repeat 1, on raised",
-        ),
-    ],
-)
-def test_every_repeats_output_is_checked(user, mine, body, reason):
-    sides = mine(f"kept = {{}}\ndef tried(w):\n    {body}")
-    assert reason in user.compare(*sides, *TURNS, rounds=1, status=1)["reason"]
-
-
-@pytest.mark.parametrize("guard", ["pass", "assert kept.setdefault((dates,), w.volume[0]) == w.volume[0]"])
-def test_signals_kept_in_memory_by_their_dates_are_found_out_on_either_side(user, mine, guard):
-    sides = mine(
-        """from finazsm.trading.ledger import fees
-kept = {}
-def tried(w):
-    dates = w.timestamp[0], w.timestamp[-1]
-    GUARD
-    fills = kept.get(dates) or kept.setdefault(dates, run(w))
-    price = w.open[fills["bar"]]
-    return fills | {"price": price, "fee": fees(price * fills["quantity"], w.fee_bps)}
-""".replace("GUARD", guard)
-    )
-    for pair in (sides, ("VTA_PIPELINE", sides[0])):
-        assert "may keep signals between runs" in user.compare(*pair, *TURNS, rounds=1, status=1)["reason"]
-
-
-def test_an_indicator_kept_in_memory_is_found_out_though_raised_prices_leave_it_as_it_is(user):
-    body = """from finazsm.engines import registry
-Scalar, kept = registry.load("VTA_SCALAR"), {}
-class Honest(Scalar):
-    pass
-class Keeping(Scalar):
-    def values(self, data, indicator):
-        lines = super().values(data, indicator)
-        return kept.setdefault(len(lines[0]), lines)
-"""
-    user.write("sides.py", body)
-    flags = "VTA_SCALAR", "--indicator", "rsi", *TURNS
-    assert user.compare("sides.py:Honest", *flags, rounds=1)["steady_state"]
-    assert "may keep signals" in user.compare("sides.py:Keeping", *flags, rounds=1, status=1)["reason"]
-
-
-def test_a_comparison_in_turns_stops_by_the_clock_with_the_fewest_rounds_for_a_verdict(monkeypatch):
-    monkeypatch.setattr("finazsm.plan.rounds.SHORT_CASE_S", 0)
-    sides = {"subjects": ["ORACLE"], "reference": "ORACLE", "method": "turns"}
-    outcome = compare(Market(), requested("warn"), bars=[500], **sides)
-    assert (outcome.speedup.published, outcome.speedup.coverage) == (True, 1 - 2 / 2**6)
-    assert sum(row.in_turns for row in outcome.rows) == 2 * outcome.case.rounds == 12
-
-
-def test_indicators_take_turns_too(user):
-    found = user.compare("VTA_BATCH", "VTA_SCALAR", "--indicator", "bollinger", *TURNS, rounds=1)
-    assert (found["published"], found["steady_state"]) == (True, True)
-
-
 def test_the_gates_take_the_terms_that_an_adapter_says_it_applied(user, mine):
     sides = mine("def tried(w): return run(w)\ntried.applied = {'execution': 'same_close', 'fee_bps': 2}")
     assert user.compare(*sides, rounds=1, status=1)["failed_gates"] == [
@@ -295,7 +201,6 @@ def tried(w):
 def test_an_error_shows_the_adapters_own_part_of_the_traceback(user, mine):
     sides = mine("import json\ndef inner(): json.loads('{')\ndef tried(w): inner()")
     answer = user.finazsm("compare", *sides, "--bars", 500, status=1).stdout
-    assert "(in the warm-up, on " in answer
     assert "  mine.py line 9, in tried: def tried(w): inner()\n  mine.py line 8, in inner" in answer
     assert "decoder.py" not in answer
 

@@ -49,10 +49,10 @@ def test_the_harness_draws_the_boundary(mode, prepared, clocked, tmp_path):
     save(BARS, tmp_path / "bars")
     split = 900 * (mode == "APPEND_CONTINUE")
     work = Sweep(RULE, candidates=[RULE]) if mode == "OPT_FULL" else Backtest(RULE, split=split)
-    result = timed.Runner(Spy, work, CacheMode(mode)).first(tmp_path / "bars", lambda: None)
+    result = timed.TimedWork(Spy, work, CacheMode(mode)).first(tmp_path / "bars", lambda: None)
     measured, *warmed = made
     assert (measured.prepared, measured.calls) == (prepared.split(), clocked.split())
-    assert len(warmed) == bool(prepared)
+    assert len(warmed) == 2 * bool(prepared)  # once to compile, and again just before the clock
     assert all("convert:1000" not in other.calls for other in warmed)
     if mode != "OPT_FULL":
         whole = listed(Pipeline(TERMS).backtest(BARS, RULE))["bar"]

@@ -54,12 +54,12 @@ def test_the_full_plan_measures_what_it_promises_in_the_time_it_promises():
 
 def test_a_plan_survives_its_file_and_each_case_is_balanced():
     plan = full()
-    assert Plan.from_json(plan.to_json()) == plan
+    assert Plan.from_dict(json.loads(plan.to_json())) == plan
     assert [case.scenario for case in plan.cases] != sorted(case.scenario for case in plan.cases)
     for case in plan.cases:
-        orders = Counter(case.sequence[case.warmup_rounds + case.alone_rounds :])
+        orders = Counter(case.sequence[case.warmup_rounds :])
         assert orders.total() == case.rounds
-        assert abs(orders["AB"] - orders["BA"]) <= 1
+        assert orders["AB"] == orders["BA"] or not case.timed
 
 
 def test_a_plan_is_the_same_each_time_and_always_has_an_a_a_control(plan_of):
@@ -74,7 +74,7 @@ def test_the_size_of_a_case_fixes_its_rounds(plan_of):
     rounds = {(c.scenario, c.bars): (c.warmup_rounds, c.rounds) for c in plan.cases}
     assert rounds == {
         ("B02", 10_000): (3, 20),
-        ("B02", 20_000): (0, 5),
+        ("B02", 20_000): (0, 6),
         ("B02", 1000): (3, 20),
         ("B00", 1000): (0, 1),
         ("B08", 10**6): (3, 20),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from driving import write_bars
 
+from finazsm.campaign import upgrade
 from finazsm.campaign.start import Request, draft
 from finazsm.errors import BadInput
 from finazsm.market.bars import load, save
@@ -53,7 +54,7 @@ def test_two_files_of_one_stem_never_collide_and_their_text_is_frozen(plan_of, t
     assert len(json.loads(plan.to_json())["candidates"]) == 2
     for file in files:
         Path(file).unlink()
-    assert Plan.from_json(plan.to_json()) == plan
+    assert Plan.from_dict(json.loads(plan.to_json())) == plan
     assert all(f"# {p}\n" in report_of(plan) for p in "ab")
 
 
@@ -74,7 +75,9 @@ def test_the_first_five_strategies_keep_their_candidates(name, pinned):
 def test_a_param_given_to_a_sweep_holds_in_every_candidate(plan_of, tmp_path):
     file = written(tmp_path / "mine.toml", RULES)
     plan = plan_of(entry("B06", strategies=[file, {"id": file, "params": {"q": 7}}], candidates=[3]))
-    held, free = sorted(Plan.from_json(plan.to_json()).cases, key=lambda case: not case.work.fixed)
+    held, free = sorted(
+        Plan.from_dict(json.loads(plan.to_json())).cases, key=lambda case: not case.work.fixed
+    )
     assert sorted((one.params["p"], one.params["q"]) for one in held.work.candidates) == [
         (3, 7),
         (4, 7),
@@ -131,7 +134,7 @@ def test_portfolios_grow_from_one_asset_to_a_hundred_gapped_ones(plan_of):
 def test_the_drills_are_checked_with_their_own_strategies(plan_of):
     plan = plan_of({"scenario": "B00", "subjects": ["FUSED"], "reference": "ORACLE", "drills": True})
     assert {c.dataset for c in plan.cases if not c.timed} == {"DRILL_BRACKET", "DRILL_SHARE", "DRILL_TRAIL"}
-    assert Plan.from_json(plan.to_json()) == plan
+    assert Plan.from_dict(json.loads(plan.to_json())) == plan
 
 
 def test_threads_and_processes_take_the_indicators_asked_for(plan_of):
@@ -173,4 +176,4 @@ def test_names_that_differ_only_in_their_vowel_signs_are_two_plans():
 
 def test_a_campaign_of_a_later_method_asks_for_an_upgrade(plan_of):
     with pytest.raises(BadInput, match=r"method 99.*Upgrade"):
-        Plan.from_json(json.dumps(json.loads(plan_of(entry()).to_json()) | {"method_version": 99}))
+        upgrade.plan(json.loads(plan_of(entry()).to_json()) | {"method_version": 99})

@@ -17,7 +17,7 @@ def test_a_slower_module_is_caught_and_its_function_named_first(author):
     found = author.answer(*FEW, "--markdown", page, status=1)
     (workload,) = found["workloads"]
     assert (found["outcome"], found["differing"]) == ("slower", [SIGNALS])
-    assert workload["low"] > 1.05 and workload["rounds"] >= 6
+    assert workload["low"] > 1.05 and workload["rounds"] >= 10 and "repeats" in found["worse"]
     assert (workload["functions"][0]["file"], workload["functions"][0]["name"]) == (SIGNALS, "ema")
     assert workload["base"]["rss_peak_bytes"] and workload["work"]["wall_ns"] > workload["base"]["wall_ns"]
     title, sentence, *_ = page.read_text().split("\n\n")
@@ -75,7 +75,7 @@ def run(frame, fast, slow):
     author.commit()
     said = author.regress("--bars", 500, "--budget", "0.1s", "--method", "alone", status=3).stdout
     assert "The working tree has no change from the base." in said
-    assert "after 1 round, and a decision takes 6. Raise --budget" in said
+    assert "after 1 round, and a decision takes" in said and "Raise --budget" in " ".join(said.split())
 
 
 def test_ctrl_c_leaves_nothing_behind(author):

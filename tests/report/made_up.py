@@ -7,7 +7,7 @@ from finazsm.judge.gates import GATES
 from finazsm.judge.outcome import judge
 from finazsm.judge.quiet import CAUSES
 from finazsm.judge.samples import ORDERS, Sample
-from finazsm.plan.flat import FIRST, Shelf
+from finazsm.plan.flat import FIRST, LATER, SharedInputs
 from finazsm.plan.model import Case, Plan, Slice, Source, Thresholds
 from finazsm.plan.schedule import digest
 from finazsm.plan.settings import settings
@@ -50,9 +50,9 @@ def case(scenario, subject, start=0, **fields):
     )
     sequence = [("AB", "BA")[number % 2] for number in range(fields["rounds"] + fields["warmup_rounds"])]
     name = f"{scenario}-{digest([subject, start, fields])[:10]}"
-    raw = FIRST | fields | {"id": name, "scenario": scenario, "subject": subject, "slice": part.id}
-    shelf = Shelf({}, {"P01": [{"fast": 2, "slow": 3 + place} for place in range(raw["candidates"])]})
-    return Case.from_flat(raw | {"sequence": sequence}, shelf), part
+    raw = FIRST | LATER | fields | {"id": name, "scenario": scenario, "subject": subject, "slice": part.id}
+    shared = SharedInputs({}, {"P01": [{"fast": 2, "slow": 3 + place} for place in range(raw["candidates"])]})
+    return Case.from_flat(raw | {"sequence": sequence, "timed": scenario != "B00"}, shared), part
 
 
 def samples(case, subject_ns, reference_ns=MS, both=None, subject=None, reference=None):

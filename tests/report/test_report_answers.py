@@ -1,6 +1,5 @@
 import re
 from dataclasses import asdict
-from itertools import product
 
 import numpy as np
 import pytest
@@ -89,20 +88,31 @@ def test_an_engine_with_other_fills_is_in_the_league_and_not_in_the_proof():
 
 
 def test_a_close_ratio_is_a_finding_only_if_it_survives_the_campaigns_size():
-    def said(rounds):
+    def said(rounds, subject_ns=1.2 * MS):
         far = [measured(case("B02", "Y", bars=n), 9 * MS) for n in range(10, 19)]
-        cases = measured(case("B02", "X", rounds=rounds), 1.2 * MS), *far
+        cases = measured(case("B02", "X", rounds=rounds), subject_ns), *far
         return top(*cases)[3], section("trust", *cases)[0]
 
     assert said(20)[0] == "X, engine 1 | 1.20 ms | +20 % (+14 % to +26 %)"
-    assert said(6)[0].endswith("may be chance")
+    assert said(6, 1.12 * MS)[0].endswith("may be chance")
     assert said(6)[1].startswith("Chance alone is expected to put the truth outside 0.59 of the 10 intervals")
 
 
-def test_equal_sides_survive_as_rarely_as_stated():
-    signs = np.array(list(product((1, -1), repeat=10)))
-    found = [survives(np.exp(one * np.arange(1, 11) / 100), 5) for one in signs]
-    assert sum(found) == 10  # of 1,024: the most that is within 5 % / 5
+def test_six_rounds_that_agree_survive_hundreds_of_tries():
+    assert survives([1.195, 1.203, 1.202, 1.201, 1.199, 1.203], 293)
+
+
+@pytest.mark.parametrize(("rounds", "t"), [(2, 63.657), (5, 4.604), (6, 4.032), (11, 3.169), (20, 2.861)])
+def test_the_test_has_the_textbook_critical_values_at_one_per_cent(rounds, t):
+    noise = np.arange(rounds) - (rounds - 1) / 2
+    shift = t * noise.std(ddof=1) / np.sqrt(rounds)
+    assert [survives(np.exp((noise + shift * more) / 1000), 5) for more in (0.999, 1.001)] == [False, True]
+
+
+@pytest.mark.parametrize("noise", ["normal", "laplace", "standard_cauchy", "gumbel"])
+def test_equal_sides_survive_no_more_often_than_stated(noise):
+    times = np.exp(getattr(np.random.default_rng(1729), noise)(size=(10_000, 2, 6)).clip(-99, 99) / 100)
+    assert np.mean([survives(a / b, 5) for a, b in times]) < 0.01 + 0.0025  # 2.5 standard errors
 
 
 def test_many_workloads_are_told_by_their_extremes_and_verdicts():

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines.protocol import WrongShape, whole_numbers
-from finazsm.trading.contract import SUMMARY_COLUMNS
+from finazsm.trading.contract import SUMMARY_COLUMNS, TOLERANCE
 
 Output = dict[str, np.ndarray]
+#: What stands for an output that is too large to keep: its digest, or the means of an indicator's stretches.
+Fingerprint = str | list[float]
+STRETCHES = 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,21 @@ def output_digest(output: Output) -> str:
         digest.update(f"{name} {output[name].dtype} {output[name].shape}".encode())
         digest.update(np.ascontiguousarray(output[name]).data)
     return digest.hexdigest()
+
+
+def fingerprint(output: Output) -> Fingerprint:
+    """Two engines' values of an indicator differ in their last bits, so a digest would not serve."""
+    if output_mode(output) != "VALUES":
+        return output_digest(output)
+    stretches = (part for line in output.values() for part in np.array_split(line.ravel(), STRETCHES))
+    return [float(part.sum()) / max(len(part), 1) for part in stretches]
+
+
+def alike(one: Fingerprint, other: Fingerprint, scale: float) -> bool:
+    """`scale` is the size of an indicator's input, to which its tolerance is relative."""
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return np.allclose(one, other, rtol=0, atol=2 * TOLERANCE * scale, equal_nan=True)
 
 
 def output_mode(output: Output) -> str:
