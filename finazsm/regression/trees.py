@@ -1,11 +1,11 @@
 """The two sides: each a tree in a temporary folder, built there, with a launcher that runs Python in it."""
 
-import filecmp
 import json
 import os
+import re
 import shlex
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +14,19 @@ from pathlib import Path
 
 from finazsm.engines import environment, registry
 from finazsm.errors import BadInput, say
+from finazsm.files import temporary_folder
 from finazsm.measure.process import tethered
-from finazsm.regression import git
+from finazsm.regression import checkout, git, links
 
 #: Where projects keep their packages, whether or not they are installed.
 LAYOUTS = ("src", "python", ".")
 LACKING = ("No such file", "ModuleNotFoundError", "ImportError", "FileNotFoundError")
 BUILD_LINES = 15
+#: What may stand before and after a path within a variable's value, as in CFLAGS="-O2 -I/path".
+BEFORE_PATH, AFTER_PATH = (
+    r"""(^|[\s=:,;'"@]|(?:^|\s)-[A-Za-z]+|file://)""",
+    r"""((?:/[^\s:,;'"]*)?)(?![^\s:,;'"])""",
+)
 ASK_PATHS = "import json, sys; print(json.dumps([sys.path, [sys.prefix, sys.base_prefix]]))"
 
 
@@ -33,9 +39,17 @@ class Project:
 
     def holds(self, path: Path) -> bool:
         """A virtual environment in the repository is no part of it."""
-        environments = [prefix for prefix in self.prefixes if self.root in prefix.parents]
-        installed = "site-packages" in path.parts or any(map(path.is_relative_to, environments))
-        return path.is_relative_to(self.root) and not installed
+        if not path.is_relative_to(self.root) or "site-packages" in path.parts:
+            return False
+        folders = [folder for folder in (path, *path.parents) if self.root in folder.parents]
+        prefixes = [*self.prefixes, Path(sys.prefix).resolve()]
+        return not any(one in prefixes or os.path.lexists(one / "pyvenv.cfg") for one in folders)
+
+    def spellings(self) -> list[str]:
+        """The root's path, and the one by which the user's shell reached it through links."""
+        shell = Path(os.environ.get("PWD", self.root))
+        aliases = [one for one in (shell, *shell.parents) if os.path.realpath(one) == str(self.root)]
+        return list(map(str, dict.fromkeys([self.root, *filter(Path.is_absolute, aliases)])))
 
 
 @dataclass(frozen=True)
@@ -69,12 +83,35 @@ class Side:
     def files(self) -> set[Path]:
         return {path.relative_to(self.tree) for path in self.tree.rglob("*") if path.is_file()}
 
+    def _moved_in(self, value: str) -> str:
+        """A variable's value, with each path into the repository replaced by this tree's."""
+        project = self.project
+
+        def within_text(found: re.Match[str]) -> str:
+            ours = project.holds(Path(f"{project.root}{found[2]}"))
+            return f"{found[1]}{self.tree}{found[2]}" if ours else found[0]
+
+        def whole(part: str) -> str:
+            """A path that reaches the repository through a link of its own."""
+            named = not part.startswith("/") or Path(part).is_relative_to(project.root)
+            path = Path(part if named else os.path.realpath(part))
+            ours = not named and project.holds(path) and not path.is_relative_to(self.home)
+            return str(self.moved(path)) if ours else part
+
+        roots = "|".join(map(re.escape, project.spellings()))
+        value = re.sub(f"{BEFORE_PATH}(?:{roots}){AFTER_PATH}", within_text, value)
+        return ":".join(map(whole, value.split(":")))
+
     def variables(self) -> dict[str, str]:
-        """The search paths, with every folder of the repository replaced by this tree's."""
+        """Those that differ from ours: every folder of the repository is replaced by this tree's."""
         own = [self.moved(path) for path in self.project.path if self.project.holds(path)]
         usual = [top / layout for top in (self.folder, self.tree) for layout in LAYOUTS]
         first = {"PYTHONPATH": [self.site, *own, *usual], "LD_LIBRARY_PATH": []}
-        found = {"FINAZSM_SITE": str(self.site), "PWD": str(self.folder)}
+        inherited = {k: v for k, v in os.environ.items() if k not in git.repository_variables()}
+        found = {name: new for name, old in inherited.items() if (new := self._moved_in(old)) != old}
+        found |= {name: str(self.home) for name in ("TMPDIR", "TEMP", "TMP") if name in found}
+        found |= {"FINAZSM_SITE": str(self.site), "PWD": str(self.folder), "OLDPWD": str(self.folder)}
+        found["GIT_CEILING_DIRECTORIES"] = str(self.home.parent)  # which may itself be in a repository
         for name, paths in first.items():
             given = [self.moved(Path(part).resolve()) for part in os.environ.get(name, "").split(":") if part]
             if paths or given:
@@ -85,7 +122,9 @@ class Side:
         """Until it is known to import nothing from the repository, it must leave no bytecode there."""
         variables = self.variables() | ({} if trusted else {"PYTHONDONTWRITEBYTECODE": "1"})
         lines = ["#!/bin/sh", f"cd {shlex.quote(str(self.folder))} || exit"]
-        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        lines.append(f"unset {' '.join(sorted(git.repository_variables()))}")
+        settable = (name for name in variables if name.isascii() and name.isidentifier())
+        lines += [f"export {name}={shlex.quote(variables[name])}" for name in settable]
         lines.append(f'exec {shlex.quote(self.project.python)} "$@"\n')
         (self.home / "python").write_bytes(os.fsencode("\n".join(lines)))
         (self.home / "python").chmod(0o700)
@@ -127,7 +166,7 @@ class Trees:
 
 def _project(adapter: str) -> Project:
     root, python = git.root(Path.cwd()), environment.interpreter(adapter)
-    asked = subprocess.run([python, "-P", "-c", ASK_PATHS], capture_output=True, text=True, check=False)
+    asked = subprocess.run([python, "-BP", "-c", ASK_PATHS], capture_output=True, text=True, check=False)
     if asked.returncode:
         raise BadInput(f"{python} did not start. After the @, give an environment with Python 3.11 or later.")
     path, prefixes = json.loads(asked.stdout.splitlines()[-1])
@@ -154,8 +193,9 @@ def _check_entry(trees: Trees) -> None:
 
 def _build(side: Side, command: str) -> None:
     say(f"Building {side.title}")
-    log, variables = side.home / "build.log", os.environ | side.variables()
-    variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    log = side.home / "build.log"
+    variables = {name: value for name, value in os.environ.items() if name not in git.repository_variables()}
+    variables |= side.variables() | {"PYTHONDONTWRITEBYTECODE": "1"}
     with log.open("wb") as output:
         options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "cwd": side.folder}
         with tethered(
@@ -170,25 +210,24 @@ def _build(side: Side, command: str) -> None:
         )
 
 
-def _changed(work: Side, base: Side) -> list[str]:
-    ours, theirs = work.files(), base.files()
-    edited = {name for name in ours & theirs if not filecmp.cmp(work.tree / name, base.tree / name, False)}
-    return sorted(map(str, edited | (ours ^ theirs)))
-
-
 @contextmanager
 def prepared(adapter: str, revision: str, build: str | None) -> Iterator[Trees]:
     project = _project(adapter)
     commit, name = git.commit(project.root, revision), _portable(environment.split(adapter)[0], project)
     label = commit[:7] if commit.startswith(revision) else f"{revision}, {commit[:7]}"
-    with tempfile.TemporaryDirectory(prefix="finazsm-", ignore_cleanup_errors=True) as scratch:
-        work = Side("the working tree", Path(scratch, "work").resolve(), name, project)
-        base = Side(f"the base ({label})", Path(scratch, "base").resolve(), name, project)
-        git.snapshot(project.root, work.tree)
-        git.export(project.root, commit, base.tree)
-        trees = Trees(work, base, commit, _changed(work, base))
+    with temporary_folder() as scratch:
+        work = Side("the working tree", scratch / "work", name, project)
+        base = Side(f"the base ({label})", scratch / "base", name, project)
+        checkout.copy_working_tree(project.root, work.tree)
+        checkout.copy_revision(git.Repository.at(project.root), commit, base.tree)
+        trees = Trees(work, base, commit, checkout.differing_files(work.tree, base.tree))
+        outside = {side.title: links.confine(side.tree, project.root) for side in trees.sides}
         for side in trees.sides:
-            side.folder.mkdir(parents=True, exist_ok=True)
+            if not side.folder.resolve().is_relative_to(side.tree):
+                raise BadInput(
+                    f"In {side.title}, this folder is a link out of the repository. Run from its top."
+                )
+            side.folder.resolve().mkdir(parents=True, exist_ok=True)
             side.site.mkdir()
             side.write_launcher(trusted=False)
         try:
@@ -196,7 +235,8 @@ def prepared(adapter: str, revision: str, build: str | None) -> Iterator[Trees]:
             if build:
                 began = time.time_ns()
                 for side in trees.sides:
-                    _build(side, build)
+                    with links.cut_off(outside[side.title], side.tree, project.root):
+                        _build(side, build)
                 trees = replace(trees, building_ns=range(began, time.time_ns()))
             yield trees
         except BadInput as error:
