@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from finazsm.cli.flags import Json
+from finazsm.words import count
 
 BOTH_LEVELS = {
     "stop_first": "Where one bar reaches both levels, it takes the stop (stop_first).",
@@ -33,18 +34,24 @@ def conform(
             )
         )
         raise typer.Exit(int(not rules))
+    raised = [finding for finding in ran if finding.raised]
+    ran = [finding for finding in ran if not finding.raised]
     for finding in ran:
         differs = "" if finding.agrees_under else f"\n  DIFFERS from the trading rules: {finding.contract}."
         print(f"{finding.question}.\n  {finding.rule}.{differs}")
+    for finding in raised:
+        print(f"{finding.question}.\n  No answer. {finding.rule}")
     for reason in dict.fromkeys(finding.rule for finding in findings if not finding.ran):
         print(f"Not run ({sum(finding.rule == reason for finding in findings)} of {len(findings)}): {reason}")
     title, wrong = registry.title(adapter), sum(not finding.agrees_under for finding in ran)
     if rules:
         both = f" {BOTH_LEVELS[rules[0]]}" if len(rules) == 1 else ""
-        count = f"{len(ran)} of {len(findings)}"
-        print(f"\n{title} follows the trading rules in every drill that it ran, {count}.{both}")
+        share = f"{len(ran)} of {len(findings)}"
+        print(f"\n{title} follows the trading rules in every drill that it ran, {share}.{both}")
     elif wrong:
         print(f"\n{title} differs from the trading rules in {wrong} of the {len(ran)} drills that it ran.")
-    elif ran:
+    elif ran and not raised:
         print(f"\n{title} follows neither stop_first nor high_first in all the bars that reach both levels.")
+    if raised:
+        print(f"\n{title} raised in {count(len(raised), 'drill')}, so its rule there is unknown.")
     raise typer.Exit(int(not rules))

@@ -25,6 +25,7 @@ class Finding:
     contract: str  # what the rules ask for
     fills: list[str]  # each bar: units @ price
     agrees_under: list[str]  # the values of both_levels under which these are the oracle's fills
+    raised: bool = False  # then `rule` is the error, and the drill shows no rule
 
 
 def _fills(adapter: type[Adapter], drill: Drill, strategy: Strategy) -> list[str]:
@@ -44,9 +45,8 @@ def _fills(adapter: type[Adapter], drill: Drill, strategy: Strategy) -> list[str
 def _finding(drill: Drill, answer: list[str] | dict[str, str]) -> Finding:
     about, contract = (drill.name, drill.question), next(iter(drill.answers.values()))
     if isinstance(answer, dict):
-        return Finding(
-            *about, "raised" in answer, answer.get("raised") or answer["declared"], contract, [], []
-        )
+        raised = "raised" in answer
+        return Finding(*about, raised, answer["raised" if raised else "declared"], contract, [], [], raised)
     expected = {rule: _fills(Oracle, drill, drill.strategy.under(rule)) for rule in BothLevels}
     entered = drill.whole or answer[:1] == expected[BothLevels.STOP_FIRST][:1]
     rule = drill.answers.get("; ".join(answer[not drill.whole :])) if entered else None
@@ -59,7 +59,13 @@ def conform(adapter: str) -> list[Finding]:
     if Kind.BACKTEST not in environment.abilities(adapter).kinds:
         raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
     answers = environment.ask(adapter, __name__, "run the drills")["answers"]
-    return [_finding(drill, answer) for drill, answer in zip(drills(), answers, strict=True)]
+    findings = [_finding(drill, answer) for drill, answer in zip(drills(), answers, strict=True)]
+    ran = [finding for finding in findings if finding.ran]
+    if ran and all(finding.raised for finding in ran):
+        raise BadInput(
+            f"{adapter} finished no drill, so its rules are unknown. {ran[0].rule.rstrip('.')}. Mend that."
+        )
+    return findings
 
 
 def followed(findings: list[Finding]) -> list[str]:

@@ -13,6 +13,8 @@ ENGLISH = {
         "date tradedate day dtyyyymmdd datum fecha",
         "time t ts dt start starttime windowstart timeperiodstart",
         "closetime",
+        "begin begintime periodstart barstart",
+        "end endtime periodend barend",
     ),
     "clock": ("time timestamp hour minute timeofday",),
     "open": ("open openprice opening o", "first", "openingprice opnpric"),
@@ -23,7 +25,12 @@ ENGLISH = {
         "last lastprice",
         "closingprice clspric",
     ),
-    "volume": ("volume vol v", "realvolume basevolume totalvolume volumefrom"),
+    "volume": (
+        "volume vol v",
+        "realvolume basevolume totalvolume volumefrom",
+        "noofshares numberofshares sharestraded tradedshares "
+        "totaltradedquantity tradedquantity quantitytraded tradedqty tottrdqty ttltrdqnty ttltradgvol",
+    ),
     "tickvolume": ("tickvol tickvolume",),
     "symbol": ("symbol ticker", "instrument pair sym tscode code"),
 }

@@ -69,7 +69,7 @@ def read_binary(path: Path, name: str, options: ReadOptions) -> list[Cells]:
                 f"{name}: the column {heading!r} is of type {column.type}, which is not supported. "
                 "Store it as numbers or as text."
             )
-    return wide.by_symbol(cells, roles, head.column_names)
+    return wide.by_symbol(cells, roles, head.column_names, first, options.columns)
 
 
 def _nautilus(column: pa.ChunkedArray, precision: int, signed: bool) -> pa.ChunkedArray:

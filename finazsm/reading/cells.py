@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from finazsm.errors import BadInput
 
 MAX_BARS = 10**8
+MAX_SYMBOLS = 50_000
 
 
 class NoTable(BadInput):
@@ -55,3 +56,11 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def check_size(rows: int, name: str) -> None:
     if rows > MAX_BARS:
         raise BadInput(f"{name} holds more than {MAX_BARS:,} rows, which is the limit. Use a part of it.")
+
+
+def check_symbols(count: int, name: str) -> None:
+    if count > MAX_SYMBOLS:
+        raise BadInput(
+            f"{name} holds more than {MAX_SYMBOLS:,} symbols, which is the limit. Use a part of it or, if a "
+            "column was mistaken for the symbol, pass --columns symbol=-."
+        )

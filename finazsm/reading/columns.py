@@ -11,7 +11,23 @@ from finazsm.reading.zones import IN_HEADING
 
 PRICES = ("open", "high", "low", "close")
 #: A heading such as "AAPL.Open" counts by its word, unless one of these makes it something else.
-OTHER_MEANINGS = {"adj", "adjusted", "interest", "int", "time", "date", "prev", "previous", "ma", "avg"}
+OTHER_MEANINGS = {
+    "adj",
+    "adjusted",
+    "interest",
+    "int",
+    "time",
+    "date",
+    "pre",
+    "prev",
+    "previous",
+    "ma",
+    "avg",
+}
+#: A column whose heading has one of these words is not the volume.
+NO_VOLUME = {*PRICES, *OTHER_MEANINGS, "price", "change", "chg", "spread", "vwap", "dividends", "splits"}
+NO_VOLUME |= {"gains", "index", "unnamed", "openint", "oi"}
+WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")  # as in OpenFixed
 ROLES = ("time", "clock", *PRICES, "volume", "symbol")
 CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?![.]\d{4}).*|\d{1,6}|\d{1,2}[- ]?[ap]m", re.IGNORECASE)
 MIDNIGHT = re.compile(r"[ T]0?0:00[:.0]*$")  # which spreadsheets and data frames add to a date
@@ -33,6 +49,8 @@ def matches(role: str, headings: Sequence[str]) -> list[int]:
                 return found
     if role not in (*PRICES, "volume"):
         return []
+    if role in PRICES:
+        headings = [WORD_BOUNDARY.sub(" ", heading) for heading in headings]
     named = [(i, words(heading)) for i, heading in enumerate(headings) if role in heading.casefold()]
     return [i for i, parts in named if role in parts and not OTHER_MEANINGS.intersection(parts)]
 
@@ -142,6 +160,20 @@ def _candidates(headings: Sequence[str], first: Sequence[str], given: Roles) -> 
         elif whole and "time" in found:  # another column repeats it, with the time of day
             found["time"] = whole[:1]
     return found
+
+
+def possible_volumes(unread: Iterable[tuple[str, str]], spec: str | None) -> list[str]:
+    """Of unread columns, each a heading and its first cell, those that could be a volume by another name."""
+    if in_order(spec) or re.search(r"=\s*-\s*(,|$)", spec or ""):  # the user has left it out
+        return []
+    return [
+        heading
+        for heading, cell in unread
+        if re.fullmatch(r"(\d[\d.,'’\s]*(?:[eE]\+?\d+)?\s*[^\W\d]{0,2}|-)?", cell.strip())
+        and words(heading)
+        and not NO_VOLUME.intersection(words(WORD_BOUNDARY.sub(" ", heading)))
+        and not any(matches(role, [heading]) for role in ("time", "clock", "symbol"))
+    ]
 
 
 def usual_order(first: Sequence[str]) -> str:

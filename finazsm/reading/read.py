@@ -10,7 +10,7 @@ import pandas as pd
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars
 from finazsm.reading import advice
-from finazsm.reading.cells import NoTable, Routine, check_size
+from finazsm.reading.cells import NoTable, Routine, check_size, check_symbols
 from finazsm.reading.columns import PRICES
 from finazsm.reading.dates import DAY_NS, iso
 from finazsm.reading.folders import data_files, is_part, sometimes_data
@@ -85,6 +85,7 @@ def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
     root = path if path.is_dir() else path.parent
     if flags.symbol in files.values():
         files = {file: symbol for file, symbol in files.items() if symbol == flags.symbol}
+    check_symbols(len(set(files.values())), str(path))
     found: dict[str, list[_Part]] = defaultdict(list)
     seen: set[str] = set()
     certain: set[str] = set()  # the symbols of files that can only be data
@@ -106,10 +107,13 @@ def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
         for stated, rows in tables:
             symbol = stated or (options.symbol if file == path else None) or files[file]
             seen.add(symbol)
+            if not extra:
+                certain.add(symbol)
             if rows and options.symbol in (None, symbol) and not (extra and symbol in certain):
                 found[symbol].append(_Part(rows, (file, *sources), options, bool(stated) or is_part(file)))
+        check_symbols(len(found), str(path))
         if not extra:
-            certain |= {files[file], *seen}
+            certain.add(files[file])
     if passed and not seen:
         raise passed[0]
     if not found:

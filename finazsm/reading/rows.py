@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
 from finazsm.reading import advice
-from finazsm.reading.cells import Cells, Routine, as_text
+from finazsm.reading.cells import Cells, Routine, as_text, check_symbols
 from finazsm.reading.columns import PRICES
 from finazsm.reading.dates import NO_TIME, iso
 from finazsm.reading.numbers import read_numbers
@@ -78,6 +78,7 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
     """The key is None where the file names no symbol. Symbols not asked for go unchecked."""
     if not len(cells.columns["time"]):
         raise BadInput(f"{cells.name} holds no bars. Export it again.")
+    groups, nameless = _groups(cells)
     roles = [role for role in (*PRICES, "volume", "tickvolume") if role in cells.columns]
     values = read_numbers(cells, roles, options.decimal_mark)
     stamps, time_notes = read_times(cells, options)
@@ -99,14 +100,17 @@ def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]
     rows.often_scaled = cells.order_assumed and bool(LEAN_TIME.fullmatch(cells.text("time", 0)))
     if cells.symbol is not None:
         rows = _traded(rows, cells)
-    groups = _groups(cells) if cells.symbol is None else {}
     if len(groups) <= 1:
         rows = _ordered(_valid(rows, cells, options), cells, options)
         if cells.order_assumed:
             rows.notes.append(advice.on_usual_order(rows.values, cells))
         return {next(iter(groups), cells.symbol): rows}
     return {
-        symbol: _ordered(_valid(rows.take(index), cells, options), cells, options)
+        symbol: _ordered(
+            _valid(rows.take(np.union1d(index, nameless) if len(nameless) else index), cells, options),
+            cells,
+            options,
+        )
         if options.symbol in (None, symbol)
         else rows.take(slice(0))
         for symbol, index in groups.items()
@@ -127,12 +131,14 @@ def _traded(rows: Rows, cells: Cells) -> Rows:
     return rows
 
 
-def _groups(cells: Cells) -> dict[str, Ints]:
-    """A row with no symbol, among several, could be of any: it is an invalid row of each."""
-    if "symbol" not in cells.columns:
-        return {}
+def _groups(cells: Cells) -> tuple[dict[str, Ints], Ints]:
+    """Each symbol's rows, and the rows that name none. Those could be of any, so are invalid rows of each."""
+    none = np.empty(0, np.int64)
+    if "symbol" not in cells.columns or cells.symbol is not None:
+        return {}, none
     text = as_text(cells.columns["symbol"])
     spellings = pc.unique(text)
+    check_symbols(len(spellings), cells.name)
     names = [unicodedata.normalize("NFKC", spelling) for spelling in spellings.to_pylist()]
     named = pa.array(["" if re.search(r"[\x00-\x1f\x7f-\x9f]", name) else name for name in names])
     symbols = pc.unique(named)
@@ -141,10 +147,10 @@ def _groups(cells: Cells) -> dict[str, Ints]:
     groups = dict(zip(symbols.to_pylist(), parts, strict=True))
     nameless = groups.pop("", None)
     if nameless is None or len(groups) < 2:
-        return groups
+        return groups, none
     for row in nameless.tolist():
         cells.faults.setdefault(row, "the symbol is missing, or holds a control character")
-    return {symbol: np.union1d(index, nameless) for symbol, index in groups.items()}
+    return groups, nameless
 
 
 def _valid(rows: Rows, cells: Cells, options: ReadOptions) -> Rows:

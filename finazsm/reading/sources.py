@@ -7,8 +7,10 @@ import json
 import lzma
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from finazsm.errors import BadInput
+from finazsm.reading import aliases
 from finazsm.reading import cells as limits
 from finazsm.reading.cells import NoTable, check_size
 from finazsm.reading.options import ReadOptions
@@ -117,19 +120,41 @@ def _sheets(path: Path, name: str) -> list[Source]:
     ]
 
 
+def _object(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two rows under one time, a dict would silently keep the last."""
+    found = dict(pairs)
+    if len(found) < len(pairs) and _is_keyed_by_time(found):
+        ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise BadInput(f"{name}: duplicate time {twice[:60]}. Remove the wrong row.")
+    return found
+
+
+def _is_keyed_by_time(found: Any) -> bool:
+    keyed = isinstance(found, dict) and set(map(type, found.values())) == {dict}
+    return keyed and all(key[:1].isdigit() for key in found)
+
+
+def _keyed_rows(keyed: dict[str, dict[str, Any]], beside: Iterable[Any]) -> list[dict[str, Any]]:
+    """Each key becomes its row's index. A time of day takes the zone that an object beside them states."""
+    settings = (item for member in beside if isinstance(member, dict) for item in member.items())
+    zone = next((f" {value}" for name, value in settings if aliases.key(name) == "timezone"), "")
+    local = re.compile(r".*[ T]\d\d?:[\d:.]+")
+    return [{"index": key + zone * bool(local.fullmatch(key))} | row for key, row in keyed.items()]
+
+
 def _json(source: Source) -> Source:
-    """An array of rows, each an array or an object; alone, or as the one such member of an object."""
+    """An array of rows, or an object of rows by time; alone, or as the one such member of an object."""
     with source.lines() as stream:
-        found = json.load(stream, parse_float=str)
-    tables = [
-        rows
-        for rows in (found.values() if isinstance(found, dict) else [found])
-        if isinstance(rows, list) and set(map(type, rows)) in ({list}, {dict})
-    ]
+        found = json.load(stream, parse_float=str, object_pairs_hook=partial(_object, source.name))
+    members = list(found.values()) if isinstance(found, dict) and not _is_keyed_by_time(found) else [found]
+    tables = [rows for rows in members if isinstance(rows, list) and set(map(type, rows)) in ({list}, {dict})]
+    if not tables:
+        beside = [member for member in members if not _is_keyed_by_time(member)]
+        tables = [_keyed_rows(member, beside) for member in members if _is_keyed_by_time(member)]
     if len(tables) != 1:
         raise NoTable(
             f"{source.name}: JSON of this shape is not supported. Give one array of rows, each an array "
-            "or an object, or save it as CSV."
+            "or an object; or one object of rows by their times; or save it as CSV."
         )
     rows, header = tables[0], found.get("columns") if isinstance(found, dict) else None
     if isinstance(rows[0], dict):

@@ -47,7 +47,8 @@ def read_text(source: Source, options: ReadOptions) -> list[Cells]:
     cells = (
         _irregular(source, layout, wanted, max(wanted)) if table is None else _cells(source, layout, table)
     )
-    return wide.by_symbol(replace(cells, order_assumed=assumed, mark_shown=shown), roles, layout.headings)
+    cells = replace(cells, order_assumed=assumed, mark_shown=shown)
+    return wide.by_symbol(cells, roles, layout.headings, first, options.columns)
 
 
 def read_columns(source: Source, layout: Layout) -> Cells:

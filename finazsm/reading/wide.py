@@ -90,15 +90,27 @@ def indices(roles: RolesBySymbol) -> set[int]:
     return {index for own in roles.values() for index in own.values()}
 
 
-def by_symbol(cells: Cells, roles: RolesBySymbol, headings: Sequence[str]) -> list[Cells]:
+def by_symbol(
+    cells: Cells, roles: RolesBySymbol, headings: Sequence[str], first: Sequence[str], spec: str | None
+) -> list[Cells]:
     """From columns under their numbers to each symbol's columns under their roles."""
     used = indices(roles)
     spare = [heading.strip() or str(i + 1) for i, heading in enumerate(headings) if i not in used]
+    unread = ((heading, first[i] or "") for i, heading in enumerate(headings) if i not in used)
+    lacking = {symbol for symbol, own in roles.items() if not own.keys() & {"volume", "tickvolume"}}
+    volumes = columns.possible_volumes(unread, spec) if lacking else []
+    doubt = [
+        f"{cells.name}: no heading is known as the volume, so there is none. If it is "
+        f"{'one of ' * (len(volumes) > 1)}{columns.listed(volumes)}, pass "
+        f"{columns.hint(spec, [f'volume={volume.strip()}'])}{' or the like' * (len(volumes) > 1)}. "
+        "If not, volume=- says so."
+        for volume in volumes[:1]
+    ]
     return [
         replace(
             cells,
             columns={role: cells.columns[str(index)] for role, index in own.items()},
-            notes=[Routine(columns.describe(own, headings)), *cells.notes],
+            notes=[Routine(columns.describe(own, headings)), *cells.notes, *doubt * (symbol in lacking)],
             faults=dict(cells.faults),
             zone=zones.in_heading(" ".join(headings[own[r]] for r in ("clock", "time") if r in own)),
             symbol=symbol,

@@ -48,6 +48,8 @@ def test_an_awkward_file_reads_right_at_once_or_on_the_advice_given(tmp_path, na
     assert (len(bars), series.dropped) == (right["rows"], 0)
     assert bars.timestamp[[0, -1]].tolist() == [pd.Timestamp(right[end]).value for end in ("first", "last")]
     assert [getattr(bars, p)[0] / 10**bars.decimals for p in PRICES] == [float(right[p]) for p in PRICES]
+    if right.get("volume"):
+        assert bars.volume[0] == float(right["volume"])
 
 
 TIMES = pd.date_range("2024-07-01 09:30", periods=4, freq="min")
