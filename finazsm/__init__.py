@@ -13,9 +13,9 @@ __all__ = ["Adapter", "BadInput", "Workload", "engine", "run"]
 _HOMES = {
     "Adapter": "finazsm.engines.protocol",
     "BadInput": "finazsm.errors",
-    "Workload": "finazsm.engines.function",
+    "Workload": "finazsm.engines.function_adapter",
     "engine": "finazsm.engines.frames",
-    "run": "finazsm.engines.call",
+    "run": "finazsm.engines.in_process",
 }
 
 

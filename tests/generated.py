@@ -106,7 +106,7 @@ def random_rules(seed):
 
 def declared(adapter, data, strategy, execution, **more):
     needed = capabilities.features(strategy, execution, bool(data.symbols), **more)
-    return capabilities.refusal(BUILTINS[adapter].cannot, needed)
+    return BUILTINS[adapter].capabilities.refusal(needed)
 
 
 def settled(data, strategy):

@@ -34,7 +34,7 @@ def usual_adapter(strategy: str, execution: str, portfolio: bool) -> str:
     needed = capabilities.features(
         Strategy.of(strategy), execution, portfolio, mode=CacheMode.COLD_PROCESS_FULL
     )
-    return "FUSED" if capabilities.refusal(BUILTINS["VTA_PIPELINE"].cannot, needed) else "VTA_PIPELINE"
+    return "FUSED" if BUILTINS["VTA_PIPELINE"].capabilities.refusal(needed) else "VTA_PIPELINE"
 
 
 def backtest(market: Market, adapter: str, asked: dict[str, Any], **entry: Any) -> Backtest:

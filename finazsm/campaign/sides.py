@@ -14,7 +14,7 @@ import numpy as np
 
 from finazsm.engines import capabilities, registry
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.entry import Kind
+from finazsm.engines.description import Kind
 from finazsm.engines.frames import Frames
 from finazsm.engines.protocol import Adapter, WrongShape, as_fills
 from finazsm.errors import BadInput, say
@@ -178,9 +178,7 @@ def _run(name: str, adapter: type[Adapter], bars: Bars, strategy: Strategy, aske
     if name in BUILTINS:
         strategy.program(bars.decimals)  # refuses a strategy that only its name stands for
     needed = capabilities.features(strategy, asked.execution, bool(symbols))
-    if not issubclass(adapter, Frames) and (
-        why := capabilities.refusal(registry.limits(name, adapter), needed)
-    ):
+    if not issubclass(adapter, Frames) and (why := registry.capabilities_of(name, adapter).refusal(needed)):
         raise BadInput(why)
     with _running(name):
         engine = adapter(strategy.terms(Terms(asked.execution))).expecting(strategy, symbols)

@@ -1,15 +1,30 @@
 """The table of built-in adapters. Reading it imports no engine."""
 
-from finazsm.engines import fused, vectorta
-from finazsm.engines.entry import SINGLE, Builtin, Kind
-from finazsm.engines.peers import backtesting_py, backtrader, ml4t, nautilus, raptorbt, talib, vectorbt
+from importlib import import_module
 
-PLAIN = {
+from finazsm.engines.capabilities import ALL_INDICATORS, ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.description import SINGLE, Builtin, Cost, Kind
+
+#: The modules under finazsm.engines that have a table called ADAPTERS.
+ENGINES = (
+    "vectorta",
+    "fused",
+    "peers.nautilus",
+    "peers.vectorbt",
+    "peers.backtrader",
+    "peers.backtesting_py",
+    "peers.raptorbt",
+    "peers.ml4t",
+    "peers.talib",
+)
+BUILTINS: dict[str, Builtin] = {
     "ORACLE": Builtin(
         "reference_engines:Oracle",
         "Oracle",
         "plain loops, 50 digits",
         kinds=(Kind.BACKTEST, Kind.INDICATOR),
+        can=ALL_INDICATORS | ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        cost=Cost(startup_s=0.18, run_ns=2000, base_mib=70, bar_bytes=16),
     ),
     "CANONICAL": Builtin(
         "reference_engines:Canonical",
@@ -17,7 +32,9 @@ PLAIN = {
         "the contract's indicators in NumPy",
         SINGLE,
         (Kind.INDICATOR,),
+        can=ALL_INDICATORS,
+        cost=Cost(startup_s=0.18, run_ns=130, base_mib=70, bar_bytes=90),
     ),
 }
-ENGINES = (vectorta, fused, nautilus, vectorbt, backtrader, backtesting_py, raptorbt, ml4t, talib)
-BUILTINS: dict[str, Builtin] = PLAIN | {name: row for one in ENGINES for name, row in one.ADAPTERS.items()}
+for module in ENGINES:
+    BUILTINS |= import_module(f"finazsm.engines.{module}").ADAPTERS

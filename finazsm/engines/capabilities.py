@@ -1,51 +1,84 @@
-"""What some work asks of an engine, and why an adapter cannot do it."""
+"""What some work asks of an engine, what an engine lists, and the reason when the two do not meet.
 
-from collections.abc import Collection, Iterable
+Both are sets of features: the strategy's operators, its kinds of order and size, the execution and
+`portfolio`. An engine runs only what it lists, so a new feature is skipped until someone adds it.
+"""
 
-from finazsm.engines.entry import Limit
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput, suggestion
 from finazsm.language.model import Strategy
+from finazsm.language.primitives import PRIMITIVES
+from finazsm.trading.contract import INDICATORS
 
-#: What a user's adapter may list: the features that each covers, and those in words.
-CAPABILITIES = {
-    "exits": ("stop|target|trail", "stops and targets"),
-    "shares": ("cash_share|equity_share", "sizes by a share of cash or equity"),
-    "portfolio": ("portfolio", "portfolios"),
+#: Every primitive, for an engine that leaves those it lacks to runtime/arrays.py or runtime/stream.py.
+ALL_OPERATORS = frozenset(PRIMITIVES)
+ALL_INDICATORS = frozenset(INDICATORS)
+# These groups never grow: a new kind of order gets a name of its own, which each engine must list.
+MARKET_ORDERS = frozenset({"short", "next_open", "same_close"})  # of a fixed size, to either side
+EXITS = frozenset({"stop", "target", "trail"})
+SHARES = frozenset({"cash_share", "equity_share"})
+STANDARD_ORDERS = MARKET_ORDERS | EXITS | SHARES
+PORTFOLIO = frozenset({"portfolio"})
+#: What a user's adapter may list in `capabilities`: the features that each covers, and those in words.
+USER_CAPABILITIES = {
+    "exits": (EXITS, "stops and targets"),
+    "shares": (SHARES, "sizes by a share of cash or equity"),
+    "portfolio": (PORTFOLIO, "portfolios"),
 }
 
 
 def features(
     strategy: Strategy, execution: str, portfolio: bool = False, sweep: bool = False, mode: str = "WARM_DATA"
 ) -> frozenset[str]:
-    """The strategy's own features, and the execution, `portfolio`, `sweep` and the cache mode.
-
-    The only feature of an indicator's work is the indicator's name.
-    """
-    return strategy.features | {execution, mode, *["portfolio"] * portfolio, *["sweep"] * sweep}
+    """Those of a backtest. The only feature of an indicator's work is the indicator's name."""
+    operators = strategy.definition.primitives if strategy.definition else frozenset()
+    return strategy.features | operators | {execution, mode, *["portfolio"] * portfolio, *["sweep"] * sweep}
 
 
-def refusal(limits: Iterable[Limit], needed: Collection[str]) -> str | None:
-    for limit in limits:
-        if (
-            all(any(one in needed for one in word.split("|")) for word in limit.features.split())
-            and limit.when()
-        ):
-            return limit.reason
-    return None
+@dataclass(frozen=True)
+class Limit:
+    """Why an engine skips work: a feature that it does not list, or a combination of some that it does."""
+
+    features: str  # the work has all of these, separated by spaces; a|b is either
+    reason: str  # a sentence for a user, which names the engine
+    when: Callable[[], bool] = lambda: True  # for a limit of some versions only; it imports no engine
+
+    def meets(self, needed: Collection[str]) -> bool:
+        return all(any(one in needed for one in word.split("|")) for word in self.features.split())
 
 
-def unlisted(name: str, listed: Collection[str]) -> list[Limit]:
-    """A user's adapter's limits: whatever it has not opted in to."""
+@dataclass(frozen=True)
+class Capabilities:
+    engine: str  # its name in a reason
+    listed: frozenset[str]
+    limits: tuple[Limit, ...] = ()
+
+    def refusal(self, needed: Collection[str]) -> str | None:
+        """Why it skips work that has those features, if it does."""
+        for limit in self.limits:
+            if limit.meets(needed) and limit.when():
+                return limit.reason
+        # An engine's cache modes, which include sweeps, are checked apart.
+        missing = sorted({*needed} - self.listed - {*CacheMode, "sweep"})
+        names = ", ".join(f"`{name}`" for name in missing)
+        return f"{self.engine} does not list {names} among what it runs." if missing else None
+
+
+def of_user_adapter(name: str, listed: Collection[str]) -> Capabilities:
+    """It is handed the strategy's text, so it answers for the operators itself."""
     listed = [listed] if isinstance(listed, str) else listed
     for one in listed:
-        if one not in CAPABILITIES:
-            hint = suggestion(str(one), CAPABILITIES) or f"Use {', '.join(CAPABILITIES)}."
+        if one not in USER_CAPABILITIES:
+            hint = suggestion(str(one), USER_CAPABILITIES) or f"Use {', '.join(USER_CAPABILITIES)}."
             raise BadInput(f"{name} lists the unknown capability {one!r}. {hint}")
-    return [
-        Limit(
-            covered,
-            f'{name} does not say that it runs {words}. If it does, add "{key}" to its capabilities.',
-        )
-        for key, (covered, words) in CAPABILITIES.items()
-        if key not in listed
-    ]
+    can, limits = ALL_OPERATORS | MARKET_ORDERS | ALL_INDICATORS, []
+    for key, (covered, words) in USER_CAPABILITIES.items():
+        if key in listed:
+            can |= covered
+        else:
+            reason = f'{name} does not say that it runs {words}. If it does, add "{key}" to its capabilities.'
+            limits.append(Limit("|".join(covered), reason))
+    return Capabilities(name, can, tuple(limits))

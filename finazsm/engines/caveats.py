@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from finazsm.engines import capabilities
 from finazsm.engines.builtin import BUILTINS
 from finazsm.words import listed
 
@@ -14,6 +13,6 @@ def asides(runs: Iterable[tuple[str, Collection[str]]]) -> list[str]:
     named = ((adapter.partition("@")[0], features) for adapter, features in runs)
     rows = [(BUILTINS[name], features) for name, features in named if name in BUILTINS]
     own = list(dict.fromkeys(row.title for row, _ in rows if row.own))
-    applying = (capabilities.refusal([aside], features) for row, features in rows for aside in row.asides)
+    applying = (one.text for row, has in rows for one in row.caveats if set(one.executions) & set(has))
     ours = [f"{listed(own)} {'are' if len(own) > 1 else 'is'} {OWN}."] if own else []
-    return ours + list(dict.fromkeys(filter(None, applying)))
+    return ours + list(dict.fromkeys(applying))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from finazsm.engines import capabilities, environment, registry
-from finazsm.engines.entry import Kind
+from finazsm.engines.description import Kind
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.engines.reference_engines import Oracle
 from finazsm.errors import BadInput
-from finazsm.language.drills import DECIMALS, Drill, as_bars, drills
+from finazsm.language.conformance_drills import DECIMALS, Drill, as_bars, drills
 from finazsm.language.model import Strategy
 from finazsm.trading.contract import BothLevels, Terms
 
@@ -81,7 +81,7 @@ def main(name: str) -> None:
     for drill in drills():
         needed = capabilities.features(drill.strategy, TERMS.execution)
         try:
-            reason = capabilities.refusal(registry.limits(name, adapter), needed)
+            reason = registry.capabilities_of(name, adapter).refusal(needed)
             answers.append({"declared": reason} if reason else _fills(adapter, drill, drill.strategy))
         except Exception as error:
             answers.append({"raised": f"It raised {type(error).__name__}: {str(error)[:200]}"})

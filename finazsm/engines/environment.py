@@ -8,14 +8,14 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from finazsm.engines import capabilities, registry
+from finazsm.engines import registry
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.entry import Kind, Limit
+from finazsm.engines.capabilities import Capabilities, Limit
+from finazsm.engines.description import Kind
 from finazsm.engines.protocol import Adapter
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput
@@ -29,11 +29,7 @@ ASK_TIMEOUT_S = 120
 class Abilities:
     modes: frozenset[str]
     kinds: frozenset[str]
-    limits: tuple[Limit, ...]
-
-    def refusal(self, needed: Collection[str]) -> str | None:
-        """Why it cannot do work of those `capabilities.features`, if it cannot."""
-        return capabilities.refusal(self.limits, needed)
+    capabilities: Capabilities
 
 
 def split(adapter: str) -> tuple[str, str | None]:
@@ -89,14 +85,15 @@ def abilities(adapter: str) -> Abilities:
     if adapter in BUILTINS:
         registry.check_installed(adapter)
         if not (row := BUILTINS[adapter]).depends_on_build:
-            return Abilities(row.modes, frozenset(row.kinds), row.cannot)
+            return Abilities(row.modes, frozenset(row.kinds), row.capabilities)
     answer = ask(adapter, __name__, "be imported")
     if answer.get("unavailable") and split(adapter)[1] == AVX2:
         raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
     if "refusal" in answer:
         raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
     limits = tuple(Limit(*limit) for limit in answer["limits"])
-    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), limits)
+    can = Capabilities(answer["engine"], frozenset(answer["listed"]), limits)
+    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), can)
 
 
 def main(name: str) -> None:
@@ -105,7 +102,7 @@ def main(name: str) -> None:
     try:
         found = registry.load(name)
         found.check()
-        limits = [[one.features, one.reason] for one in registry.limits(name, found) if one.when()]
+        can = registry.capabilities_of(name, found)
     except BadInput as error:
         answer = {"refusal": str(error), "unavailable": isinstance(error, Unavailable)}
     else:
@@ -117,5 +114,6 @@ def main(name: str) -> None:
                 k for k, ms in written.items() if any(getattr(found, m) != getattr(Adapter, m) for m in ms)
             ]
             answer = {"modes": list(found.modes), "kinds": kinds}
-        answer["limits"] = limits
+        limits = [[limit.features, limit.reason] for limit in can.limits if limit.when()]
+        answer |= {"engine": can.engine, "listed": list(can.listed), "limits": limits}
     print(f"\n{json.dumps(answer)}")

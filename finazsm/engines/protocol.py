@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from finazsm.language.model import Strategy
+from finazsm.market.bars import Bars, Floats
 from finazsm.trading import ledger
 from finazsm.trading.contract import FILL_COLUMNS, FORMULA_VERSION, Indicator, Terms
 
@@ -39,7 +40,7 @@ class Adapter:
     do not time, is never told the strategy.
     """
 
-    #: The cache modes that it can run. Built-in adapters have theirs in the registry.
+    #: The cache modes that it can run. A built-in adapter has them in its row.
     modes: frozenset[str] = WHOLE_RUNS
     #: Installed distributions whose versions each sample records.
     distributions: tuple[str, ...] = ()
@@ -47,9 +48,9 @@ class Adapter:
     settings: tuple[str, ...] = ()
     #: The version of the trading rules that it follows.
     formula_version: str = FORMULA_VERSION
-    #: Which of "exits", "shares" and "portfolio" it runs. Built-in adapters have limits in the registry.
+    #: Which of "exits", "shares" and "portfolio" it runs. A built-in adapter has `can` in its row.
     capabilities: Collection[str] = ()
-    #: The terms that it really applied, by the keys of `applied.TERMS`. One left out is as it was sent.
+    #: The terms that it really applied, by the keys of `effective_terms.TERMS`. The rest are as sent.
     applied: Mapping[str, Any] = {}
     #: The kinds of order to come, which is all that `convert` may know of the strategy.
     features: frozenset[str] = frozenset()
@@ -146,6 +147,16 @@ class Adapter:
     def reset_laps(self) -> None:
         self.laps: dict[str, int] = defaultdict(int)
         self._lapped = perf_counter_ns()
+
+
+HighLowClose = tuple[Floats, ...]
+
+
+class OnFloats(Adapter):
+    """A base for indicator libraries, whose own form of the bars is float64 high, low and close."""
+
+    def convert(self, bars: Bars) -> HighLowClose:
+        return tuple(column.astype(np.float64) for column in (bars.high, bars.low, bars.close))
 
 
 def whole_numbers(column: Any, name: str) -> np.ndarray:

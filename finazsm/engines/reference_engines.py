@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.engines.protocol import Adapter
+from finazsm.engines.protocol import Adapter, HighLowClose, OnFloats
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.language.primitives import SERIES
 from finazsm.language.tree import Node, exact
 from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.oracle import broker, lines, ties
+from finazsm.oracle import broker, evaluator, ties
 from finazsm.trading import indicators
 from finazsm.trading.contract import FILL_COLUMNS, Indicator
 from finazsm.trading.ledger import Fills
 
 
-def _columns(bars: Bars) -> lines.Columns:
+def _columns(bars: Bars) -> evaluator.Columns:
     return {name: getattr(bars, name).data for name in SERIES}
 
 
@@ -79,20 +79,13 @@ class Oracle(Adapter):
         return [broker.summary(self.fills(data, candidate), marks) for candidate in candidates]
 
     def values(self, data: Bars, indicator: Indicator) -> Sequence[Floats]:
-        first, streams = lines.Lines(_columns(data), {}, 0).together(_trees(indicator))
+        first, streams = evaluator.Lines(_columns(data), {}, 0).together(_trees(indicator))
         table = np.full((len(data), len(streams)), np.nan)
-        flat = (float(value) for row in lines.with_digits(zip(*streams, strict=True)) for value in row)
+        flat = (float(value) for row in evaluator.with_digits(zip(*streams, strict=True)) for value in row)
         table[first:] = np.fromiter(flat, np.float64).reshape(-1, len(streams))
         return list(table.T)
 
 
-class OnFloats(Adapter):
-    """A base for indicator libraries, whose own form of the bars is float64 high, low and close."""
-
-    def convert(self, bars: Bars) -> tuple[Floats, ...]:
-        return tuple(column.astype(np.float64) for column in (bars.high, bars.low, bars.close))
-
-
 class Canonical(OnFloats):
-    def values(self, data: tuple[Floats, Floats, Floats], indicator: Indicator) -> Sequence[Floats]:
+    def values(self, data: HighLowClose, indicator: Indicator) -> Sequence[Floats]:
         return indicators.values(indicator, *data)

@@ -7,10 +7,9 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-from finazsm.engines import capabilities
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.entry import Limit
-from finazsm.engines.function import from_function
+from finazsm.engines.capabilities import Capabilities, of_user_adapter
+from finazsm.engines.function_adapter import from_function
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput, suggestion
 
@@ -86,6 +85,8 @@ def load(name: str) -> type[Adapter]:
         check_installed(name)
         module, _, attribute = BUILTINS[name].target.partition(":")
         found = getattr(import_module(f"finazsm.engines.{module}"), attribute)
+        if needs := BUILTINS[name].needs:
+            import_module(needs)  # now, before any clock starts, even if the adapter imports it in a method
     elif path := user_file(name):
         found = _from_file(path, name.rpartition(":")[2])
     elif name in plugins():
@@ -97,9 +98,5 @@ def load(name: str) -> type[Adapter]:
     return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
 
 
-def limits(name: str, adapter: type[Adapter]) -> tuple[Limit, ...]:
-    return (
-        BUILTINS[name].cannot
-        if name in BUILTINS
-        else tuple(capabilities.unlisted(name, adapter.capabilities))
-    )
+def capabilities_of(name: str, adapter: type[Adapter]) -> Capabilities:
+    return BUILTINS[name].capabilities if name in BUILTINS else of_user_adapter(name, adapter.capabilities)

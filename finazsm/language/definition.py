@@ -62,6 +62,11 @@ class Definition:
         return frozenset(used | set(self.fractions))
 
     @cached_property
+    def primitives(self) -> frozenset[str]:
+        """Those that an engine must have to evaluate the rules."""
+        return frozenset("number" if node.op in NUMBERS else node.op for node in walk(self.rules))
+
+    @cached_property
     def ops(self) -> frozenset[str]:
         """Every operator in the rules' templates, and every function of the library that they call."""
         return frozenset(op for node in walk(self.rules) for op in (node.op, self.called.get(node)) if op)

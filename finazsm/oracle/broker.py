@@ -8,7 +8,7 @@ from itertools import product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from finazsm.oracle.lines import Columns, Lines, Tree, constant, distance, signals
+from finazsm.oracle.evaluator import Columns, Lines, Tree, constant, distance, signals
 
 Fill = tuple[int, int, int, int, int, int]  # bar, side, quantity, price, fee, asset
 

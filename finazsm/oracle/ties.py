@@ -5,7 +5,7 @@ from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_E
 from typing import Any
 
 from finazsm.oracle.broker import Task
-from finazsm.oracle.lines import DIGITS, MARGIN, Columns, Lines, Stream, distance, signals
+from finazsm.oracle.evaluator import DIGITS, MARGIN, Columns, Lines, Stream, distance, signals
 
 FLOAT_DIGITS = 15
 LAST_BITS = Decimal(2) ** -51  # of a float, which cannot hold most decimals at all

@@ -63,5 +63,5 @@ class Fitness:
                 f"{adapter} has no strategy {work.name!r}. {hint} A strategy file's name ends in .toml; "
                 "any other strategy needs adapters of your own on both sides."
             )
-        if refusal := can.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
+        if refusal := can.capabilities.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
             raise Declared(Code.NOT_APPLICABLE, refusal)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
-from finazsm.language import drills
+from finazsm.language import conformance_drills
 from finazsm.market.bars import Bars, aligned
 from finazsm.market.resample import TIMEFRAMES, resample
 from finazsm.market.synthetic import gapped, synthetic
@@ -88,7 +88,7 @@ class Market:
         """Walk number i misses i steps for every 100 bars, unless it is to share its timestamps."""
         if symbol in self.series:
             return self.series[symbol].bars[:count]
-        if symbol.startswith("DRILL_") and symbol in (hand_made := drills.joined()):
+        if symbol.startswith("DRILL_") and symbol in (hand_made := conformance_drills.joined()):
             return hand_made[symbol][0][:count]
         if not (match := SYNTHETIC.fullmatch(symbol)):
             raise BadInput(f"{self.data} no longer holds {symbol}. Put it back, or start a new campaign.")

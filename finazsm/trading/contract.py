@@ -40,10 +40,6 @@ class Terms:
     quantity: int = 100  # unless the strategy sizes by a share
     fee_bps: int | Fraction = 1  # with slippage
 
-    @property
-    def capital_policy(self) -> str:
-        return f"{self.quantity} units, {self.fee_bps} bp, unlimited cash"
-
 
 @dataclass(frozen=True)
 class Formula:

@@ -23,7 +23,7 @@ from support import (
     strategy_of,
 )
 
-from finazsm.engines.fused import adapter, native, shape
+from finazsm.engines.fused import adapter, kernel_cache, lowering
 from finazsm.engines.fused.adapter import Fused
 from finazsm.engines.fused.binding import BLOCK
 from finazsm.engines.reference_engines import Oracle
@@ -196,8 +196,8 @@ def test_the_dip_on_ten_real_stocks_makes_its_known_number_of_fills():
 def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(monkeypatch):
     for strategy in (Strategy.of("P06"), strategy_of(BRACKET)):
         Fused(TERMS).backtest(synthetic(9), strategy)
-    shape.shape_of.cache_clear()
-    monkeypatch.setattr(native, "_stored", lambda name: pytest.fail(f"{name} was not loaded"))
+    lowering.shape_of.cache_clear()
+    monkeypatch.setattr(kernel_cache, "_stored", lambda name: pytest.fail(f"{name} was not loaded"))
     others = (
         Strategy.of("P06", period=700, k=1.5),
         strategy_of(BRACKET.replace("risk", "x"), period=50, x=0.5),
@@ -216,7 +216,7 @@ from finazsm.engines.fused.adapter import Fused, Strategy
 from finazsm.market.synthetic import synthetic
 from finazsm.trading.contract import Terms
 fills = Fused(Terms()).backtest(synthetic(999), Strategy.of("P01"))
-print(len(fills["bar"]), "finazsm.engines.fused.emit" in sys.modules)
+print(len(fills["bar"]), "finazsm.engines.fused.llvm_code" in sys.modules)
 """
     variables = os.environ | {"XDG_CACHE_HOME": str(cache)}
     return subprocess.Popen([sys.executable, "-c", code], env=variables, stdout=subprocess.PIPE, text=True)

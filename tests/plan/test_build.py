@@ -9,7 +9,7 @@ from support import CLASSICS, ROOT
 
 from finazsm.campaign.start import Request, draft
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.entry import Builtin
+from finazsm.engines.description import Builtin
 from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput
 from finazsm.market.synthetic import synthetic

@@ -8,7 +8,7 @@ from support import TERMS, bars_of, example, real_portfolio, strategy_of
 
 from finazsm.engines import conformance
 from finazsm.engines.reference_engines import Oracle
-from finazsm.language import drills
+from finazsm.language import conformance_drills
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.market.synthetic import gapped, synthetic
@@ -17,8 +17,8 @@ from finazsm.trading.contract import BothLevels, Execution, Terms
 
 def trades(text, execution=Execution.NEXT_OPEN, **assets):
     """Each fill's bar, symbol, units and price."""
-    data = Bars.portfolio({symbol: drills.as_bars(rows) for symbol, rows in assets.items()})
-    fills = Oracle(Terms(execution)).fills(data, strategy_of(drills.LONGS + text))
+    data = Bars.portfolio({symbol: conformance_drills.as_bars(rows) for symbol, rows in assets.items()})
+    fills = Oracle(Terms(execution)).fills(data, strategy_of(conformance_drills.LONGS + text))
     return [(bar, data.symbols[at], side * size, price / 100) for bar, side, size, price, _, at in fills]
 
 
@@ -30,7 +30,7 @@ def test_the_oracle_gives_each_drills_first_answer_and_high_first_changes_four()
     findings = conformance.conform("ORACLE")
     assert [finding.rule for finding in findings] == [finding.contract for finding in findings]
     assert conformance.followed(findings) == ["stop_first"]
-    both = [drill for drill in drills.drills() if drill.name.startswith("both")]
+    both = [drill for drill in conformance_drills.drills() if drill.name.startswith("both")]
     exits = [conformance._fills(Oracle, one, one.strategy.under(BothLevels.HIGH_FIRST))[1] for one in both]
     assert exits == [*["2: -100 @ 105"] * 3, "2: -100 @ 110", "2: +100 @ 105"]
 
@@ -59,14 +59,14 @@ def test_a_gapped_target_frees_its_cash_after_the_open_and_before_the_close(exec
 
 
 def test_a_share_of_equity_counts_every_position_and_a_flip_to_nothing_only_closes():
-    text = f"{drills.SHORTS}[size]\ncash = 1000\nequity_share = 2"
+    text = f"{conformance_drills.SHORTS}[size]\ncash = 1000\nequity_share = 2"
     found = trades(text, A=flat("10 long", "10", "12", "1 short", "1"), B=flat("7", "7", "7 short", "7", "7"))
     assert found == [(1, "A", 200, 10), (3, "B", -400, 7), (4, "A", -200, 1)]
 
 
 def test_a_short_trail_rounds_up_and_wanting_the_same_side_keeps_the_levels():
     bars = ["100/100/100/100 short", "100/100/91/95 short", "95/95/95/95 short", "95/99/95/95"]
-    assert trades(f"{drills.SHORTS}[exits]\ntrail = 0.0777", A=bars)[1] == (3, "A", 100, 98.08)
+    assert trades(f"{conformance_drills.SHORTS}[exits]\ntrail = 0.0777", A=bars)[1] == (3, "A", 100, 98.08)
 
 
 def test_the_dip_makes_2382_fills_on_ten_real_stocks():

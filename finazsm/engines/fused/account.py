@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from finazsm.engines.fused.emit import INT, Array, Code, Record, Value
 from finazsm.engines.fused.layout import BOOK, FILL, MOST, POSITION, RUN, SIGNALS, SOURCES
+from finazsm.engines.fused.llvm_code import INT, Array, Code, Record, Value
 
 
 class Account:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines.fused.binding import Binding
+from finazsm.engines.fused.lowering import shape_of
 from finazsm.engines.fused.memory import Columns
 from finazsm.engines.fused.run import Run
-from finazsm.engines.fused.shape import shape_of
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Frozen, Strategy
 from finazsm.market.bars import Bars, Ints

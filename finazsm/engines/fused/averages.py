@@ -1,6 +1,6 @@
 """Writes the steps whose value follows from the one before: exponential averages, and the rsi."""
 
-from finazsm.engines.fused.emit import Code, Value
+from finazsm.engines.fused.llvm_code import Code, Value
 from finazsm.engines.fused.steps import Step
 
 LANES = 4

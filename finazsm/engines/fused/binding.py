@@ -15,8 +15,8 @@ import numpy as np
 
 from finazsm.engines.fused.ir_builder import Number
 from finazsm.engines.fused.layout import BEHIND, BEYOND, BOOK, MOST, SCRATCH, SIGNALS, WORD
+from finazsm.engines.fused.lowering import Row, Shape
 from finazsm.engines.fused.memory import address, state_of
-from finazsm.engines.fused.shape import Row, Shape
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.language.primitives import PRIMITIVES

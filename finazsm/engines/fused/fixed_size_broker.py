@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from finazsm.engines.fused.account import Account
-from finazsm.engines.fused.emit import Code, Record, Value, Variable
 from finazsm.engines.fused.layout import MOST, SCRATCH, SIGNALS, WORD
+from finazsm.engines.fused.llvm_code import Code, Record, Value, Variable
 
 #: A word of bars in which the position turns, the bar that its lowest bit fills in, and the sides held.
 ENTRY = ("changes", "bar", "long", "short")

@@ -12,9 +12,9 @@ from functools import cache
 
 from llvmlite import ir
 
-from finazsm.engines.fused.emit import FLOAT, INT, INT32, Array, Code, Record, Value
 from finazsm.engines.fused.ir_builder import Instruction
 from finazsm.engines.fused.layout import BEHIND, RUN, SIGNALS, SOURCES
+from finazsm.engines.fused.llvm_code import FLOAT, INT, INT32, Array, Code, Record, Value
 from finazsm.trading.contract import TIE
 
 #: Bars at a stroke, for values and for signals.

@@ -7,8 +7,8 @@ input is one row, or two whose sum it is.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from finazsm.engines.fused.emit import Array, Code, Value
 from finazsm.engines.fused.layout import SCRATCH
+from finazsm.engines.fused.llvm_code import Array, Code, Value
 from finazsm.engines.fused.steps import Step
 
 LANES = 4

@@ -2,11 +2,24 @@
 
 from functools import partial
 
-from finazsm.engines.entry import ALL, COLD, SINGLE, Builtin, Kind, Limit
+from finazsm.engines.capabilities import ALL_INDICATORS, MARKET_ORDERS, PORTFOLIO, Limit
+from finazsm.engines.description import ALL, COLD, SINGLE, Builtin, Cost, Kind
+from finazsm.language.primitives import SERIES
 
+#: Those of graph.py's table, which cannot be read here without importing VectorTA.
+OPERATORS = frozenset({
+    *SERIES, "true_range", "atr", "number", "+", "-", "*", "/", "neg", "abs", "min", "max", "sma", "ema",
+    "rma", "rsi", "stddev", "highest", "lowest", "shift", ">", "and", "or", "not", "crossed",
+})  # fmt: skip
 _row = partial(Builtin, needs="vector_ta", package="vector-ta")
-_kernels = partial(_row, modes=SINGLE, kinds=(Kind.INDICATOR,))
-_pools = partial(_row, modes=SINGLE - COLD, kinds=(Kind.SWEEPS,))
+_kernels = partial(
+    _row,
+    modes=SINGLE,
+    kinds=(Kind.INDICATOR,),
+    can=ALL_INDICATORS,
+    cost=Cost(startup_s=0.18, run_ns=8, base_mib=80, bar_bytes=24),
+)
+_pools = partial(_row, modes=SINGLE - COLD, kinds=(Kind.SWEEPS,), can=ALL_INDICATORS)
 _LIMITS = (
     Limit(
         "stop|target|trail",
@@ -18,7 +31,14 @@ _LIMITS = (
         "trade before it.",
     ),
 )
-_pipeline = partial(_row, modes=ALL, own=True, cannot=_LIMITS)
+_pipeline = partial(
+    _row,
+    modes=ALL,
+    own=True,
+    can=OPERATORS | MARKET_ORDERS | PORTFOLIO,
+    limits=_LIMITS,
+    cost=Cost(startup_s=0.18, run_ns=15, base_mib=100, bar_bytes=16, sweep_ns=4),
+)
 
 ADAPTERS = {
     "VTA_PIPELINE": _pipeline(
@@ -35,14 +55,28 @@ ADAPTERS = {
     "VTA_AVX2": _kernels(
         "vectorta.kernels:Avx2", "VectorTA (AVX2)", "VectorTA's AVX2 kernels", depends_on_build=True
     ),
-    "VTA_BATCH": _kernels("vectorta.kernels:Batch", "VectorTA (batch)", "VectorTA's batch kernels"),
+    "VTA_BATCH": _kernels(
+        "vectorta.kernels:Batch",
+        "VectorTA (batch)",
+        "VectorTA's batch kernels",
+        cost=Cost(startup_s=0.18, run_ns=10, base_mib=80, bar_bytes=32),
+    ),
     "VTA_STREAM": _kernels(
-        "vectorta.kernels:Stream", "VectorTA (stream)", "VectorTA's streams, a bar at a time"
+        "vectorta.kernels:Stream",
+        "VectorTA (stream)",
+        "VectorTA's streams, a bar at a time",
+        cost=Cost(startup_s=0.18, run_ns=130, base_mib=80, bar_bytes=24),
     ),
     "VTA_THREADS": _pools(
-        "vectorta.parallel:Threads", "VectorTA on threads", "indicator grids on rayon threads"
+        "vectorta.parallel:Threads",
+        "VectorTA on threads",
+        "indicator grids on rayon threads",
+        cost=Cost(startup_s=0.18, run_ns=2, base_mib=80, bar_bytes=16),
     ),
     "VTA_PROCESSES": _pools(
-        "vectorta.parallel:Processes", "VectorTA on processes", "indicator grids on processes"
+        "vectorta.parallel:Processes",
+        "VectorTA on processes",
+        "indicator grids on processes",
+        cost=Cost(startup_s=0.45, run_ns=2, base_mib=160, bar_bytes=1600),
     ),
 }

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 import vector_ta
 
-from finazsm.engines.reference_engines import OnFloats
+from finazsm.engines.protocol import HighLowClose, OnFloats
 from finazsm.engines.registry import Unavailable
 from finazsm.market.bars import Floats
 from finazsm.trading.contract import Indicator
-
-Data = tuple[Floats, Floats, Floats]  # high, low, close
 
 NAMES = {"rma": "wilders", "bollinger": "bollinger_bands"}
 STREAMS = {"rma": "Wilders", "stddev": "StdDev", "bollinger": "BollingerBands"}
 
 
-def inputs(data: Data, name: str) -> tuple[Floats, ...]:
+def inputs(data: HighLowClose, name: str) -> tuple[Floats, ...]:
     return data if name == "atr" else data[:2] if name == "donchian" else data[2:]
 
 
@@ -34,14 +32,14 @@ class Scalar(Kernels):
     kernel = "scalar"
     settings = ('Calls each function with kernel="scalar".',)
 
-    def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
+    def values(self, data: HighLowClose, indicator: Indicator) -> Sequence[Floats]:
         function = getattr(vector_ta, NAMES.get(indicator.name, indicator.name))
         lines = function(*inputs(data, indicator.name), *_parameters(indicator), kernel=self.kernel)
         if indicator.name == "donchian":
             return lines[::2]
         return lines if indicator.name == "bollinger" else (lines,)
 
-    def grid(self, data: Data, name: str, periods: Sequence[int]) -> Sequence[Floats]:
+    def grid(self, data: HighLowClose, name: str, periods: Sequence[int]) -> Sequence[Floats]:
         """Periods are consecutive, and go to the batch kernel of this kind in one call."""
         return batch(inputs(data, name), Indicator(name, periods[0]), periods[-1], self.kernel)["values"]
 
@@ -71,18 +69,18 @@ def batch(
 class Batch(Kernels):
     settings = ("Calls the batch function, over a range of one period where one is asked for.",)
 
-    def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
+    def values(self, data: HighLowClose, indicator: Indicator) -> Sequence[Floats]:
         result = batch(inputs(data, indicator.name), indicator, indicator.period)
         return [result["values" if line == "value" else line][0] for line in indicator.lines]
 
-    def grid(self, data: Data, name: str, periods: Sequence[int]) -> Sequence[Floats]:
+    def grid(self, data: HighLowClose, name: str, periods: Sequence[int]) -> Sequence[Floats]:
         return batch(inputs(data, name), Indicator(name, periods[0]), periods[-1])["values"]
 
 
 class Stream(Kernels):
     settings = ("Calls the stream's update once a bar, from Python.",)
 
-    def values(self, data: Data, indicator: Indicator) -> Sequence[Floats]:
+    def values(self, data: HighLowClose, indicator: Indicator) -> Sequence[Floats]:
         name = indicator.name
         stream = getattr(vector_ta, f"{STREAMS.get(name, name.title())}Stream")(*_parameters(indicator))
         updates = map(stream.update, *map(memoryview, inputs(data, name)))  # type: ignore[arg-type]

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.engines.reference_engines import OnFloats
-from finazsm.engines.vectorta.kernels import Data, batch, inputs
+from finazsm.engines.protocol import HighLowClose, OnFloats
+from finazsm.engines.vectorta.kernels import batch, inputs
 from finazsm.market.bars import Floats
 from finazsm.trading.contract import SWEEP_STRIDE, Indicator
 
@@ -34,7 +34,9 @@ class Threads(OnFloats):
     def start_pool(self) -> None:
         one_sweep([np.arange(64.0)], "sma", (2, 3), 0)  # rayon starts its threads on first use
 
-    def sweeps(self, data: Data, periods: Sequence[int], count: int, name: str = "sma") -> Sequence[Floats]:
+    def sweeps(
+        self, data: HighLowClose, periods: Sequence[int], count: int, name: str = "sma"
+    ) -> Sequence[Floats]:
         return [one_sweep(inputs(data, name), name, periods, shift) for shift in range(count)]
 
 
@@ -53,6 +55,8 @@ class Processes(Threads):
         self.pool.close()
         self.pool.join()
 
-    def sweeps(self, data: Data, periods: Sequence[int], count: int, name: str = "sma") -> Sequence[Floats]:
+    def sweeps(
+        self, data: HighLowClose, periods: Sequence[int], count: int, name: str = "sma"
+    ) -> Sequence[Floats]:
         tasks = [(inputs(data, name), name, periods, shift) for shift in range(count)]
         return self.pool.starmap(one_sweep, tasks, chunksize=1)

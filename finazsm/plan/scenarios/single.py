@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from finazsm.engines.protocol import CacheMode
-from finazsm.language import drills
+from finazsm.language import conformance_drills
 from finazsm.plan.scenarios.cells import TRADING, UNPAIRED, Cell, Context, Scenario
 from finazsm.plan.work import Backtest, IndicatorValues
 from finazsm.trading.contract import INDICATORS, Indicator
@@ -23,7 +23,7 @@ def checks(context: Context) -> Iterator[Cell]:
         yield from backtests(context)
         return
     ways = list(product(context.entry.executions, context.modes(CacheMode.WARM_DATA)))
-    for (symbol, (bars, strategy)), (execution, mode) in product(drills.joined().items(), ways):
+    for (symbol, (bars, strategy)), (execution, mode) in product(conformance_drills.joined().items(), ways):
         split = len(bars) // 2 if mode is CacheMode.APPEND_CONTINUE else 0
         yield Cell(Backtest(strategy, execution, split), context.market.cut(symbol, 0, len(bars)), mode)
 

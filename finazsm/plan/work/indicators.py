@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from finazsm.engines.entry import Kind
+from finazsm.engines.description import Kind
 from finazsm.engines.protocol import WrongShape
 from finazsm.engines.reference_engines import Oracle
 from finazsm.plan.work.shapes import Effort, Output, as_floats

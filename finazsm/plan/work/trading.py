@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from finazsm.engines.entry import Kind
+from finazsm.engines.description import Kind
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.language.model import Strategy

@@ -1,11 +1,10 @@
 """backtesting.py."""
 
-from finazsm.engines.entry import Builtin, Limit
+from finazsm.engines.capabilities import ALL_OPERATORS, STANDARD_ORDERS, Limit
+from finazsm.engines.description import Builtin, Caveat, Cost
 from finazsm.trading.contract import BothLevels
 
-TUNED = Limit(
-    "next_open|same_close", "Here backtesting.py gets ready-made signals. Code from its docs is slower."
-)
+TUNED = Caveat("Here backtesting.py gets ready-made signals. Code from its docs is slower.")
 ADAPTERS: dict[str, Builtin] = {
     "BACKTESTING_PY": Builtin(
         "peers.backtesting_py.adapter:BacktestingPy",
@@ -14,9 +13,11 @@ ADAPTERS: dict[str, Builtin] = {
         needs="backtesting",
         package="backtesting",
         aliases=("backtesting",),
-        cannot=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
+        limits=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,
+        can=ALL_OPERATORS | STANDARD_ORDERS,
+        cost=Cost(startup_s=1.0, run_ns=7000, base_mib=130, bar_bytes=250),
         races=True,
-        asides=(TUNED,),
+        caveats=(TUNED,),
     )
 }

@@ -1,10 +1,10 @@
 """backtrader."""
 
-from finazsm.engines.entry import Builtin, Limit
+from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.description import Builtin, Caveat, Cost
 from finazsm.trading.contract import BothLevels
 
-TUNED = Limit(
-    "next_open|same_close",
+TUNED = Caveat(
     "Here backtrader has a faster feed and no observers. Code from its docs is slower.",
 )
 ADAPTERS: dict[str, Builtin] = {
@@ -15,7 +15,9 @@ ADAPTERS: dict[str, Builtin] = {
         needs="backtrader",
         package="backtrader",
         both_levels=BothLevels.STOP_FIRST,
+        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        cost=Cost(startup_s=0.8, run_ns=60_000, base_mib=130, bar_bytes=700),
         races=True,
-        asides=(TUNED,),
+        caveats=(TUNED,),
     )
 }

@@ -1,6 +1,7 @@
 """ml4t-backtest."""
 
-from finazsm.engines.entry import Builtin
+from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.description import Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
 ADAPTERS: dict[str, Builtin] = {
@@ -12,6 +13,8 @@ ADAPTERS: dict[str, Builtin] = {
         package="ml4t-backtest",
         aliases=("ml4t-backtest",),
         both_levels=BothLevels.STOP_FIRST,
+        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        cost=Cost(startup_s=1.0, run_ns=75_000, base_mib=200, bar_bytes=700),
         races=True,
     )
 }

@@ -1,9 +1,12 @@
 """Nautilus Trader: its two engines, and its indicators."""
 
+from dataclasses import replace
 from functools import partial
 
-from finazsm.engines.entry import COLD, ONLINE, SINGLE, STAGED, Builtin, Kind, Limit
-from finazsm.trading.contract import BothLevels
+from finazsm.engines import vectorta
+from finazsm.engines.capabilities import ALL_INDICATORS, ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS, Limit
+from finazsm.engines.description import COLD, ONLINE, SINGLE, STAGED, Builtin, Caveat, Cost, Kind
+from finazsm.trading.contract import BothLevels, Execution
 
 
 def before_1_231() -> bool:
@@ -18,28 +21,32 @@ GAPS = Limit(
     "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
     before_1_231,
 )
-QUOTES = Limit(
-    "next_open",
+QUOTES = Caveat(
     "A fifth to a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders "
     "can fill at the next open. Filling at the close needs none, but has it match orders within bars.",
+    (Execution.NEXT_OPEN,),
 )
-PATCH = Limit(
-    "next_open|same_close",
+PATCH = Caveat(
     "Nautilus Trader runs with a patch that skips a slow step of its analyzer (nautilus_trader#4434). "
     "Without it, 1.231 takes several times as long on runs with many trades.",
 )
+COST = Cost(startup_s=1.1, run_ns=26_000, base_mib=350, bar_bytes=850, convert_ns=4000)
 _row = partial(
     Builtin,
     needs="nautilus_trader",
     package="nautilus_trader",
-    cannot=(GAPS,),
+    can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+    limits=(GAPS,),
+    cost=COST,
     both_levels=BothLevels.HIGH_FIRST,
-    asides=(QUOTES, PATCH),
+    caveats=(QUOTES, PATCH),
 )
-_unpatched = partial(_row, asides=(QUOTES,))
+_unpatched = partial(_row, caveats=(QUOTES,), cost=replace(COST, run_ns=95_000, square_ns=2))
+#: Its indicators are the VectorTA pipeline's.
+_precomputed = partial(_row, can=vectorta.OPERATORS | STANDARD_ORDERS | PORTFOLIO)
 
 ADAPTERS = {
-    "NT_FEATURES": _row(
+    "NT_FEATURES": _precomputed(
         "peers.nautilus.backtest:Features",
         "Nautilus Trader (indicators precomputed)",
         "Nautilus, fed precomputed indicators",
@@ -65,17 +72,19 @@ ADAPTERS = {
         "NT_ONLINE with no patch at all",
         SINGLE,
     ),
-    "NT_FEATURES_CHUNKED": _row(
+    "NT_FEATURES_CHUNKED": _precomputed(
         "peers.nautilus.backtest:FeaturesChunked",
         "Nautilus Trader (precomputed, in chunks)",
         "NT_FEATURES, fed in chunks",
         COLD,
+        cost=replace(COST, run_ns=32_000, bar_bytes=100),
     ),
     "NT_ONLINE_CHUNKED": _row(
         "peers.nautilus.backtest:OnlineChunked",
         "Nautilus Trader (in chunks)",
         "NT_ONLINE, fed in chunks",
         COLD,
+        cost=replace(COST, run_ns=32_000, bar_bytes=50),
     ),
     "NT_RUST": _unpatched(
         "peers.nautilus.rust:Rust",
@@ -83,6 +92,7 @@ ADAPTERS = {
         "Nautilus's Rust engine",
         races=True,
         aliases=("nautilus-rust",),
+        cost=replace(COST, startup_s=1.0, run_ns=10_000, bar_bytes=1500),
         depends_on_build=True,
     ),
     "NT_INDICATORS": _row(
@@ -91,6 +101,8 @@ ADAPTERS = {
         "Nautilus's own indicators",
         SINGLE,
         (Kind.INDICATOR,),
-        cannot=(Limit("stddev", "NT_INDICATORS has no stddev."),),
+        can=ALL_INDICATORS - {"stddev"},
+        limits=(),
+        cost=Cost(startup_s=1.0, run_ns=400, base_mib=300, bar_bytes=150),
     ),
 }

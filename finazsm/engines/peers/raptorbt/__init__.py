@@ -1,6 +1,7 @@
 """raptorbt. See docs/peers.md."""
 
-from finazsm.engines.entry import STAGED, Builtin
+from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.description import STAGED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
 ADAPTERS: dict[str, Builtin] = {
@@ -12,6 +13,8 @@ ADAPTERS: dict[str, Builtin] = {
         needs="raptorbt",
         package="raptorbt",
         both_levels=BothLevels.STOP_FIRST,
+        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        cost=Cost(startup_s=0.3, run_ns=150, base_mib=100, bar_bytes=150),
         races=True,
     )
 }

@@ -1,8 +1,9 @@
-"""vectorbt (tuned and as its own docs use it. See docs/vectorbt.md.)"""
+"""vectorbt, tuned and as its own docs use it. See docs/vectorbt.md."""
 
 from dataclasses import replace
 
-from finazsm.engines.entry import STAGED, Builtin, Limit
+from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.description import STAGED, Builtin, Caveat, Cost
 from finazsm.trading.contract import BothLevels
 
 _TUNED = Builtin(
@@ -13,10 +14,11 @@ _TUNED = Builtin(
     needs="vectorbt",
     package="vectorbt vectorbt-rust",
     both_levels=BothLevels.STOP_FIRST,
+    can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+    cost=Cost(startup_s=2.7, run_ns=80, base_mib=340, bar_bytes=65, sweep_ns=40),
     races=True,
-    asides=(
-        Limit(
-            "next_open|same_close",
+    caveats=(
+        Caveat(
             "Tuned, vectorbt is called below its usual interface. Code written from its docs is slower.",
         ),
     ),
@@ -28,6 +30,7 @@ ADAPTERS: dict[str, Builtin] = {
         target="peers.vectorbt.usual:Usual",
         title="vectorbt (as its docs use it)",
         about="pandas and Portfolio.from_signals",
-        asides=(),
+        cost=Cost(startup_s=2.7, run_ns=250, base_mib=340, bar_bytes=130, sweep_ns=70),
+        caveats=(),
     ),
 }

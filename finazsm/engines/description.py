@@ -1,11 +1,11 @@
-"""What is known of a built-in adapter without importing its engine."""
+"""The description of a built-in adapter: all that planning knows of it, without importing its engine."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from finazsm.engines.capabilities import Capabilities, Limit
 from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
-from finazsm.trading.contract import BothLevels
+from finazsm.trading.contract import BothLevels, Execution
 
 ALL = frozenset(CacheMode)
 STAGED = ALL - {CacheMode.APPEND_CONTINUE}
@@ -23,12 +23,25 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Limit:
-    """Work that has all of `features` is declared. `capabilities.features` lists them."""
+class Caveat:
+    """A sentence that is printed beside an engine's figure for a backtest, for the figure to be fair."""
 
-    features: str  # separated by spaces; a|b is either
-    reason: str  # a sentence for a user, which names the engine
-    when: Callable[[], bool] = lambda: True  # for a limit of some versions only; it imports no engine
+    text: str
+    executions: tuple[Execution, ...] = tuple(Execution)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a sample takes on a small 2-core machine. It decides rounds and limits, never a result."""
+
+    startup_s: float = 0.2
+    run_ns: float = 500  # per bar
+    base_mib: int = 150
+    bar_bytes: int = 200
+    first_call_s: float = 0
+    convert_ns: float = 0  # per bar
+    square_ns: float = 0  # per bar squared
+    sweep_ns: float | None = None  # per candidate and bar, if less than run_ns
 
 
 @dataclass(frozen=True)
@@ -40,10 +53,16 @@ class Builtin:
     kinds: tuple[Kind, ...] = (Kind.BACKTEST,)
     needs: str = ""  # a module that must be importable
     package: str = ""  # what to install for it, the engine itself first
-    cannot: tuple[Limit, ...] = ()
+    can: frozenset[str] = frozenset()  # the features that it runs, as capabilities.py names them
+    limits: tuple[Limit, ...] = ()
+    cost: Cost = Cost()
     both_levels: BothLevels | None = None  # its engine's own rule; None if it follows the file's
     races: bool = False  # whether `finazsm race` enters it by default
     own: bool = False  # an engine that is this project's own code
-    asides: tuple[Limit, ...] = ()  # what is said beside its figure, for work with those features
+    caveats: tuple[Caveat, ...] = ()
     aliases: tuple[str, ...] = ()  # plain names, in lower case
     depends_on_build: bool = False  # only importing it can tell whether it runs
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(self.title, self.can, self.limits)

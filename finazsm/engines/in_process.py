@@ -9,8 +9,8 @@ import numpy as np
 
 from finazsm.engines import capabilities, registry
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.entry import Kind
-from finazsm.engines.function import Workload
+from finazsm.engines.description import Kind
+from finazsm.engines.function_adapter import Workload
 from finazsm.engines.protocol import WrongShape, as_fills, whole_numbers
 from finazsm.errors import BadInput
 from finazsm.language.definition import parse
@@ -35,7 +35,7 @@ def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
     found, terms = registry.load(name), _terms(workload, strategy, data)
     symbols = data.symbols
     needed = capabilities.features(strategy, terms.execution, bool(symbols))
-    if reason := capabilities.refusal(registry.limits(name, found), needed):
+    if reason := registry.capabilities_of(name, found).refusal(needed):
         raise BadInput(reason)
     engine = found(terms).expecting(strategy, symbols)
     nothing: dict[str, Any] = dict.fromkeys((*FILL_COLUMNS, "symbol"), ())

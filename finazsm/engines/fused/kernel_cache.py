@@ -57,7 +57,7 @@ def _maker() -> bytes:
 
 
 def build(name: str, recipe: Recipe) -> bytes:
-    from finazsm.engines.fused.emit import Code  # a run that finds its code on disk never imports it
+    from finazsm.engines.fused.llvm_code import Code  # a run that finds its code on disk never imports it
 
     module_name, writer, *arguments = recipe
     code, machine = Code(name, _processor()[1].split(",")), _machine()

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from finazsm.engines.fused import native
+from finazsm.engines.fused import kernel_cache
 from finazsm.engines.fused.ir_builder import Line, Number, Tape
 from finazsm.engines.fused.layout import SOURCES
 from finazsm.language.definition import Definition
@@ -54,10 +54,12 @@ class Shape:
         self.highs, self.lows = (self._source(name) if any(exits) else None for name in ("high", "low"))
         self.closes = self._source("close") if definition.sizing is Sizing.EQUITY_SHARE else None
         if any(exits) or definition.sizing is not Sizing.UNITS:
-            self.broker = native.address(("orders", "broker", next_open, str(definition.sizing), *exits))
+            self.broker = kernel_cache.address(
+                ("order_broker", "broker", next_open, str(definition.sizing), *exits)
+            )
         else:
-            self.broker = native.address(("fixed_size_broker", "broker", next_open, bool(rules.short)))
-        self.blocks = native.address(("steps", "blocks"))
+            self.broker = kernel_cache.address(("fixed_size_broker", "broker", next_open, bool(rules.short)))
+        self.blocks = kernel_cache.address(("steps", "blocks"))
         self.stages = self._needed(self.signals, self.stops, self.targets, self.highs, self.lows, self.closes)
         self.everything = Node("and", tuple(filter(None, rules)))
 
@@ -69,8 +71,8 @@ class Shape:
                 needed.update(row.stage for row in stage.reads)
         return {number: stage for stage, number in self._stages.items() if number in needed}
 
-    def _stage(self, recipe: native.Recipe, *details: object) -> Row:
-        stage = Stage(native.address(recipe), *details)  # type: ignore[arg-type]
+    def _stage(self, recipe: kernel_cache.Recipe, *details: object) -> Row:
+        stage = Stage(kernel_cache.address(recipe), *details)  # type: ignore[arg-type]
         return Row(self._stages.setdefault(stage, len(self._stages)))
 
     def _source(self, name: str, changes: bool = False) -> Row:

@@ -6,8 +6,8 @@ and looks ahead to that asset's next. It never visits a bar in which nothing hap
 """
 
 from finazsm.engines.fused.account import Account
-from finazsm.engines.fused.emit import Array, Code, Record, Value
 from finazsm.engines.fused.layout import AGENDA_GROUP, MOST, SIGNALS, WORD
+from finazsm.engines.fused.llvm_code import Array, Code, Record, Value
 
 #: Bars whose levels are tested at one stroke.
 GROUP = 16
