@@ -94,7 +94,7 @@ def _copy(target: Path, to: Path, tree: Path, root: Path) -> dict[Path, Path]:
 @contextmanager
 def cut_off(outside: dict[Path, Path], tree: Path, root: Path) -> Iterator[None]:
     """For a build: each link of `outside` becomes a copy of its target, or else is absent meanwhile."""
-    absent = {}
+    absent: dict[Path, Path] = {}
     for link, target in outside.items():
         link.unlink()
         holds_ours = root.is_relative_to(target) or tree.is_relative_to(target)

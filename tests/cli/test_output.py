@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -77,3 +78,22 @@ def test_a_reader_that_stops_reading_is_no_answer():
     os.close(reader)
     done = subprocess.run([sys.executable, "-m", "finazsm", "strategies"], stdout=writer, stderr=-1)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_strategys_name_and_an_adapters_error_reach_no_report_raw(user):
+    text = user.finazsm("strategies", "ema-cross").stdout
+    user.write("mine.toml", re.sub(r"(?m)^name = .*", lambda _: f"name = {json.dumps(NASTY)}", text, count=1))
+    user.write("bad.py", f"def run(w):\n    raise ValueError({'why ' + NASTY!r})")
+    user.plan(
+        {
+            "subjects": ["ORACLE", "bad.py:run"],
+            "reference": "ORACLE",
+            "strategies": ["mine.toml"],
+            "bars": [300],
+        }
+    )
+    user.measure()
+    done = user.finazsm("report", status=None)
+    texts = [(user.campaign / name).read_text() for name in ("report.md", "report.html", "speedups.csv")]
+    assert not set("\x1b\x9b\u202e\x07") & set("".join([*texts, done.stdout, done.stderr]))
+    assert f"why {SHOWN}" in texts[1] and texts[1].count(SHOWN) > texts[1].count(f"why {SHOWN}")
