@@ -7,6 +7,7 @@ WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.
 STRATEGIES = WORKFLOW / "catalog" / "strategies"
 DRILLS = WORKFLOW / "catalog" / "drills.toml"
 CATALOG = WORKFLOW / "catalog" / "benchmark_plan.json"
+PYTHON_OBJECT_FILE = "python_object.py"  # the adapter's file for a function that the Python API was given
 
 
 def is_plan_file(name_or_file: str) -> bool:

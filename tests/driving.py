@@ -48,7 +48,7 @@ class User:
         return self.run("snakemake", "--snakefile", ROOT / "Snakefile", *arguments, **options)
 
     def compare(self, subject, reference, *more, status=0, bars=500, rounds=2):
-        flags = "--json", "--quiet", "warn", "--bars", bars, "--rounds", rounds, "--method", "alone"
+        flags = "--json", "--on-noise", "warn", "--bars", bars, "--rounds", rounds, "--method", "alone"
         return json.loads(self.finazsm("compare", subject, reference, *flags, *more, status=status).stdout)
 
     def measure(self, *, new=False, data=None):

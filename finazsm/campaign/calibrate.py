@@ -9,7 +9,9 @@ from finazsm.engines import planted
 from finazsm.errors import BadInput
 from finazsm.judge.outcome import Outcome
 from finazsm.plan.market import Market
+from finazsm.plan.model import HOW, Method
 from finazsm.plan.settings import requested
+from finazsm.words import nanoseconds, percent
 
 REFERENCE = "VTA_PIPELINE"
 POWER = 0.9
@@ -36,6 +38,24 @@ class Calibration:
     timer_floor_ns: float
     smallest_difference: float  # resolved in POWER of the comparisons
     planted: list[Planted]
+
+    def __str__(self) -> str:
+        lines = [
+            f"The pipeline on {self.bars:,} bars, in {self.rounds} rounds, {HOW[Method(self.method)]}.",
+            f"False verdicts: {self.false_verdicts} of {self.comparisons} comparisons of it with itself "
+            f"({self.false_verdict_rate:.1%}; the interval allows {self.expected_rate:.1%})",
+            f"Contaminated: {self.contaminated} of {self.comparisons}",
+            f"Timer floor: {nanoseconds(self.timer_floor_ns)}",
+            f"Smallest difference resolved {POWER:.0%} of the time: {self.smallest_difference:.1%}",
+        ]
+        return "\n".join(
+            lines
+            + [
+                f"Planted {p.slowdown:.0%} slowdown: called slower in {p.called_slower} of {p.comparisons}, "
+                f"measured as {percent(p.median_ratio, 1, 1.002)}"
+                for p in self.planted
+            ]
+        )
 
 
 def repeated(subject: str, count: int, bars: int, rounds: int, method: str) -> list[Outcome]:

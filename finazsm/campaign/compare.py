@@ -2,7 +2,6 @@
 
 import json
 import math
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -10,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from finazsm.campaign.process_lifetime import exit_on_sigterm
 from finazsm.engines import environment, registry
 from finazsm.errors import BadInput, say
+from finazsm.files import temporary_folder
 from finazsm.judge.outcome import Outcome, unaccounted
 from finazsm.judge.samples import Sample
 from finazsm.market.bars import load, save
@@ -46,8 +45,7 @@ MOST_TRIALS = 5
 def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tuple[Plan, Path]]:
     """The one-case plan that a catalog entry describes, and its bars in a temporary file."""
     spec = one_entry(**entry)
-    exit_on_sigterm()  # so that the folder is removed
-    with tempfile.TemporaryDirectory(prefix="finazsm-") as folder:
+    with temporary_folder() as folder:
         data = Path(folder, "bars.arrow")
         plan = build(
             spec, market, settings(spec.quiet, asked), lambda _, bars: save(bars, data), control=False

@@ -1,6 +1,5 @@
 """One strategy on every engine: a first run of each, then a campaign whose rounds are sized from it."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from finazsm.campaign.folder import Campaign, campaigns
 from finazsm.engines import environment, registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
-from finazsm.files import file_digest
+from finazsm.files import file_digest, temporary_folder
 from finazsm.judge.outcome import Outcome
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, save
@@ -130,7 +129,7 @@ def _tried(plan: Plan, bars: Bars) -> Plan:
     cases, too_slow, limit_s = [], {}, plan.settings.time_limit_s
     say(f"A first run of {count(len(plan.cases), 'engine')}, to check the fills and size the rounds:")
     at_once = min(AT_ONCE, len(usable_cpus(plan.settings)))  # these times are never published
-    with tempfile.TemporaryDirectory(prefix="finazsm-") as folder, machine(), ThreadPool(at_once) as pool:
+    with temporary_folder() as folder, machine(), ThreadPool(at_once) as pool:
         save(bars, data := Path(folder, "bars.arrow"))
         run = partial(_first_run, plan, data, expected_output(plan.cases[0].work, bars))
         for case, (outcome, took_s) in zip(plan.cases, pool.map(run, plan.cases, 1), strict=True):

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.process_lifetime import RELAYED, end_with, exit_on_sigterm
+from finazsm.campaign.process_lifetime import RELAYED, end_with
 from finazsm.campaign.watch import watching
-from finazsm.errors import say
+from finazsm.errors import BadInput, is_verbose, say
 from finazsm.home import WORKFLOW
 
 STATE = Path(".snakemake")
@@ -42,8 +42,7 @@ def hand_over(campaign: Campaign, cluster: bool, options: Sequence[str]) -> NoRe
 
 
 def run(campaign: Campaign, cluster: bool = False) -> None:
-    """Return once every case is measured and the report is written. Otherwise say why not, and exit."""
-    exit_on_sigterm()
+    """Return once every case is measured and the report is written. Otherwise raise, saying why."""
     log = STATE / "log" / f"{campaign.path.name}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as chatter:
@@ -56,13 +55,12 @@ def run(campaign: Campaign, cluster: bool = False) -> None:
             errors="replace",
             preexec_fn=partial(end_with, os.getpid()),
         )
-    refused = False
+    last = ""  # of what the run said, which is the reason if it was refused
     try:
-        with snakemake, watching(campaign, bar=True) as show:
+        with snakemake, watching(campaign, bar=True):
             try:
                 for line in snakemake.stdout or ():
-                    refused |= line.startswith("finazsm: ")
-                    show(line.rstrip("\n"))
+                    say(last := line.rstrip("\n"))
                 snakemake.wait()
             finally:
                 snakemake.terminate()
@@ -71,9 +69,8 @@ def run(campaign: Campaign, cluster: bool = False) -> None:
         say(f"Stopped. {_resuming(campaign, cluster)}")
         raise
     if snakemake.returncode or campaign.unfinished():
-        if not refused:
-            say(f"finazsm: The run broke off; {log} has the details. {_resuming(campaign, cluster)}")
-        sys.exit(max(snakemake.returncode, 1))
+        reason = "" if is_verbose() else f"{last}\n"
+        raise BadInput(f"{reason}The run broke off; {log} has the details. {_resuming(campaign, cluster)}")
 
 
 def _resuming(campaign: Campaign, cluster: bool) -> str:

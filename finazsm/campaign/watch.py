@@ -13,7 +13,6 @@ from finazsm.progress import Draw, drawing
 from finazsm.words import duration
 
 LOOK_S = 0.25
-Show = Callable[[str], None]
 Step = Callable[[Tally, str], None]
 
 
@@ -46,8 +45,8 @@ def _follow(campaign: Campaign, tally: Tally, read: int, step: Step, ended: thre
 
 
 @contextmanager
-def watching(campaign: Campaign, bar: bool = False) -> Iterator[Show]:
-    """Show each case as it starts, in a `bar` if there is a terminal. Yields the way to print meanwhile."""
+def watching(campaign: Campaign, bar: bool = False) -> Iterator[None]:
+    """Show each case as it starts, in a `bar` if there is a terminal."""
     read = campaign.log.path.read_bytes().rfind(b"\n") + 1
     tally, ended = Tally(campaign), threading.Event()
     with ExitStack() as stack:
@@ -59,4 +58,4 @@ def watching(campaign: Campaign, bar: bool = False) -> Iterator[Show]:
         follower.start()
         stack.callback(follower.join)
         stack.callback(ended.set)
-        yield say
+        yield

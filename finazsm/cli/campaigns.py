@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from finazsm.cli.flags import Json, Quiet, TimeLimit
-from finazsm.cli.terminal import blocks
+from finazsm.cli.flags import Json, OnNoiseFlag, TimeLimit
 from finazsm.errors import BadInput, say
 from finazsm.words import count, duration
 
@@ -27,7 +26,7 @@ def campaign(
     new: Annotated[bool, Option("--new", help="Start a new campaign of the plan.")] = False,
     which: Which = None,
     data: Data = None,
-    quiet: Quiet = None,
+    quiet: OnNoiseFlag = None,
     time_limit: TimeLimit = None,
     cluster: Annotated[bool, Option("--slurm", help="Run each case on a Slurm node of its own.")] = False,
     passed: Annotated[
@@ -46,7 +45,7 @@ def campaign(
     from finazsm.campaign.results import read_results
     from finazsm.campaign.run import hand_over, run
     from finazsm.campaign.start import Request, choose
-    from finazsm.report.headline import headline
+    from finazsm.report.headline import headline_text
     from finazsm.report.items import items
 
     if (plan is None and which is None) or (new and which):
@@ -55,7 +54,7 @@ def campaign(
     if passed:
         hand_over(chosen, cluster, passed)
     run(chosen, cluster)
-    say(f"\n{blocks(headline(items(read_results(chosen))))}\n")
+    say(f"\n{headline_text(items(read_results(chosen)))}\n")
     say("The whole report, with report.html beside it:")
     print(chosen.path / "report.md")
 
@@ -63,7 +62,7 @@ def campaign(
 def plan(
     plan: Annotated[str, Option(metavar="NAME_OR_FILE", help=PLAN_HELP)] = "smoke",
     data: Data = None,
-    quiet: Quiet = None,
+    quiet: OnNoiseFlag = None,
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
@@ -138,7 +137,7 @@ def history(
 ) -> None:
     """Show each case's ratio across campaigns, never joining different hosts or data."""
     from finazsm.campaign.history import history
-    from finazsm.cli.answers import figure
+    from finazsm.report.phrases import figure
 
     lines = history(folder, case)
     if as_json:

@@ -1,16 +1,13 @@
-"""`finazsm data`, and the reading flags of every command that takes data."""
+"""`finazsm data`."""
 
-import functools
-import inspect
 import json
 import math
-from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from finazsm.cli.flags import with_options
 from finazsm.errors import say
 from finazsm.reading.options import ReadOptions
 
@@ -18,37 +15,10 @@ if TYPE_CHECKING:
     from finazsm.market.bars import Bars
 
 
-def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command one flag per field of ReadOptions, in place of its parameter `options`."""
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [p for p in signature.parameters.values() if p.name != "options"]
-    for field in fields(ReadOptions):
-        flag = typer.Option(
-            f"--{field.name.replace('_', '-')}", help=field.metadata["help"], rich_help_panel="Reading data"
-        )
-        parameters.append(
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=field.default,
-                annotation=Annotated[field.type, flag],
-            )
-        )
-
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> Any:
-        options = ReadOptions(**{field.name: arguments.pop(field.name) for field in fields(ReadOptions)})
-        return command(**arguments, options=options)
-
-    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
-    return wrapper
-
-
-@with_read_options
+@with_options
 def show(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder of monthly files.")],
-    options: ReadOptions,
+    asked: ReadOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every note.")] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Also say which columns, zone and order were found.")
@@ -57,7 +27,7 @@ def show(
     """Print how a file reads."""
     from finazsm.reading.read import read_series
 
-    series = read_series(path, options)
+    series = read_series(path, asked)
     bars = series.bars
     summary = {
         "symbol": series.symbol,

@@ -8,12 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from finazsm.cli.data import with_read_options
-from finazsm.cli.flags import Json
-from finazsm.cli.workload import Executed, Params, tuned
+from finazsm.api.options import Run
+from finazsm.cli.flags import Json, with_options
 from finazsm.errors import BadInput, say
-from finazsm.reading.options import ReadOptions
-from finazsm.trading.contract import Execution
 
 SIDE_HELP = "A table of trades or fills, file.py:function, or a name from `finazsm adapters`."
 
@@ -28,22 +25,17 @@ def _tolerance(text: str) -> dict[str, float]:
     return {"relative": amount / 100} if text.endswith("%") else {"absolute": amount}
 
 
-@with_read_options
+@with_options
 def diff(
     a: Annotated[str, Argument(metavar="A", help=SIDE_HELP)],
     b: Annotated[str, Argument(metavar="B", help="The other side. Causes add up to B's profit less A's.")],
-    options: ReadOptions,
+    asked: Run,
     data: Annotated[
         Path | None, Option(metavar="FILE", help="The bars: for the finer reasons, and to run an engine on.")
     ] = None,
     strategy: Annotated[
         str | None, Option(help="What an engine runs. For a built-in one, ema-cross by default.")
     ] = None,
-    param: Params = None,
-    execution: Executed = Execution.NEXT_OPEN,
-    portfolio: Annotated[
-        bool, Option("--portfolio", help="Run engines on every symbol, on one balance.")
-    ] = False,
     tolerance: Annotated[
         str, Option(metavar="X|X%", help="Let prices and fees differ by X; with %, sizes too.")
     ] = "0",
@@ -54,6 +46,7 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Explain why two backtests disagree: split the gap in profit by cause. Exits 1 if they differ."""
+    from finazsm.api.inputs import params_of
     from finazsm.campaign.sides import Asked, books
     from finazsm.explain import layouts, wording
     from finazsm.explain.causes import Tolerance
@@ -68,9 +61,10 @@ def diff(
     ]
     if html and html.exists() and any(path.exists() and html.samefile(path) for path in inputs):
         raise BadInput(f"--html {html} would overwrite an input. Choose another name.")
-    params = tuned("", param)["params"]
-    asked = Asked(data, options, layouts.chosen(table_columns), strategy, params, execution, portfolio)
-    sides, market = books((a, b), asked)
+    columns, params = layouts.chosen(table_columns), params_of(asked.param)
+    sides, market = books(
+        (a, b), Asked(data, asked.reading, columns, strategy, params, asked.execution, asked.portfolio)
+    )
     found = explain(sides[0], sides[1], market, allowed)
     for note in dict.fromkeys((*sides[0].notes, *sides[1].notes, *found.notes)):
         say(f"note: {note}")

@@ -9,7 +9,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from finazsm import __version__
-from finazsm.cli import campaigns, conform, data, diff, engines, race, regress
+from finazsm.campaign.process_lifetime import exit_on_sigterm
+from finazsm.cli import campaigns, conform, data, diff, questions, tools
 from finazsm.errors import reported
 from finazsm.terminal import EscapingStream
 from finazsm.words import visible
@@ -63,7 +64,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Questions": (race.race, diff.diff, regress.regress, engines.compare),
+    "Questions": (questions.race, diff.diff, questions.regress, questions.compare),
     "Campaigns": (
         campaigns.campaign,
         campaigns.plan,
@@ -72,7 +73,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         campaigns.verify,
         campaigns.history,
     ),
-    "Tools": (race.strategies, engines.adapters, engines.backtest, conform.conform, engines.calibrate),
+    "Tools": (tools.strategies, tools.adapters, questions.backtest, conform.conform, tools.calibrate),
 }
 for panel, commands in PANELS.items():
     for command in commands:
@@ -98,5 +99,6 @@ def _options(
 
 
 def main() -> None:
+    exit_on_sigterm()  # so that a cancelled job leaves no process or temporary folder behind
     with reported():
         app(prog_name="finazsm")

@@ -4,7 +4,6 @@ import json
 import mmap
 import os
 import socket
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.errors import BadInput
+from finazsm.files import temporary_folder
 from finazsm.judge import quiet
 from finazsm.judge.outcome import MOST_ELSEWHERE
 from finazsm.judge.samples import Sample, Slot
@@ -84,7 +84,7 @@ class Sampler:
 
     def afresh(self, window: windows.Window) -> dict[str, SampleResult]:
         """By role, what a fresh process gives for that window alone. It is not timed."""
-        with tempfile.TemporaryDirectory(prefix="finazsm-") as top:
+        with temporary_folder() as top:
             with ExitStack() as stack:
                 children = {
                     role: self._start(stack, replace(request, window=window), Path(top, role))
@@ -102,9 +102,9 @@ class Sampler:
         self, slots: list[Slot], repeated: bool
     ) -> tuple[dict[int, Child], dict[int, SampleResult]]:
         children: dict[int, Child] = {}
-        with tempfile.TemporaryDirectory(prefix="finazsm-") as top:
+        with temporary_folder() as top:
             with ExitStack() as stack:
-                steps = self._steps(stack, children, slots, Path(top), repeated)
+                steps = self._steps(stack, children, slots, top, repeated)
                 failed = next((place for place, step in steps if not children[place].reaches(step)), None)
             return children, {
                 place: children[place].result() for place in children if failed in (None, place)

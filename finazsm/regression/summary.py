@@ -1,9 +1,10 @@
-"""A check's result in words, as Markdown and as JSON. A terminal shows the same blocks as the Markdown."""
+"""A check's result in words, as Markdown and as JSON. A terminal shows the same parts as the Markdown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
+from finazsm.answer import Grid, Part, Preformatted
 from finazsm.engines.protocol import STAGES
 from finazsm.judge.sequential import ERROR, Decision, fewest_rounds
 from finazsm.judge.stats import Interval
@@ -15,14 +16,6 @@ from finazsm.words import count, nanoseconds, size
 
 NAMED_FILES = 6
 HOW: dict[str, str] = {Method.TURNS: "in turns", Method.ALONE: "alone"}
-Table = list[list[str]]  # the headings first
-
-
-class Verbatim(str):
-    """Lines whose layout matters."""
-
-
-Block = str | Verbatim | Table
 
 
 def change(ratio: float) -> str:
@@ -50,7 +43,7 @@ def _what_differed(check: Check) -> str:
     return f"Both sides loaded the same code. Changed, but not loaded: {_some(check.trees.changed)}.{built}"
 
 
-def _costs(one: Measured) -> Table:
+def _costs(one: Measured) -> Grid:
     rows = [
         [
             f"{count(one.rounds, 'round')} {HOW[one.method or '']}",
@@ -78,16 +71,16 @@ def _costs(one: Measured) -> Table:
             if (name := f"{stage}_ns") in one.base or name in one.work:
                 cells = (nanoseconds(side[name]) if name in side else ABSENT for side in (one.base, one.work))
                 rows.append([f"  {stage}", *cells, "", "", ""])
-    return rows
+    return Grid(rows[0], rows[1:])
 
 
-def _functions(one: Measured) -> Table:
+def _functions(one: Measured) -> Grid:
     rows = [["Function, under the profiler", "Base", "Working tree", "Change"]]
     for f in one.functions:
         times = (nanoseconds(value) if value else ABSENT for value in (f.base_ns, f.work_ns))
         grew = f.work_ns - f.base_ns
         rows.append([f"{f.name} ({f.file})", *times, f"{'+' if grew > 0 else '−'}{nanoseconds(abs(grew))}"])
-    return rows
+    return Grid(rows[0], rows[1:])
 
 
 def _each(found: Sequence[Judged], relation: str) -> str:
@@ -127,42 +120,42 @@ def sentence(check: Check) -> str:
     )
 
 
-def blocks(check: Check) -> Iterator[Block]:
+def parts(check: Check) -> Iterator[Part]:
     yield _what_differed(check)
     detailed = [one for one in check.measured if one.decision in (Decision.SLOWER, Decision.DIFFERENT)]
     for one in detailed or [check.worst]:
         if one.difference:
-            yield Verbatim(f"{one.title}, {one.difference}")
+            yield Preformatted(f"{one.title}, {one.difference}")
             continue
         yield f"{one.title}:"
         yield _costs(one)
         if one.functions:
             yield _functions(one)
     if len(check.measured) > 1:
-        yield [["Workload", "Time against the base", "Outcome"]] + [
-            [one.title, _bounded(one.costs[0].ratio) if one.costs else ABSENT, one.decision]
-            for one in check.measured
+        rows = [
+            [m.title, _bounded(m.costs[0].ratio) if m.costs else ABSENT, m.decision] for m in check.measured
         ]
+        yield Grid(["Workload", "Time against the base", "Outcome"], rows)
 
 
 def markdown(check: Check) -> str:
     """The answer comes first here, and last in a terminal: in both, where the eye lands."""
     from finazsm.report.render import fenced, markdown  # it imports Matplotlib
 
-    def shown(block: Block) -> str:
-        if not isinstance(block, list):
-            return fenced(block) if isinstance(block, Verbatim) else markdown(block)
-        head, *rows = (f"| {' | '.join(map(markdown, row))} |" for row in block)
-        return "\n".join([head, "|---" * len(block[0]) + "|", *rows])
+    def shown(part: Part) -> str:
+        if not isinstance(part, Grid):
+            return fenced(part) if isinstance(part, Preformatted) else markdown(part)
+        head, *rows = (f"| {' | '.join(map(markdown, row))} |" for row in (part.headings, *part.rows))
+        return "\n".join([head, "|---" * len(part.headings) + "|", *rows])
 
-    differed, *details = blocks(check)
+    differed, *details = parts(check)
     rate = (
         f"An engine with no cost above its threshold is called slower in at most {100 * ERROR:g} % of "
         "checks, and one with a cost at or above it passes no more often."
     )
-    parts = sentence(check), *details, differed, rate
+    every = sentence(check), *details, differed, rate
     title = f"### {markdown(check.trees.work.name)}: {check.decision}"
-    return "\n\n".join([title, *map(shown, parts)]) + "\n"
+    return "\n\n".join([title, *map(shown, every)]) + "\n"
 
 
 def _interval(ratio: Interval | None) -> dict[str, Any]:
@@ -194,15 +187,16 @@ def _workload(one: Measured) -> dict[str, Any]:
     )
 
 
-def as_json(check: Check) -> dict[str, Any]:
+def fields_of(check: Check) -> dict[str, Any]:
+    """Those of the command's JSON."""
     return {
-        "outcome": check.decision,
+        "outcome": check.decision.value,
         "summary": sentence(check),
         "adapter": check.trees.work.name,
         "base": check.trees.commit,
         "worse": _worse(check.measured),
         "threshold": check.limits.repeats,
-        "thresholds": asdict(check.limits),
+        "thresholds": check.limits,
         "error_rate": round(ERROR, 6),
         "changed": check.trees.changed,
         "differing": check.differing,

@@ -1,10 +1,11 @@
 """The answer that comes first, in the report and in the terminal: verdict, league and proof."""
 
+from finazsm.answer import Grid, as_text
 from finazsm.engines.caveats import asides
 from finazsm.judge.outcome import proof
 from finazsm.plan.model import ROLES
 from finazsm.report import answers
-from finazsm.report.document import Block, Text
+from finazsm.report.document import Block, Table, Text
 from finazsm.report.items import Item
 from finazsm.report.league import League, main_leagues, table, winner
 from finazsm.report.phrases import judged, rivals, with_start_up
@@ -43,3 +44,17 @@ def headline(found: list[Item]) -> list[Block]:
         *(Text(proof(item.outcome, len(league.ranking), whom)) for item in published[:1]),
         *(Text(text, "note") for text in (*remarks(league.items), *_other_execution(league, found))),
     ]
+
+
+def headline_text(found: list[Item]) -> str:
+    """For a terminal. The verdict goes last, where the eye lands."""
+    verdict, *rest = headline(found)
+    return as_text(
+        [
+            Grid(one.headings, [row.cells for row in one.rows], len(one.headings))
+            if isinstance(one, Table)
+            else one.text
+            for one in (*rest, verdict)
+            if isinstance(one, Table | Text)
+        ]
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from finazsm.judge.outcome import Outcome
+from finazsm.judge.outcome import Outcome, Speedup
 from finazsm.judge.stats import Interval
 from finazsm.plan.model import COLD_MODES, ROLES
 from finazsm.report.items import Item
@@ -78,3 +78,17 @@ def pair(item: Item) -> str:
 
 def rivals(found: list[Item]) -> list[Item]:
     return [item for item in found if item.published and not item.case.is_control]
+
+
+def figure(speedup: Speedup) -> str:
+    if speedup.paired is None:
+        return f"withheld: {speedup.reason}"
+    text = f"{ratio(speedup.paired, speedup.low, speedup.high)}×"
+    if speedup.low is None or speedup.high is None:
+        text += " (no interval: that takes 5 rounds)"
+    else:
+        text += (
+            f" ({interval(speedup.low, speedup.high)}, {speedup.coverage:.1%} interval), {speedup.verdict}"
+        )
+    text += ", steady-state" * speedup.steady_state
+    return text + {True: ", contaminated", None: ", quiet unknown", False: ""}[speedup.contaminated]

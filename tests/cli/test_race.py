@@ -57,7 +57,7 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
         write_bars(user.folder / "data" / f"{symbol}.csv", bars)
     user.write("bracket.toml", BRACKET)
     user.write("idle.py", IDLE)
-    flags = "--data data --portfolio --engines idle.py:run,vta_pipeline --quiet warn --json --time-limit 5"
+    flags = "--data data --portfolio --engines idle.py:run,vta_pipeline --on-noise warn --json --time-limit 5"
     answer = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
     fused, idle, pipeline = answer["engines"]
     both = aligned(assets)

@@ -192,7 +192,7 @@ def tried(w):
         return pyarrow.table(pool.apply(run, [w]))
 """
     )
-    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn", "--json", "--method", "alone"
+    flags = "--bars", 500, "--rounds", 1, "--on-noise", "warn", "--json", "--method", "alone"
     done = user.finazsm("compare", *sides, *flags)
     assert json.loads(done.stdout)["published"]
     assert "mine.py:tried printed while it ran" in done.stderr
@@ -209,7 +209,7 @@ def test_two_names_that_load_the_same_code_get_a_warning(user):
     user.write("engine.py", HEAD)
     for name in ("new", "old"):
         user.write(f"{name}.py", f"from engine import run  # {name}")
-    flags = "--bars", 500, "--rounds", 1, "--quiet", "warn"
+    flags = "--bars", 500, "--rounds", 1, "--on-noise", "warn"
     assert (
         "load the same code (engine.py)" in user.finazsm("compare", "new.py:run", "old.py:run", *flags).stderr
     )

@@ -1,0 +1,77 @@
+"""The commands that are also functions of the Python API. Each imports its function only when it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from finazsm.api import options
+from finazsm.api.options import ADAPTER_HELP, USUAL_STRATEGY
+from finazsm.cli.flags import Json, show, with_options
+from finazsm.errors import say
+
+STRATEGY_HELP = "A name from `finazsm strategies`, or a .toml file."
+Data = Annotated[Path | None, Option(metavar="PATH", help="Your own bars. By default they are synthetic.")]
+
+
+@with_options
+def race(
+    strategy: Annotated[str, Argument(help=STRATEGY_HELP)],
+    asked: options.Race,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Run one strategy on every installed engine: the same fills or not, the profit, and the time."""
+    from finazsm.api.race import answer
+
+    show(answer(strategy, data, asked), as_json)
+
+
+@with_options
+def regress(
+    adapter: Annotated[str, Argument(help="file.py:function. Add @VENV to run it in another environment.")],
+    base: Annotated[str, Option(metavar="REF", help="A branch, tag or commit.")],
+    asked: options.Regress,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the working tree against a git revision.
+
+    Exits 0 for pass, 1 for slower or different, and 3 for inconclusive.
+    """
+    from finazsm.api.regress import answer
+
+    found = answer(adapter, base, data, asked)
+    if as_json:
+        say(str(found))
+    show(found, as_json)
+
+
+@with_options
+def compare(
+    subject: Annotated[str, Argument(help=ADAPTER_HELP)],
+    reference: Annotated[str, Argument(help="The adapter to measure it against.")],
+    asked: options.Compare,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Measure one adapter against another. The ratio is the subject's time over the reference's."""
+    from finazsm.api.compare import answer
+
+    found = answer(subject, reference, data, asked)
+    if as_json:
+        say(str(found))
+    show(found, as_json)
+
+
+@with_options
+def backtest(
+    data: Annotated[Path, Option(metavar="FILE", help="The bars.")],
+    asked: options.Backtest,
+    strategy: Annotated[str, Option(metavar="NAME_OR_FILE", help=STRATEGY_HELP)] = USUAL_STRATEGY,
+    as_json: Json = False,
+) -> None:
+    """Run one backtest, and write its fills as CSV."""
+    from finazsm.api.backtest import answer
+
+    show(answer(strategy, data, asked.adapter or "fused", asked), as_json, text=not asked.out)
