@@ -41,7 +41,7 @@ def strategies(
 
 def adapters(as_json: Json = False) -> None:
     """List the adapters: which are installed, and what each supports."""
-    from finazsm.engines.caveats import asides
+    from finazsm.engines.caveats import caveats_for
     from finazsm.engines.listing import listing
     from finazsm.engines.registry import title
 
@@ -52,7 +52,7 @@ def adapters(as_json: Json = False) -> None:
     for row in rows:
         print(f"{row.name:<21}{title(row.name)}: {row.about}{f' ({row.version})' if row.version else ''}")
         print(f"{'':<21}{row.remedy or ', '.join(row.kinds) + ': ' + ', '.join(row.cache_modes)}")
-    print("", *asides((row.name, ()) for row in rows), sep="\n")
+    print("", *caveats_for((row.name, ()) for row in rows), sep="\n")
     print("Names work in any letter case, and so do pipeline, nautilus, nautilus-rust and backtesting.py.")
 
 

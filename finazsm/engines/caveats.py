@@ -8,7 +8,7 @@ from finazsm.words import listed
 OWN = "finazsm's own code, which records fills and keeps no per-bar portfolio state, such as an equity curve"
 
 
-def asides(runs: Iterable[tuple[str, Collection[str]]]) -> list[str]:
+def caveats_for(runs: Iterable[tuple[str, Collection[str]]]) -> list[str]:
     """For each run: its adapter, and its work's features as `capabilities.features` gives them."""
     named = ((adapter.partition("@")[0], features) for adapter, features in runs)
     rows = [(BUILTINS[name], features) for name, features in named if name in BUILTINS]

@@ -46,7 +46,7 @@ class Builder:
             cores=self._cores(entry),
             allocator=entry.allocator,
         )
-        estimates = [costs.sample(self.catalog, adapter, setup) for adapter in sides]
+        estimates = [costs.sample(adapter, setup) for adapter in sides]
         method = entry.method or self.spec.method
         if method == Method.TURNS and (reason := against_turns(setup)):
             raise Declared(Code.NOT_APPLICABLE, reason)
@@ -97,7 +97,7 @@ class Builder:
         """Book each expected output's cost to the first case that needs it."""
         first = {c.expected_name: place for place, c in reversed(list(enumerate(cases))) if c.has_oracle}
         for place in first.values():
-            seconds = cases[place].estimate_s + costs.oracle_seconds(self.catalog, cases[place])
+            seconds = cases[place].estimate_s + costs.oracle_seconds(cases[place])
             cases[place] = replace(cases[place], estimate_s=round(seconds, 2))
         return cases
 

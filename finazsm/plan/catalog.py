@@ -141,31 +141,10 @@ class PlanSpec(Strict):
         return self._repeated
 
 
-class Cost(Strict):
-    """A sample's cost on a small 2-core machine. It decides rounds and limits, never a result."""
-
-    startup_s: float
-    first_call_s: float = 0
-    convert_ns: float = Field(0, description="Per bar.")
-    run_ns: float = Field(description="Per bar.")
-    square_ns: float = Field(0, description="Per bar squared.")
-    sweep_ns: float | None = Field(None, description="Per candidate and bar, if less than run_ns.")
-    base_mib: int
-    bar_bytes: int
-
-
 class Catalog(Strict):
     symbols: list[str]
     """Real series are taken in this order, then the longest first."""
-    costs: dict[str, Cost]
-    """By adapter; "default" stands for the rest."""
     plans: dict[str, PlanSpec]
-
-    @model_validator(mode="after")
-    def has_a_default_cost(self) -> Self:
-        if "default" not in self.costs:
-            raise ValueError('costs needs an entry named "default"')
-        return self
 
 
 Model = TypeVar("Model", bound=Strict)

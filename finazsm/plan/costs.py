@@ -1,9 +1,10 @@
-"""What a sample is expected to cost, from the catalog alone, so that a plan never depends on the host."""
+"""What a sample is expected to cost, from fixed figures alone, so that a plan never depends on the host."""
 
 from dataclasses import dataclass
 
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.description import Cost
 from finazsm.engines.environment import split
-from finazsm.plan.catalog import Catalog
 from finazsm.plan.model import Setup
 from finazsm.plan.work import Search
 
@@ -20,12 +21,16 @@ class Estimate:
     bytes: int
 
 
+def _cost(name: str) -> Cost:
+    return BUILTINS[name].cost if name in BUILTINS else Cost()
+
+
 def _bars(setup: Setup) -> int:
     return setup.bars * (setup.assets or 1)
 
 
-def sample(catalog: Catalog, adapter: str, setup: Setup) -> Estimate:
-    cost, effort = catalog.costs.get(split(adapter)[0], catalog.costs["default"]), setup.work.effort
+def sample(adapter: str, setup: Setup) -> Estimate:
+    cost, effort = _cost(split(adapter)[0]), setup.work.effort
     run_ns = cost.sweep_ns if isinstance(setup.work, Search) and cost.sweep_ns is not None else cost.run_ns
     timed_ns = run_ns * effort.runs + cost.square_ns * _bars(setup)
     bar_ns = BAR_NS + cost.convert_ns * effort.conversions + timed_ns + VALUE_NS * effort.lines_checked
@@ -37,7 +42,7 @@ def sample(catalog: Catalog, adapter: str, setup: Setup) -> Estimate:
     )
 
 
-def oracle_seconds(catalog: Catalog, setup: Setup) -> float:
+def oracle_seconds(setup: Setup) -> float:
     """The one-off cost of the work's expected output."""
-    cost = catalog.costs.get("ORACLE", catalog.costs["default"])
+    cost = _cost("ORACLE")
     return cost.startup_s + setup.work.effort.oracle_runs * _bars(setup) * cost.run_ns / 1e9

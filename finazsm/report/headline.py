@@ -1,7 +1,7 @@
 """The answer that comes first, in the report and in the terminal: verdict, league and proof."""
 
 from finazsm.answer import Grid, as_text
-from finazsm.engines.caveats import asides
+from finazsm.engines.caveats import caveats_for
 from finazsm.judge.outcome import proof
 from finazsm.plan.model import ROLES
 from finazsm.report import answers
@@ -13,7 +13,7 @@ from finazsm.report.phrases import judged, rivals, with_start_up
 
 def remarks(found: list[Item]) -> list[str]:
     """What is only fair to say beside these cases' figures."""
-    return asides([(getattr(item.case, role), item.case.features) for item in found for role in ROLES])
+    return caveats_for([(getattr(item.case, role), item.case.features) for item in found for role in ROLES])
 
 
 def _other_execution(league: League, found: list[Item]) -> list[str]:

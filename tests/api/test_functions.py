@@ -127,9 +127,10 @@ def test_it_is_listed_and_explained():
     assert "backtest(strategy" in page and "fail_memory_above" in page
 
 
-def test_a_race_in_a_thread_prints_nothing_and_leaves_signals_alone(capfd):
+def test_a_race_in_a_thread_prints_nothing_and_leaves_signals_alone(capfd, monkeypatch):
+    monkeypatch.setattr("finazsm.plan.rounds.MOST", 2)
     before, found = signal.getsignal(signal.SIGTERM), []
-    asked = {"engines": ["oracle"], "on_noise": "warn", "time_limit": 3}
+    asked = {"engines": ["oracle"], "on_noise": "warn"}
     thread = threading.Thread(target=lambda: found.append(finazsm.race("sma-cross", frame_of(BARS), **asked)))
     thread.start()
     thread.join()
