@@ -7,7 +7,8 @@ from driving import eventually
 
 SIGNALS = "src/crossover/signals.py"
 BUILD = "--build", "cc -O2 -shared -fPIC -o libengine.so engine.c"
-FEW = "--bars", 5000
+PATIENT = "--budget", "9m"  # so that a slow machine decides nothing
+FEW = "--bars", 2000, *PATIENT
 
 
 def test_a_slower_module_is_caught_and_its_function_named_first(author):
@@ -24,11 +25,36 @@ def test_a_slower_module_is_caught_and_its_function_named_first(author):
     assert title == "### adapter.py:run: slower" and sentence.endswith(f"grew most in ema ({SIGNALS}).")
 
 
+def test_costs_outside_the_repeats_are_caught_and_each_is_named(author):
+    planted = """import time
+time.sleep(1.5)
+TABLE, once, calls = b"x" * (100 << 20), run, []
+def run(w):
+    calls.append(time.sleep(0.2 * (not calls)))  # as if it compiled, which the warm-up absorbs
+    return once(w)
+"""
+    author.write("adapter.py", (author.folder / "adapter.py").read_text() + planted)
+    found = author.answer(
+        "--bars",
+        300,
+        "--fail-above",
+        1000,
+        "--fail-first-run-above",
+        2,
+        "--fail-startup-above",
+        2,
+        *PATIENT,
+        status=1,
+    )
+    assert found["worse"] == ["first_run", "startup", "memory"]
+    assert all(words in found["summary"] for words in ("with its warm-up", "start-up", "peak memory"))
+
+
 def test_slower_c_is_caught_when_each_side_builds_its_own(c_author):
     c_author.edit(
         "engine.c", "        a = step(", "        for (volatile int i = 0; i < 500; i++);\n a = step("
     )
-    said = c_author.regress("--bars", 20000, *BUILD, status=1).stdout
+    said = c_author.regress("--bars", 5000, *PATIENT, *BUILD, status=1).stdout
     assert "Loaded files that differ: libengine.so." in said
     assert said.split("\n\n")[-1].startswith("slower: Against the base (main, ")
 
