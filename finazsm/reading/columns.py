@@ -27,7 +27,8 @@ OTHER_MEANINGS = {
 #: A column whose heading has one of these words is not the volume.
 NO_VOLUME = {*PRICES, *OTHER_MEANINGS, "price", "change", "chg", "spread", "vwap", "dividends", "splits"}
 NO_VOLUME |= {"gains", "index", "unnamed", "openint", "oi"}
-WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")  # as in OpenFixed
+#: Between joined words: at a capital, as in OpenBid, or before a usual ending, as in OPENFIXED.
+WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?=(?i:fixed|px|rate|value)\b)")
 ROLES = ("time", "clock", *PRICES, "volume", "symbol")
 CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?![.]\d{4}).*|\d{1,6}|\d{1,2}[- ]?[ap]m", re.IGNORECASE)
 MIDNIGHT = re.compile(r"[ T]0?0:00[:.0]*$")  # which spreadsheets and data frames add to a date

@@ -41,7 +41,7 @@ def test_a_column_that_cannot_be_the_volume_gets_no_note(tmp_path, heading, cell
 
 def test_a_price_in_a_joined_heading_is_never_the_adjusted_or_the_previous(tmp_path):
     (path := tmp_path / "KO.csv").write_text(
-        "Begin,End,OpenPx,HighPx,LowPx,AdjClose,PreClose,ClosePx\n2024-01-02,2024-01-03,10.5,12,9,10,9.5,11"
+        "Begin,End,OpenBid,HIGHFIXED,lowpx,AdjClose,PreClose,ClosePx\n2024-01-02,2024-01-03,10.5,12,9,10,9.5,11"
     )
     bars = read_series(path).bars
     assert (bars.timestamp[0], bars.close[0]) == (pd.Timestamp("2024-01-02").value, 110)
