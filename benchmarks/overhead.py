@@ -15,7 +15,7 @@ import psutil
 from finazsm.campaign.calibrate import timer_floor_ns
 from finazsm.campaign.folder import find
 from finazsm.campaign.results import read_results
-from finazsm.campaign.start import Request, choose
+from finazsm.campaign.start import CampaignOptions, choose
 
 RUN = [sys.executable, "-m", "finazsm", "campaign", "--plan", "plan.json"]
 
@@ -49,7 +49,7 @@ def gaps() -> None:
     for count in (50, 500, 5000):
         strategies = [{"id": "idle", "params": {"n": n}} for n in range(count)]
         write_plan(1, subjects=["idle.py:run"], reference="idle.py:run", strategies=strategies)
-        campaign = choose(Request("plan.json", "new"))
+        campaign = choose(CampaignOptions("plan.json", "new"))
         with subprocess.Popen(RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
             while run.poll() is None and len(campaign.finished()) < 8:
                 time.sleep(1)
@@ -67,7 +67,7 @@ def resume() -> None:
             {"id": "P01", "params": {"fast": 2 + n % 100, "slow": 200 + n // 100}} for n in range(10_000)
         ],
     )
-    campaign = choose(Request("plan.json", "new"))
+    campaign = choose(CampaignOptions("plan.json", "new"))
     start = time.monotonic()
     with subprocess.Popen(RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not any(campaign.path.glob("work/expected/*.npz")):

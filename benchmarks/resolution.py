@@ -21,9 +21,9 @@ from statistics import median
 from noise import neighbour
 
 from finazsm.campaign.compare import repeat
-from finazsm.plan.market import Market
 from finazsm.plan.rounds import TURN_S
 from finazsm.plan.settings import requested
+from finazsm.plan.universe import Universe
 
 YARDSTICKS = Path(__file__).with_name("yardsticks.py").resolve()
 SETUP = """
@@ -42,7 +42,7 @@ Found = tuple[str, float | None]  # the verdict on the first side, and the ratio
 
 def ours(sides: list[str], bars: int, count: int) -> Iterator[Found]:
     entry = {"subjects": sides[:1], "reference": sides[1], "bars": [bars]}
-    for outcome in repeat(count, Market(), requested(None), **entry):
+    for outcome in repeat(count, Universe(), requested(None), **entry):
         found = outcome.speedup
         print(
             f"  {found.method}, {outcome.case.rounds} rounds, coverage {found.coverage}: {found.low} to "

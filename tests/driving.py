@@ -14,7 +14,7 @@ from support import ROOT
 EVERY_JOB = """
 import sys
 from finazsm.campaign import jobs, resume, start
-campaign = start.choose(start.Request("mine.json", sys.argv[1] or None, sys.argv[2] or None))
+campaign = start.choose(start.CampaignOptions("mine.json", sys.argv[1] or None, sys.argv[2] or None))
 with resume.running(campaign):
     for case in campaign.unfinished():
         jobs.case(campaign, case.id)

@@ -57,14 +57,14 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
     with inputs() as given:
         if data is None:
             raise BadInput("A backtest needs bars. Pass --data.")
-        market, portfolio = given.market(data, asked)
-        if asked.out and asked.out.exists() and asked.out.samefile(market.data or ""):
+        universe, portfolio = given.universe(data, asked)
+        if asked.out and asked.out.exists() and asked.out.samefile(universe.data or ""):
             raise BadInput(f"--out {asked.out} would overwrite the data. Choose another name.")
         adapter = given.engine(engine)
         entry = {"strategies": [given.tuned(strategy, asked)], "executions": [asked.execution], "rounds": 1}
         entry |= {"subjects": [adapter], "reference": adapter, "cache_modes": [CacheMode.COLD_PROCESS_FULL]}
         with (
-            planned(market, limits_of(asked), portfolio=portfolio, **entry) as (plan, file),
+            planned(universe, limits_of(asked), portfolio=portfolio, **entry) as (plan, file),
             machine(shared=True),
         ):
             case, bars = replace(plan.cases[0], timed=False), load(file)

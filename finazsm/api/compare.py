@@ -55,13 +55,13 @@ def answer(subject: Any, reference: Any, data: Any, asked: options.Compare) -> C
             f"--fail-above needs a positive ratio, like 1.05, and at least {FEWEST_ROUNDS} rounds."
         )
     with inputs() as given:
-        market, portfolio = given.market(data, asked)
+        universe, portfolio = given.universe(data, asked)
         pair = {
             "subjects": [given.engine(subject)],
             "reference": given.engine(reference),
             "rounds": asked.rounds,
         }
-        outcome = compare(market, limits_of(asked), **pair, **given.entry(asked, portfolio))
+        outcome = compare(universe, limits_of(asked), **pair, **given.entry(asked, portfolio))
     named, speedup = given.without_paths, outcome.speedup
     names = {role: named(getattr(speedup, role)) for role in ROLES}
     speedup = replace(

@@ -16,8 +16,8 @@ from finazsm.errors import BadInput
 from finazsm.files import atomic, temporary_folder
 from finazsm.home import PYTHON_OBJECT_FILE
 from finazsm.measure.software import is_installed
-from finazsm.plan.market import Market
 from finazsm.plan.settings import requested
+from finazsm.plan.universe import Universe
 
 FRAME_NAME = "DataFrame"
 LOADER = '''"""The Python object {name}, which finazsm was given. Its pickle has the digest {digest}."""
@@ -135,7 +135,7 @@ class Inputs:
             return self._write({f"{FRAME_NAME}.parquet": _parquet(given)}) / f"{FRAME_NAME}.parquet"
         if not given:
             raise BadInput("The data is an empty dict. Give a DataFrame for each symbol.")
-        from finazsm.plan.market import slug
+        from finazsm.plan.universe import slug
 
         frames = enumerate(given.items())
         files = {
@@ -170,22 +170,22 @@ class Inputs:
         folder = self._write({file.with_suffix(".pickle").name: pickled, file.name: loader.encode()})
         return f"{folder / file}:{name}"
 
-    def market(self, given: Any, asked: Run) -> tuple[Market, bool]:
+    def universe(self, given: Any, asked: Run) -> tuple[Universe, bool]:
         """The bars, and whether they are a portfolio. A dict of several DataFrames is one."""
         portfolio = asked.portfolio or (isinstance(given, Mapping) and len(given) > 1 and not asked.symbol)
         if (path := self.data(given)) is None:
-            return Market(), portfolio
+            return Universe(), portfolio
         from finazsm.reading.read import read_all, read_series
 
         series = read_all(path, asked.reading) if portfolio else [read_series(path, asked.reading)]
         notes = list(dict.fromkeys(note for one in series for note in one.notes))
-        market = Market(str(path), series, asked.reading)
-        shared = market.shared_length(list(market.series)) if portfolio else None
+        universe = Universe(str(path), series, asked.reading)
+        shared = universe.shared_length(list(universe.series)) if portfolio else None
         if shared and (lost := sum(len(one.bars) - shared for one in series)):
             sharing = f"The {len(series)} assets share {shared:,} timestamps"
             notes.append(f"{sharing}; {lost:,} other bars are left out.")
         self.notes += (f"note: {self.without_paths(note)}" for note in notes)
-        return market, portfolio
+        return universe, portfolio
 
     def tuned(self, strategy: Any, asked: Run) -> dict[str, Any]:
         """As in a plan's `strategies`."""

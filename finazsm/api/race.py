@@ -16,8 +16,8 @@ from finazsm.errors import BadInput
 from finazsm.judge.stats import Interval
 from finazsm.language.model import Strategy
 from finazsm.report.headline import remarks
-from finazsm.report.items import items
 from finazsm.report.league import leagues, winner
+from finazsm.report.measured import measured_cases
 from finazsm.report.phrases import ABSENT, factor
 from finazsm.words import count, nanoseconds
 
@@ -98,12 +98,12 @@ def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
         Strategy.of(named["id"], **named["params"]).program(
             0
         )  # which refuses a bad one before any data is read
-        market, portfolio = given.market(data, asked)
-        race = Race(named, market, names, asked.execution, portfolio, asked.bars, limits_of(asked))
+        universe, portfolio = given.universe(data, asked)
+        race = Race(named, universe, names, asked.execution, portfolio, asked.bars, limits_of(asked))
         run(campaign := campaign_of(race, asked.new))
     results = read_results(campaign)
     (part,) = results.plan.slices.values()
-    raced, cases = market.bars(part), items(results)
+    raced, cases = universe.bars(part), measured_cases(results)
     found, both, (league,) = standings(results, raced.decimals), ambiguity(results, raced), leagues(cases)
     said = [*_footnotes(found), *([_both_levels(both)] if both else []), *remarks(cases)]
     report = Preformatted(f"The report: {campaign.path}/report.html")

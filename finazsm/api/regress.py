@@ -10,10 +10,10 @@ from finazsm.api.inputs import inputs, limits_of
 from finazsm.errors import BadInput
 from finazsm.judge.sequential import Decision
 from finazsm.plan.catalog import one_entry
-from finazsm.plan.market import Market
 from finazsm.plan.settings import seconds
+from finazsm.plan.universe import Universe
 from finazsm.regression import summary, trees, workloads
-from finazsm.regression.check import Checker
+from finazsm.regression.check import TreeComparison
 from finazsm.regression.costs import Limits
 
 FIRST_RUN, STARTUP = 1.3, 1.25  # their usual thresholds, since one run and one start are noisier than repeats
@@ -47,19 +47,22 @@ def answer(adapter: Any, base: str, data: Any, asked: options.Regress) -> Regres
     budget_s, method = seconds(str(asked.budget), "--budget"), asked.method.lower()
     with inputs() as given:
         if asked.plan is None:
-            market, portfolio = given.market(data, asked)
+            universe, portfolio = given.universe(data, asked)
             spec = one_entry(subjects=[str(adapter)], **given.entry(asked, portfolio))
         elif given.entry(asked, asked.portfolio) != given.entry(options.Regress(method=method), False):
             raise BadInput("--plan says what to run, so put the workload's other flags in its file.")
         else:
             one_entry(subjects=[str(adapter)], method=method)  # which checks the method
             path = given.data(data)
-            spec, market = workloads.read(asked.plan), Market.open(str(path) if path else None, asked.reading)
+            spec, universe = (
+                workloads.read(asked.plan),
+                Universe.open(str(path) if path else None, asked.reading),
+            )
         with (
             trees.prepared(str(adapter), str(base), asked.build) as both,
-            workloads.planned(spec, both, market, limits_of(asked), method) as (plan, folder),
+            workloads.planned(spec, both, universe, limits_of(asked), method) as (plan, folder),
         ):
-            check = Checker(both, plan, folder, limits, method == "auto").check(budget_s)
+            check = TreeComparison(both, plan, folder, limits, method == "auto").check(budget_s)
     if asked.markdown:  # in place, since it may be a CI job's own file
         asked.markdown.write_text(summary.markdown(check), encoding="utf-8")
     parts = [*summary.parts(check), f"{check.decision}: {summary.sentence(check)}"]

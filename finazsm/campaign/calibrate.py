@@ -8,9 +8,9 @@ from finazsm.campaign.compare import repeat
 from finazsm.engines import planted
 from finazsm.errors import BadInput
 from finazsm.judge.outcome import Outcome
-from finazsm.plan.market import Market
 from finazsm.plan.model import HOW, Method
 from finazsm.plan.settings import requested
+from finazsm.plan.universe import Universe
 from finazsm.words import nanoseconds, percent
 
 REFERENCE = "VTA_PIPELINE"
@@ -67,7 +67,7 @@ def repeated(subject: str, count: int, bars: int, rounds: int, method: str) -> l
         "rounds": rounds,
         "method": method,
     }
-    return list(repeat(count, Market(), requested("warn"), **entry))
+    return list(repeat(count, Universe(), requested("warn"), **entry))
 
 
 def _published(outcomes: list[Outcome]) -> list[Outcome]:
@@ -109,5 +109,5 @@ def timer_floor_ns(rounds: int) -> float:
     """The wall time of an adapter that does nothing. It gets no ratio, but keeps its time."""
     idle = f"{planted.__file__}:Idle"
     entry = {"subjects": [idle], "reference": idle, "bars": [1_000], "strategies": ["nothing"]}
-    (outcome,) = repeat(1, Market(), requested("warn"), rounds=rounds, method="alone", **entry)
+    (outcome,) = repeat(1, Universe(), requested("warn"), rounds=rounds, method="alone", **entry)
     return float(np.median(outcome.column("subject", "wall_ns")))

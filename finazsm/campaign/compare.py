@@ -21,8 +21,7 @@ from finazsm.measure.runner import measure
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.costs import Estimate
-from finazsm.plan.market import Market
-from finazsm.plan.model import HOW, ROLES, Code, Method, Plan
+from finazsm.plan.model import HOW, ROLES, Method, Plan, SkipCode
 from finazsm.plan.rounds import (
     CLOSE,
     FEWEST,
@@ -34,6 +33,7 @@ from finazsm.plan.rounds import (
     rounds_of,
 )
 from finazsm.plan.settings import settings
+from finazsm.plan.universe import Universe
 from finazsm.plan.work import Output
 from finazsm.progress import bar
 from finazsm.words import count, duration
@@ -42,15 +42,15 @@ MOST_TRIALS = 5
 
 
 @contextmanager
-def planned(market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[tuple[Plan, Path]]:
+def planned(universe: Universe, asked: dict[str, Any], **entry: Any) -> Iterator[tuple[Plan, Path]]:
     """The one-case plan that a catalog entry describes, and its bars in a temporary file."""
     spec = one_entry(**entry)
     with temporary_folder() as folder:
         data = Path(folder, "bars.arrow")
         plan = build(
-            spec, market, settings(spec.quiet, asked), lambda _, bars: save(bars, data), control=False
+            spec, universe, settings(spec.quiet, asked), lambda _, bars: save(bars, data), control=False
         )
-        if short := [d.reason for d in plan.declarations if d.code == Code.INSUFFICIENT_BARS]:
+        if short := [d.reason for d in plan.declarations if d.code == SkipCode.INSUFFICIENT_BARS]:
             raise BadInput(f"{short[0]} Ask for fewer bars.")
         yield plan, data
 
@@ -114,10 +114,10 @@ def _measured(
         return measure(plan, case, data, expected, out_of_time)
 
 
-def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:
+def repeat(times: int, universe: Universe, asked: dict[str, Any], **entry: Any) -> Iterator[Outcome]:
     """Measure the case so many times, each afresh, and each in another order and layout."""
     method, fixed = entry.setdefault("method", "auto"), entry.get("rounds")
-    with planned(market, asked, **entry) as (plan, data), machine():
+    with planned(universe, asked, **entry) as (plan, data), machine():
         expected = expected_output(plan.cases[0].work, load(data)) if plan.cases[0].has_oracle else None
         with bar("Comparisons", times) if times > 1 else nullcontext(lambda: None) as advance:
             for seed in range(plan.order_seed, plan.order_seed + times):
@@ -125,8 +125,8 @@ def repeat(times: int, market: Market, asked: dict[str, Any], **entry: Any) -> I
                 advance()
 
 
-def compare(market: Market, asked: dict[str, Any], **entry: Any) -> Outcome:
-    (outcome,) = repeat(1, market, asked, **entry)
+def compare(universe: Universe, asked: dict[str, Any], **entry: Any) -> Outcome:
+    (outcome,) = repeat(1, universe, asked, **entry)
     return outcome
 
 

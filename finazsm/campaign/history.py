@@ -12,7 +12,7 @@ from finazsm.plan.model import candidates_hash
 
 
 @dataclass(frozen=True, order=True)
-class Line:
+class Comparable:
     """What must be equal for two ratios to stand on one line. Versions may differ: that is the point."""
 
     case_id: str
@@ -22,9 +22,9 @@ class Line:
     method: str
 
 
-def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outcome]]]:
+def history(root: Path, containing: str = "") -> dict[Comparable, list[tuple[str, Outcome]]]:
     """For each line, the campaigns' ids and outcomes, oldest first."""
-    lines: dict[Line, list[tuple[str, Outcome]]] = defaultdict(list)
+    lines: dict[Comparable, list[tuple[str, Outcome]]] = defaultdict(list)
     for campaign in campaigns(root):
         try:
             results = read_results(campaign)
@@ -35,7 +35,7 @@ def history(root: Path, containing: str = "") -> dict[Line, list[tuple[str, Outc
             case, plan = outcome.case, results.plan
             if case.timed and containing in case.id:
                 host = " and ".join(sorted({row.host_fingerprint or "unknown" for row in outcome.rows}))
-                line = Line(
+                line = Comparable(
                     case.id,
                     host,
                     plan.slices[case.slice].data_hash,

@@ -39,10 +39,10 @@ SMALL_FILE = {
 def data(campaign: Campaign, slice_id: str) -> None:
     """Freezing stores every slice, so this runs only after one was deleted or damaged."""
     from finazsm.campaign.start import store
-    from finazsm.plan.market import Market
+    from finazsm.plan.universe import Universe
 
     part = campaign.plan.slices[slice_id]
-    bars = (Market() if part.synthetic else Market.of(campaign.plan)).bars(part)
+    bars = (Universe() if part.synthetic else Universe.of(campaign.plan)).bars(part)
     if bars.data_hash() != part.data_hash:
         raise BadInput(
             f"{part.symbol} has changed since the plan froze. Put it back, or start a new campaign."

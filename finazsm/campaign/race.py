@@ -24,10 +24,10 @@ from finazsm.measure.runner import measure
 from finazsm.plan import schedule
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry, plan_name
-from finazsm.plan.market import Market
-from finazsm.plan.model import Case, Code, Declaration, Plan, Slice
+from finazsm.plan.model import Case, Plan, Skip, SkipCode, Slice
 from finazsm.plan.rounds import AT_ONCE, rounds_of_race
 from finazsm.plan.settings import settings
+from finazsm.plan.universe import Universe
 from finazsm.plan.work import Output
 from finazsm.words import count
 
@@ -40,7 +40,7 @@ class Race:
     """What the user asked for."""
 
     strategy: dict[str, Any]  # as in a plan's `strategies`
-    market: Market
+    universe: Universe
     engines: Sequence[str]  # none: every one that races, and every plugin
     execution: str
     portfolio: bool
@@ -56,9 +56,9 @@ class Race:
         """Its plan's. Whatever could change the results changes it, so that only a repeat resumes."""
         strategy = Strategy.of(self.strategy["id"], **self.strategy["params"])
         work = strategy.id, strategy.defined.text, dict(strategy.params), self.execution, self.portfolio
-        series = {symbol: one.bars.data_hash() for symbol, one in self.market.series.items()}
+        series = {symbol: one.bars.data_hash() for symbol, one in self.universe.series.items()}
         engines = {name: _state(name) for name in self.entrants}
-        marks = schedule.digest([work, self.market.data, series, self.bars, engines, self.asked])
+        marks = schedule.digest([work, self.universe.data, series, self.bars, engines, self.asked])
         return f"race-{plan_name(strategy.id)[:40]}-{marks[:8]}"
 
 
@@ -84,12 +84,12 @@ def _broken_plugins(race: Race) -> dict[str, str]:
     return broken
 
 
-def _without(plan: Plan, reasons: dict[str, str], code: Code) -> Plan:
+def _without(plan: Plan, reasons: dict[str, str], code: SkipCode) -> Plan:
     scenario = plan.cases[0].scenario
     return replace(
         plan,
         cases=[case for case in plan.cases if case.subject not in reasons],
-        declarations=plan.declarations + [Declaration(scenario, code, why) for why in reasons.values()],
+        declarations=plan.declarations + [Skip(scenario, code, why) for why in reasons.values()],
         absent=plan.absent | reasons,
     )
 
@@ -103,15 +103,15 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
         strategies=[race.strategy],
         executions=[race.execution],
         portfolio=race.portfolio,
-        bars=[race.bars or ("all" if race.market.series else SYNTHETIC_BARS)],
+        bars=[race.bars or ("all" if race.universe.series else SYNTHETIC_BARS)],
         synthetic="gapped",
         rounds=1,
     ).model_copy(update={"name": name})
-    plan = build(spec, race.market, settings(spec.quiet, race.asked), lambda *both: kept.append(both))
-    if short := [one.reason for one in plan.declarations if one.code == Code.INSUFFICIENT_BARS]:
+    plan = build(spec, race.universe, settings(spec.quiet, race.asked), lambda *both: kept.append(both))
+    if short := [one.reason for one in plan.declarations if one.code == SkipCode.INSUFFICIENT_BARS]:
         raise BadInput(f"{short[0]} Ask for fewer bars.")
     ((part, bars),) = kept
-    return _without(plan, broken, Code.ADAPTER_UNAVAILABLE), part, bars
+    return _without(plan, broken, SkipCode.ADAPTER_UNAVAILABLE), part, bars
 
 
 def _first_run(plan: Plan, data: Path, expected: Output, case: Case) -> tuple[Outcome, float]:
@@ -142,7 +142,7 @@ def _tried(plan: Plan, bars: Bars) -> Plan:
             cases.append(
                 rounds_of_race(took_s, limit_s, roomy * (outcome.rows[0].startup_ns or 0) / 1e9).of(case)
             )
-    return _without(replace(plan, cases=cases), too_slow, Code.TIME_LIMIT)
+    return _without(replace(plan, cases=cases), too_slow, SkipCode.TIME_LIMIT)
 
 
 def campaign_of(race: Race, new: bool) -> Campaign:

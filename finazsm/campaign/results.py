@@ -60,7 +60,7 @@ def summary(results: Results) -> dict[str, Any]:
         "image": ", ".join(results.distinct("image")) or None,
         "hosts": results.distinct("host_fingerprint"),
         "data_hash": results.plan.data_hash,
-        "declarations": [asdict(declaration) for declaration in results.plan.declarations],
+        "declarations": [asdict(skip) for skip in results.plan.declarations],
         "speedups": [upgrade.recorded(o.speedup, results.plan) for o in results.outcomes if o.case.timed],
         "parity": [
             {

@@ -13,7 +13,7 @@ from finazsm.engines import environment, registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.errors import BadInput, say
 from finazsm.files import file_digest, locked
-from finazsm.plan.market import Market, data_folder
+from finazsm.plan.universe import Universe, data_folder
 
 OR_NEW = "or start a new campaign (campaign=new, or --new)."
 
@@ -26,7 +26,7 @@ def _check_data(campaign: Campaign) -> None:
     files = {data_folder(data) / name: digest for source in sources for name, digest in source.files.items()}
     if all(file.is_file() and file_digest(file) == digest for file, digest in files.items()):
         return
-    series = Market.of(campaign.plan).series if Path(data).exists() else {}
+    series = Universe.of(campaign.plan).series if Path(data).exists() else {}
     for source in sources:
         if source.symbol not in series or series[source.symbol].bars.data_hash() != source.data_hash:
             raise BadInput(

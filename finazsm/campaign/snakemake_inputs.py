@@ -18,7 +18,7 @@ from finazsm.plan.model import Case
 
 P = ParamSpec("P")
 T = TypeVar("T")
-KEYS = [field.name for field in fields(start.Request)]
+KEYS = [field.name for field in fields(start.CampaignOptions)]
 FINAL = ("samples.parquet", "campaign.json", "report.md", "report.html")
 
 
@@ -62,7 +62,7 @@ class Wiring:
         self.askers: dict[str, str] = {}  # for each expected output, a case that needs it
         self.wanted: list[Campaign] = []
 
-    def _request(self, plan: str | None) -> start.Request:
+    def _options(self, plan: str | None) -> start.CampaignOptions:
         if unknown := self.config.keys() - set(KEYS):
             raise BadInput(f"--config has no key {min(unknown)!r}. Use {', '.join(KEYS)}.")
         given = {key: self.config.get(key) for key in KEYS}
@@ -70,7 +70,7 @@ class Wiring:
             raise BadInput(
                 f"campaign_{plan} runs the plan {plan}. For plan={given['plan']}, use the target campaign."
             )
-        return start.Request(**given | {"plan": plan or given["plan"]})
+        return start.CampaignOptions(**given | {"plan": plan or given["plan"]})
 
     def _open(self, name: str) -> Campaign:
         if name not in self.opened:
@@ -85,10 +85,10 @@ class Wiring:
     def campaign(self, plan: str | None) -> list[str]:
         """The files that a campaign target wants."""
         if plan not in self.targets:
-            request = self._request(plan)
-            chosen = start.choose(request) if self.in_charge() else start.existing(request)
+            options = self._options(plan)
+            chosen = start.choose(options) if self.in_charge() else start.existing(options)
             if chosen is None:
-                say(f"{start.summary(start.draft(request))} A real run would freeze it.")
+                say(f"{start.summary(start.draft(options))} A real run would freeze it.")
                 self.targets[plan] = []
             else:
                 name = chosen.path.name
@@ -164,4 +164,4 @@ class Wiring:
 
     @plainly
     def reported_campaign(self) -> str:
-        return str(find(self._request(None).campaign).path)
+        return str(find(self._options(None).campaign).path)

@@ -16,10 +16,10 @@ from finazsm.files import atomic, file_digest, locked, write_text
 from finazsm.home import is_plan_file
 from finazsm.market.bars import Bars, save
 from finazsm.measure.process import usable_cpus
-from finazsm.plan.market import Market
 from finazsm.plan.model import Plan, Slice
 from finazsm.plan.schedule import digest
 from finazsm.plan.settings import requested, settings
+from finazsm.plan.universe import Universe
 from finazsm.words import count, duration
 
 Keep = Callable[[Slice, Bars], None]
@@ -35,7 +35,7 @@ OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class CampaignOptions:
     """What the user asked for. None is "not said"."""
 
     plan: str | None
@@ -49,13 +49,13 @@ class Request:
         return requested(self.quiet, self.time_limit)
 
 
-def draft(request: Request, keep: Keep | None = None) -> Plan:
-    """The plan that the request would freeze. `keep` is handed each of its slices."""
+def draft(options: CampaignOptions, keep: Keep | None = None) -> Plan:
+    """The plan that the options would freeze. `keep` is handed each of its slices."""
     from finazsm.plan.build import build  # the catalog is read only to freeze, never to resume
     from finazsm.plan.catalog import find_plan
 
-    spec = find_plan(request.plan or "smoke")
-    return build(spec, Market.open(request.data), settings(spec.quiet, request.asked), keep)
+    spec = find_plan(options.plan or "smoke")
+    return build(spec, Universe.open(options.data), settings(spec.quiet, options.asked), keep)
 
 
 def store(bars: Bars, path: Path) -> None:
@@ -84,18 +84,18 @@ def _file_says(plan: str | None) -> str | None:
     )
 
 
-def existing(request: Request) -> Campaign | None:
-    """The campaign that the request resumes, if it starts none."""
-    name = request.plan
+def existing(options: CampaignOptions) -> Campaign | None:
+    """The campaign that the options resume, if they start none."""
+    name = options.plan
     if name and is_plan_file(name):
         from finazsm.plan.catalog import find_plan
 
         name = find_plan(name).name
-    if request.campaign == "new":
+    if options.campaign == "new":
         return None
-    if request.campaign is None:
+    if options.campaign is None:
         return next(reversed(campaigns(plan=name)), None)
-    campaign = find(request.campaign)
+    campaign = find(options.campaign)
     if campaign.path.parent.resolve() != BENCH.resolve():
         raise BadInput(f"{campaign.path} is not in {BENCH}, and only campaigns there are run. {NEW}")
     if name not in (None, campaign.plan.name):
@@ -105,14 +105,14 @@ def existing(request: Request) -> Campaign | None:
     return Campaign(BENCH / campaign.path.name)
 
 
-def choose(request: Request) -> Campaign:
+def choose(options: CampaignOptions) -> Campaign:
     with _choosing():
-        says = _file_says(request.plan)
-        campaign = existing(request) or _freeze(partial(draft, request), says)
-    _check_request(campaign, request)
+        says = _file_says(options.plan)
+        campaign = existing(options) or _freeze(partial(draft, options), says)
+    _check_options(campaign, options)
     if says and (froze := campaign.log.first().get("request_digest")) and froze != says:
         say(
-            f"note: {request.plan}, or a strategy file in it, has changed since {campaign.id} froze. This "
+            f"note: {options.plan}, or a strategy file in it, has changed since {campaign.id} froze. This "
             "run keeps to the frozen plan. For the new one, start a new campaign (campaign=new, or --new)."
         )
     return campaign
@@ -158,16 +158,16 @@ def _freeze(drafted: Callable[[Keep], Plan], request_digest: str | None) -> Camp
     return Campaign(BENCH / name)
 
 
-def _check_request(campaign: Campaign, request: Request) -> None:
+def _check_options(campaign: Campaign, options: CampaignOptions) -> None:
     plan = campaign.plan
-    for name, value in request.asked.items():
+    for name, value in options.asked.items():
         if value != (frozen := getattr(plan.settings, name)):
             raise BadInput(
                 f"{campaign.id} froze with {OPTIONS[name]} {frozen or 'unset'}, not {value}. {NEW}"
             )
-    if request.data is not None and (
-        plan.data is None or Path(request.data).resolve() != Path(plan.data).resolve()
+    if options.data is not None and (
+        plan.data is None or Path(options.data).resolve() != Path(plan.data).resolve()
     ):
         raise BadInput(
-            f"{campaign.id} froze on {plan.data or 'synthetic bars'}, not on {request.data}. {NEW}"
+            f"{campaign.id} froze on {plan.data or 'synthetic bars'}, not on {options.data}. {NEW}"
         )

@@ -15,7 +15,7 @@ from finazsm.errors import BadInput, say
 from finazsm.words import count, duration
 
 PLAN_HELP = "smoke, standard, full, wp08b, or a .json plan file."
-Data = Annotated[str | None, Option(metavar="DIR", help="Your own bars. By default they are synthetic.")]
+DataFlag = Annotated[str | None, Option(metavar="DIR", help="Your own bars. By default they are synthetic.")]
 Which = Annotated[
     str | None, Option("--campaign", metavar="ID", help="An id or a folder. By default the newest.")
 ]
@@ -25,7 +25,7 @@ def campaign(
     plan: Annotated[str | None, Option(metavar="NAME_OR_FILE", help=PLAN_HELP)] = None,
     new: Annotated[bool, Option("--new", help="Start a new campaign of the plan.")] = False,
     which: Which = None,
-    data: Data = None,
+    data: DataFlag = None,
     quiet: OnNoiseFlag = None,
     time_limit: TimeLimit = None,
     cluster: Annotated[bool, Option("--slurm", help="Run each case on a Slurm node of its own.")] = False,
@@ -44,33 +44,33 @@ def campaign(
     """
     from finazsm.campaign.results import read_results
     from finazsm.campaign.run import hand_over, run
-    from finazsm.campaign.start import Request, choose
+    from finazsm.campaign.start import CampaignOptions, choose
     from finazsm.report.headline import headline_text
-    from finazsm.report.items import items
+    from finazsm.report.measured import measured_cases
 
     if (plan is None and which is None) or (new and which):
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
-    chosen = choose(Request(plan, "new" if new else which, data, quiet, time_limit))
+    chosen = choose(CampaignOptions(plan, "new" if new else which, data, quiet, time_limit))
     if passed:
         hand_over(chosen, cluster, passed)
     run(chosen, cluster)
-    say(f"\n{headline_text(items(read_results(chosen)))}\n")
+    say(f"\n{headline_text(measured_cases(read_results(chosen)))}\n")
     say("The whole report, with report.html beside it:")
     print(chosen.path / "report.md")
 
 
 def plan(
     plan: Annotated[str, Option(metavar="NAME_OR_FILE", help=PLAN_HELP)] = "smoke",
-    data: Data = None,
+    data: DataFlag = None,
     quiet: OnNoiseFlag = None,
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
     """Print the plan that would be frozen."""
-    from finazsm.campaign.start import Request, draft, summary
+    from finazsm.campaign.start import CampaignOptions, draft, summary
     from finazsm.plan.scenarios import SCENARIOS
 
-    drafted = draft(Request(plan, None, data, quiet, time_limit))
+    drafted = draft(CampaignOptions(plan, None, data, quiet, time_limit))
     if as_json:
         print(drafted.to_json(), end="")
         return
@@ -80,8 +80,8 @@ def plan(
         print(
             f"{scenario} {count(cases, 'case'):>11} {duration(seconds):>11}  {SCENARIOS[scenario].question}"
         )
-    for declaration in drafted.declarations:
-        print(f"{declaration.scenario} {declaration.code}: {declaration.reason}")
+    for skip in drafted.declarations:
+        print(f"{skip.scenario} {skip.code}: {skip.reason}")
 
 
 def status(

@@ -11,14 +11,16 @@ from finazsm.cli.flags import Json, show, with_options
 from finazsm.errors import say
 
 STRATEGY_HELP = "A name from `finazsm strategies`, or a .toml file."
-Data = Annotated[Path | None, Option(metavar="PATH", help="Your own bars. By default they are synthetic.")]
+DataFlag = Annotated[
+    Path | None, Option(metavar="PATH", help="Your own bars. By default they are synthetic.")
+]
 
 
 @with_options
 def race(
     strategy: Annotated[str, Argument(help=STRATEGY_HELP)],
     asked: options.Race,
-    data: Data = None,
+    data: DataFlag = None,
     as_json: Json = False,
 ) -> None:
     """Run one strategy on every installed engine: the same fills or not, the profit, and the time."""
@@ -32,7 +34,7 @@ def regress(
     adapter: Annotated[str, Argument(help="file.py:function. Add @VENV to run it in another environment.")],
     base: Annotated[str, Option(metavar="REF", help="A branch, tag or commit.")],
     asked: options.Regress,
-    data: Data = None,
+    data: DataFlag = None,
     as_json: Json = False,
 ) -> None:
     """Measure the working tree against a git revision.
@@ -52,7 +54,7 @@ def compare(
     subject: Annotated[str, Argument(help=ADAPTER_HELP)],
     reference: Annotated[str, Argument(help="The adapter to measure it against.")],
     asked: options.Compare,
-    data: Data = None,
+    data: DataFlag = None,
     as_json: Json = False,
 ) -> None:
     """Measure one adapter against another. The ratio is the subject's time over the reference's."""

@@ -16,7 +16,7 @@ import numpy as np
 from finazsm.engines import environment
 from finazsm.measure import sample
 from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
-from finazsm.measure.process import THREAD_VARIABLES, over_memory, tethered
+from finazsm.measure.process import THREAD_VARIABLES, over_memory, process_group
 from finazsm.plan.model import Settings
 from finazsm.plan.work import Output
 from finazsm.words import duration, size
@@ -122,7 +122,7 @@ def started(
             log = stack.enter_context((folder / "printed").open("wb"))
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             kept = [fd for fd in (from_parent, to_parent, request.other_side) if fd is not None]
-            process = stack.enter_context(tethered(command, cpus, kept, env=variables, **streams))
+            process = stack.enter_context(process_group(command, cpus, kept, env=variables, **streams))
         finally:
             os.close(from_parent)
             os.close(to_parent)

@@ -34,7 +34,7 @@ def usable_cpus(settings: Settings, cores: int = 1) -> list[int]:
 
 
 @contextmanager
-def tethered(
+def process_group(
     command: list[str], cpus: Collection[int], pipes: Sequence[int] = (), **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A process group that cannot outlive this process, even if this one gets SIGKILL.

@@ -1,4 +1,4 @@
-"""From a plan's matrix to its cases and declarations."""
+"""From a plan's matrix to its cases, and what it skips."""
 
 import os
 from collections import defaultdict
@@ -10,13 +10,13 @@ from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.plan import checks, costs, schedule
 from finazsm.plan.catalog import Entry, PlanSpec, read_catalog
-from finazsm.plan.fitness import Declared, Fitness
-from finazsm.plan.market import Market, slug
-from finazsm.plan.model import Case, Code, Declaration, Method, Plan, Settings, Setup, Slice, Thresholds
+from finazsm.plan.feasibility import Feasibility, Skipped
+from finazsm.plan.model import Case, Method, Plan, Settings, Setup, Skip, SkipCode, Slice, Thresholds
 from finazsm.plan.rounds import against_turns, rounds_of
 from finazsm.plan.scenarios import SCENARIOS, USUAL
 from finazsm.plan.scenarios.cells import Cell, Context
 from finazsm.plan.strategies import Strategies
+from finazsm.plan.universe import Universe, slug
 from finazsm.plan.work import OnStrategy, Search
 from finazsm.words import duration, size
 
@@ -26,11 +26,16 @@ Keep = Callable[[Slice, Bars], None]
 
 class Builder:
     def __init__(self, spec: PlanSpec, settings: Settings) -> None:
-        self.spec, self.settings, self.catalog, self.fitness = spec, settings, read_catalog(), Fitness()
+        self.spec, self.settings, self.catalog, self.feasibility = (
+            spec,
+            settings,
+            read_catalog(),
+            Feasibility(),
+        )
 
     def case(self, entry: Entry, cell: Cell, subject: str) -> Case:
         work, part, sides = cell.work, cell.part, (subject, entry.reference)
-        self.fitness.check(cell, sides)
+        self.feasibility.check(cell, sides)
         setup = Setup(
             scenario=entry.scenario,
             work=work,
@@ -49,7 +54,7 @@ class Builder:
         estimates = [costs.sample(adapter, setup) for adapter in sides]
         method = entry.method or self.spec.method
         if method == Method.TURNS and (reason := against_turns(setup)):
-            raise Declared(Code.NOT_APPLICABLE, reason)
+            raise Skipped(SkipCode.NOT_APPLICABLE, reason)
         rounds = rounds_of(setup, estimates, method, entry.rounds or self.spec.rounds)
         peak = sum(estimate.bytes for estimate in estimates)  # both sides are alive together
         self._check_limits(setup, rounds.estimate_s, max(estimate.bytes for estimate in estimates))
@@ -67,10 +72,12 @@ class Builder:
     def _cores(self, entry: Entry) -> int:
         cores = entry.cores or self.settings.cpus or 1
         if cores > (budget := self.settings.cpus or len(self.settings.cpuset or ()) or cores):
-            raise Declared(Code.RESOURCE_LIMIT, f"It needs {cores} cores and has {budget}. Raise BENCH_CPUS.")
+            raise Skipped(
+                SkipCode.RESOURCE_LIMIT, f"It needs {cores} cores and has {budget}. Raise BENCH_CPUS."
+            )
         if not self.settings.cpus and cores > (usable := len(os.sched_getaffinity(0))):
             reason = f"It needs {cores} cores, and this machine has {usable}. Lower `cores`."
-            raise Declared(Code.RESOURCE_LIMIT, reason)
+            raise Skipped(SkipCode.RESOURCE_LIMIT, reason)
         return cores
 
     def _check_limits(self, setup: Setup, seconds: float, peak: int) -> None:
@@ -79,10 +86,12 @@ class Builder:
         what += f", K = {len(setup.work.candidates):,}" if isinstance(setup.work, Search) else ""
         if peak > MEMORY_MARGIN * (limit := self.settings.mem_limit_bytes):
             reason = f"{what}: about {size(peak)}, over {MEMORY_MARGIN:.0%} of {size(limit)}."
-            raise Declared(Code.RESOURCE_LIMIT, f"{reason} Raise BENCH_MEM_LIMIT.")
+            raise Skipped(SkipCode.RESOURCE_LIMIT, f"{reason} Raise BENCH_MEM_LIMIT.")
         if seconds > self.settings.time_limit_s:
             reason = f"{what}: about {duration(seconds)}, over {duration(self.settings.time_limit_s)}."
-            raise Declared(Code.TIME_LIMIT, f"{reason} Raise the time limit (time_limit=, or --time-limit).")
+            raise Skipped(
+                SkipCode.TIME_LIMIT, f"{reason} Raise the time limit (time_limit=, or --time-limit)."
+            )
 
     def control(self, entry: Entry, cell: Cell) -> Case:
         """The reference against itself."""
@@ -90,8 +99,8 @@ class Builder:
             entry = entry.model_copy(update={"scenario": USUAL.id})
         try:
             return self.case(entry, cell, entry.reference)
-        except Declared as declared:
-            raise BadInput(f"The plan's A/A control cannot run. {declared.args[1]}") from None
+        except Skipped as skipped:
+            raise BadInput(f"The plan's A/A control cannot run. {skipped.args[1]}") from None
 
     def with_oracle_time(self, cases: list[Case]) -> list[Case]:
         """Book each expected output's cost to the first case that needs it."""
@@ -103,65 +112,65 @@ class Builder:
 
 
 def build(
-    spec: PlanSpec, market: Market, settings: Settings, keep: Keep | None = None, control: bool = True
+    spec: PlanSpec, universe: Universe, settings: Settings, keep: Keep | None = None, control: bool = True
 ) -> Plan:
     """`keep` is handed each slice that a case needs. With `control`, the plan is sure of an A/A case."""
     builder, strategies = Builder(spec, settings), Strategies(spec.grids)
-    checks.check_size(spec, market)
-    market.prefer(spec.symbol, builder.catalog.symbols)
+    checks.check_size(spec, universe)
+    universe.prefer(spec.symbol, builder.catalog.symbols)
     cases: dict[str, Case] = {}
     origins: dict[str, tuple[Entry, Cell]] = {}
-    declarations: list[Declaration] = []
+    declarations: list[Skip] = []
     refused: dict[str, str] = {}
     for entry in spec.matrix:
-        context = Context(entry, SCENARIOS[entry.scenario], market, strategies, declarations)
+        context = Context(entry, SCENARIOS[entry.scenario], universe, strategies, declarations)
         for cell in context.scenario.cells(context):
             for subject in entry.subjects:
                 try:
                     case = builder.case(entry, cell, subject)
                     cases[case.id], origins[case.id] = case, (entry, cell)
-                except Declared as declared:
-                    context.declare(*declared.args)
-                    refused.setdefault(subject, declared.args[1])
-    warnings = list(checks.warnings(spec, market, strategies.unused_grids))
+                except Skipped as skipped:
+                    context.skip(*skipped.args)
+                    refused.setdefault(subject, skipped.args[1])
+    warnings = list(checks.warnings(spec, universe, strategies.unused_grids))
     for warning in warnings:
         say(f"warning: {warning}")
     if not cases:
-        reasons = list(dict.fromkeys(declaration.reason for declaration in declarations))
+        reasons = list(dict.fromkeys(skip.reason for skip in declarations))
         raise BadInput("Nothing can be measured. " + " ".join(reasons[:3]))
     if control and not any(case.is_control and case.timed for case in cases.values()):
         case = builder.control(*origins[min(cases.values(), key=lambda c: (not c.timed, c.estimate_s)).id])
         cases[case.id] = case
     ordered = builder.with_oracle_time([cases[name] for name in schedule.shuffled(cases)])
-    slices = _slices(ordered, market, keep)
+    slices = _slices(ordered, universe, keep)
     present = {case.subject for case in ordered}
     real = {symbol for p in slices.values() if not p.synthetic for symbol in p.assets or [p.symbol]}
     return Plan(
         name=spec.name,
         settings=settings,
         thresholds=Thresholds(),
-        data=market.data,
-        sources=[market.source(symbol) for symbol in sorted(real)],
+        data=universe.data,
+        sources=[universe.source(symbol) for symbol in sorted(real)],
         slices=slices,
         declarations=list(dict.fromkeys(declarations)),
         cases=ordered,
         warnings=warnings,
         absent={subject: why for subject, why in refused.items() if subject not in present},
-        read_options=market.read_options,
+        read_options=universe.read_options,
     )
 
 
-def _slices(cases: list[Case], market: Market, keep: Keep | None) -> dict[str, Slice]:
+def _slices(cases: list[Case], universe: Universe, keep: Keep | None) -> dict[str, Slice]:
     slices = {}
     readers: dict[str, dict[int, Strategy]] = defaultdict(dict)
     for case in cases:
         if isinstance(case.work, OnStrategy):
             readers[case.slice][id(case.work.strategy.definition)] = case.work.strategy
     for name in sorted({case.slice for case in cases}):
-        bars = market.bars(market.slices[name])
+        bars = universe.bars(universe.slices[name])
         for strategy in readers.get(name, {}).values():
             strategy.check_bars(bars)
-        slices[name] = replace(market.slices[name], data_hash=bars.data_hash())
+        slices[name] = replace(universe.slices[name], data_hash=bars.data_hash())
         if keep:
             keep(slices[name], bars)
     return slices

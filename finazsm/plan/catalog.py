@@ -22,8 +22,8 @@ from finazsm.engines.protocol import CacheMode
 from finazsm.engines.registry import canonical, plain
 from finazsm.errors import BadInput
 from finazsm.home import CATALOG, is_plan_file
-from finazsm.plan.market import MOST_BARS, PREFIXES
 from finazsm.plan.scenarios import SCENARIOS, USUAL
+from finazsm.plan.universe import MOST_BARS, PREFIXES
 from finazsm.trading.contract import INDICATORS, Execution
 
 MAX_CANDIDATES = 100_000

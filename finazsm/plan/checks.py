@@ -5,9 +5,9 @@ from math import prod
 
 from finazsm.errors import BadInput
 from finazsm.plan.catalog import Entry, PlanSpec
-from finazsm.plan.market import Market
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.scenarios.cells import COMMON
+from finazsm.plan.universe import Universe
 
 MOST_CELLS = 100_000
 
@@ -17,13 +17,13 @@ def _read_by(entry: Entry) -> set[str]:
     return reads | {"assets"} if entry.portfolio and "portfolio" in reads else reads
 
 
-def check_size(spec: PlanSpec, market: Market) -> None:
+def check_size(spec: PlanSpec, universe: Universe) -> None:
     """From the lists' lengths alone, before anything is made. Each asset counts, in a portfolio too."""
     total = 0
     for entry in spec.matrix:
         values = {name: getattr(entry, name) for name in _read_by(entry)}
         counts = entry.asset_counts([1]) if values.pop("assets", None) else [1]
-        assets = sum(min(count, len(market.series) or count) for count in counts)
+        assets = sum(min(count, len(universe.series) or count) for count in counts)
         total += assets * prod(len(value) or 1 for value in values.values() if isinstance(value, list))
     if total > MOST_CELLS:
         raise BadInput(
@@ -32,10 +32,10 @@ def check_size(spec: PlanSpec, market: Market) -> None:
         )
 
 
-def warnings(spec: PlanSpec, market: Market, unused_grids: Iterable[str]) -> Iterator[str]:
+def warnings(spec: PlanSpec, universe: Universe, unused_grids: Iterable[str]) -> Iterator[str]:
     for key in dict.fromkeys(spec.repeated_keys):
         yield f"The key {key!r} is given twice in one object, and only the last counts. Remove one."
-    if spec.symbol is not None and market.data is None:
+    if spec.symbol is not None and universe.data is None:
         yield f"symbol is {spec.symbol!r}, but there is no data, so the bars are synthetic. Pass --data."
     for name in unused_grids:
         yield f"grids has {name!r}, but no sweep or walk-forward has that strategy. Check the name."

@@ -28,7 +28,7 @@ class Method(StrEnum):
 HOW = {Method.ALONE: "one side after the other", Method.TURNS: "taking turns on one core"}
 
 
-class Code(StrEnum):
+class SkipCode(StrEnum):
     RESOURCE_LIMIT = "RESOURCE_LIMIT"
     TIME_LIMIT = "TIME_LIMIT"
     ASSET_COUNT_LIMITED = "ASSET_COUNT_LIMITED"
@@ -40,7 +40,7 @@ class Code(StrEnum):
 
 
 @dataclass(frozen=True)
-class Declaration:
+class Skip:
     scenario: str
     code: str
     reason: str
@@ -191,7 +191,7 @@ class Plan:
     data: str | None  # the user's file or folder, as typed
     sources: list[Source]
     slices: dict[str, Slice]
-    declarations: list[Declaration]
+    declarations: list[Skip]
     cases: list[Case]  # in running order
     warnings: list[str] = field(default_factory=list)  # what the plan file asks in vain
     absent: dict[str, str] = field(default_factory=dict)  # each subject that has no case, and why
@@ -240,7 +240,7 @@ class Plan:
             "thresholds": Thresholds(**raw["thresholds"]),
             "sources": [Source(**source) for source in raw["sources"]],
             "slices": {name: Slice(**part) for name, part in raw["slices"].items()},
-            "declarations": [Declaration(**declaration) for declaration in raw["declarations"]],
+            "declarations": [Skip(**skip) for skip in raw["declarations"]],
             "cases": [Case.from_flat(case, shared) for case in raw["cases"]],
         }
         return cls(**{one.name: raw[one.name] for one in fields(cls) if one.name in raw} | nested)

@@ -1,9 +1,9 @@
 """A case's workload in words. Different workloads get different words, so a report can group by them."""
 
 from finazsm.engines.protocol import CacheMode
-from finazsm.plan.market import PREFIXES, SYNTHETIC
 from finazsm.plan.model import Setup
 from finazsm.plan.scenarios import SCENARIOS
+from finazsm.plan.universe import PREFIXES, SYNTHETIC
 from finazsm.plan.work import Backtest, Search
 from finazsm.trading.contract import Execution
 from finazsm.words import count

@@ -98,7 +98,7 @@ def _difference(outcome: Outcome, trees: Trees) -> str | None:
 
 
 @dataclass(frozen=True)
-class Checker:
+class TreeComparison:
     trees: Trees
     plan: Plan
     folder: Path  # of the slices

@@ -15,7 +15,7 @@ from pathlib import Path
 from finazsm.engines import environment, registry
 from finazsm.errors import BadInput, say
 from finazsm.files import temporary_folder
-from finazsm.measure.process import tethered
+from finazsm.measure.process import process_group
 from finazsm.regression import checkout, git, links
 
 #: Where projects keep their packages, whether or not they are installed.
@@ -198,7 +198,7 @@ def _build(side: Side, command: str) -> None:
     variables |= side.variables() | {"PYTHONDONTWRITEBYTECODE": "1"}
     with log.open("wb") as output:
         options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, "cwd": side.folder}
-        with tethered(
+        with process_group(
             ["sh", "-c", command], os.sched_getaffinity(0), (), env=variables, **options
         ) as process:
             status = process.wait()

@@ -12,7 +12,7 @@ from typing import Any
 from finazsm.engines import environment
 from finazsm.errors import BadInput
 from finazsm.measure.messages import Request
-from finazsm.measure.process import THREAD_VARIABLES, tethered, usable_cpus
+from finazsm.measure.process import THREAD_VARIABLES, process_group, usable_cpus
 from finazsm.plan.model import Case, Plan
 from finazsm.regression import import_isolation, inside
 from finazsm.regression.trees import Side, Trees
@@ -45,7 +45,7 @@ def _run(sides: list[Side], plan: Plan, case: Case, data: Path, profile: str = "
             )
             command = environment.command(side.adapter, inside.__name__, folder, str(side.home), profile)
             started.append(
-                (stack.enter_context(tethered(command, cpus, (), env=variables, **silent)), folder)
+                (stack.enter_context(process_group(command, cpus, (), env=variables, **silent)), folder)
             )
         return [_found(process, Path(folder, "found.json"), plan) for process, folder in started]
 

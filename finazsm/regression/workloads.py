@@ -13,9 +13,9 @@ from finazsm.errors import BadInput
 from finazsm.market.bars import save
 from finazsm.plan.build import build
 from finazsm.plan.catalog import Entry, PlanSpec, read_model
-from finazsm.plan.market import Market
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.settings import settings
+from finazsm.plan.universe import Universe
 from finazsm.plan.wording import about, facets
 from finazsm.regression.trees import Trees
 
@@ -52,7 +52,7 @@ def _check_adapter(trees: Trees) -> None:
 
 @contextmanager
 def planned(
-    spec: PlanSpec, trees: Trees, market: Market, asked: dict[str, Any], method: str = "auto"
+    spec: PlanSpec, trees: Trees, universe: Universe, asked: dict[str, Any], method: str = "auto"
 ) -> Iterator[tuple[Plan, Path]]:
     """The plan, and the folder of its slices. The budget decides the rounds, so one is planned."""
     sides = {"subjects": [trees.work.adapter], "reference": trees.base.adapter, "rounds": 1, "method": method}
@@ -61,7 +61,7 @@ def planned(
         try:
             plan = build(
                 spec,
-                market,
+                universe,
                 settings("warn", asked),
                 lambda part, bars: save(bars, Path(folder, part.id)),
                 control=False,

@@ -9,22 +9,22 @@ from finazsm.plan.scenarios import Scenario
 from finazsm.plan.work import OnStrategy
 from finazsm.report import league
 from finazsm.report.document import Block, Text, small_table
-from finazsm.report.grids import Family, families, spans, tally
-from finazsm.report.items import Item, Point, distinct, grouped, on_host
+from finazsm.report.measured import Measured, Point, distinct, grouped, on_host
 from finazsm.report.phrases import ABSENT, as_long, bounded, judged, memory, rivals, time
+from finazsm.report.small_tables import Family, families, spans, tally
 from finazsm.words import count, listed, ratio
 
 FEWEST_DENSITIES = 3  # any two points lie on a line
 
 
-def parity_verdict(found: list[Item]) -> str:
+def parity_verdict(found: list[Measured]) -> str:
     failed = distinct(item.names["subject"] for item in found if item.withheld)
     whom = "the oracle's" if all(e.case.has_oracle for e in found) else "the oracle's or the reference's"
     passed = f"{sum(not item.withheld for item in found):,} of {count(len(found), 'check')}"
     return f"{f'Not {listed(failed)}' if failed else 'Yes'}: the fills were {whom} in {passed}."
 
 
-def parity(found: list[Item]) -> list[Block]:
+def parity(found: list[Measured]) -> list[Block]:
     rows = [
         [name, f"{sum(not item.withheld for item in own)} of {len(own)}"]
         for name, own in sorted(grouped(found, lambda item: item.names["subject"]).items())
@@ -32,13 +32,13 @@ def parity(found: list[Item]) -> list[Block]:
     return [Text(parity_verdict(found)), small_table(["Engine", "Checks passed"], rows)]
 
 
-def leagues(found: list[Item]) -> list[Block]:
+def leagues(found: list[Measured]) -> list[Block]:
     first, *others = league.leagues(found)
     shown = spans(found) if any(rivals(one.items) for one in others) else [league.table(first, False)]
     return [Text(f"For {first.title}, {league.winner(first)}"), *shown]
 
 
-def indicators(found: list[Item]) -> list[Block]:
+def indicators(found: list[Measured]) -> list[Block]:
     if len(met := [one for one in league.leagues(found) if rivals(one.items)]) < 2:
         return leagues(found)
     wins = grouped(met, lambda one: one.name(one.ranking[0]))
@@ -66,13 +66,13 @@ def _widest(family: Family, over: str) -> Text:
     )
 
 
-def assets(found: list[Item]) -> list[Block]:
+def assets(found: list[Measured]) -> list[Block]:
     family = families(found, "data", "bars", "start")[0]
     table = family.table("Asset", lambda p: f"{p.item.facets['data']}, {p.item.facets['bars']}", _pace)
     return [_widest(family, "asset"), table]
 
 
-def timeframes(found: list[Item]) -> list[Block]:
+def timeframes(found: list[Measured]) -> list[Block]:
     found = sorted(found, key=lambda item: TIMEFRAMES.get(item.case.timeframe or "", 0))
     every = families(found, "timeframe", "bars", "data")[:2]
     tables = [
@@ -108,7 +108,7 @@ def _continued(curve: list[Point]) -> str:
     return f"On new bars, {cheaper} took {cheap.engine} less time than {dearer}."
 
 
-def windows(found: list[Item]) -> list[Block]:
+def windows(found: list[Measured]) -> list[Block]:
     said, tables = [], []
     for family in families([item for item in found if not item.facets["start"]], "bars")[:1]:
         said += [_growth(family.slowest, "bars")] * (len(family.slowest) > 1)
@@ -125,7 +125,7 @@ def windows(found: list[Item]) -> list[Block]:
     return [*([Text(" ".join(said))] if said else []), *tables]
 
 
-def sweeps(found: list[Item]) -> list[Block]:
+def sweeps(found: list[Measured]) -> list[Block]:
     def cell(point: Point) -> str:
         return f"{time(point.time / point.item.candidates)} each; {memory(point.median('rss_peak_bytes'))}"
 
@@ -152,7 +152,7 @@ def _fit(curve: list[Point]) -> list[str]:
     return [bounded(per_bar), bounded(per_fill) if (per_fill.low or 0) > 0 else "too small to resolve"]
 
 
-def density(found: list[Item]) -> list[Block]:
+def density(found: list[Measured]) -> list[Block]:
     family = families(found, "work")[0]
     rows = [[engine, *_fit(curve)] for engine, curve in family.curves.items()]
     fills = [point.median("fills") or 0 for point in family.slowest]
@@ -163,10 +163,10 @@ def density(found: list[Item]) -> list[Block]:
     return [Text(said), small_table(["Engine", "A bar", "A fill"], rows, family.title)]
 
 
-def kernels(found: list[Item]) -> list[Block]:
+def kernels(found: list[Measured]) -> list[Block]:
     """What the kernel does is kept apart from what the build does."""
 
-    def effect(item: Item) -> str:
+    def effect(item: Measured) -> str:
         builds = {name.partition("@")[2] for name in (item.case.subject, item.case.reference)}
         return "The kernel, within one build" if len(builds) == 1 else "The build, with one kernel"
 
@@ -176,7 +176,7 @@ def kernels(found: list[Item]) -> list[Block]:
     said = [f"{what}, in {count(len(own), 'case')}: {tally(own)}." for what, own in effects.items()]
     rows = [
         [work, *(next((judged(e) for e in own if e in group), ABSENT) for group in effects.values())]
-        for work, own in grouped(rivals(found), Item.about).items()
+        for work, own in grouped(rivals(found), Measured.about).items()
     ]
     return [
         Text(" ".join(said)),
@@ -185,8 +185,8 @@ def kernels(found: list[Item]) -> list[Block]:
     ]
 
 
-def pools(found: list[Item]) -> list[Block]:
-    def starts(item: Item) -> str:
+def pools(found: list[Measured]) -> list[Block]:
+    def starts(item: Measured) -> str:
         times = (time(item.outcome.median(role, "pool_startup_ns")) for role in ROLES)
         return on_host(" against ".join(times), item)
 
@@ -205,7 +205,7 @@ def _kinds_of_order(point: Point) -> int:
     return len(work.strategy.features) if isinstance(work, OnStrategy) else 0
 
 
-def orders(found: list[Item]) -> list[Block]:
+def orders(found: list[Measured]) -> list[Block]:
     """Each engine's time with each kind of order, beside that of the strategy with the fewest kinds."""
     family = families(found, "work")[0]
     plain = {engine: min(own, key=_kinds_of_order) for engine, own in family.curves.items()}
@@ -225,7 +225,7 @@ def orders(found: list[Item]) -> list[Block]:
     return [Text(said), table]
 
 
-def portfolios(found: list[Item]) -> list[Block]:
+def portfolios(found: list[Measured]) -> list[Block]:
     def cell(point: Point) -> str:
         return f"{time(point.time)}; {memory(point.median('rss_peak_bytes'))}"
 
@@ -235,6 +235,6 @@ def portfolios(found: list[Item]) -> list[Block]:
     return [Text(" ".join([*said, "Beside each time stands the peak memory."])), table]
 
 
-def answer(scenario: Scenario, found: list[Item]) -> list[Block]:
+def answer(scenario: Scenario, found: list[Measured]) -> list[Block]:
     usable = [item for item in found if item.published or not item.case.timed]
     return globals()[scenario.answer](usable) if usable else [Text("No answer: no case has been published.")]

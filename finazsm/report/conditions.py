@@ -11,7 +11,7 @@ from finazsm.language import lookup
 from finazsm.plan.model import Plan, Slice
 from finazsm.plan.wording import data_words
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
-from finazsm.report.items import (
+from finazsm.report.measured import (
     distinct,
     engine_versions,
     grouped,

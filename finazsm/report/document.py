@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from finazsm.report.items import Item
+from finazsm.report.measured import Measured
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Row:
 
     cells: list[str]
     lines: list[list[str]] = field(default_factory=lambda: [[]])
-    item: Item | None = None
+    item: Measured | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Section:
     title: str
     blocks: list["Block"]
     anchor: str = ""
-    item: Item | None = None
+    item: Measured | None = None
     folded: bool = False
 
 

@@ -6,17 +6,17 @@ from finazsm.judge.outcome import proof
 from finazsm.plan.model import ROLES
 from finazsm.report import answers
 from finazsm.report.document import Block, Table, Text
-from finazsm.report.items import Item
 from finazsm.report.league import League, main_leagues, table, winner
+from finazsm.report.measured import Measured
 from finazsm.report.phrases import judged, rivals, with_start_up
 
 
-def remarks(found: list[Item]) -> list[str]:
+def remarks(found: list[Measured]) -> list[str]:
     """What is only fair to say beside these cases' figures."""
     return caveats_for([(getattr(item.case, role), item.case.features) for item in found for role in ROLES])
 
 
-def _other_execution(league: League, found: list[Item]) -> list[str]:
+def _other_execution(league: League, found: list[Measured]) -> list[str]:
     """The same engines' figures on the same work, but for the moment at which orders fill."""
     first, entered = league.items[0], {item.names["subject"] for item in league.items}
     twins = [
@@ -30,7 +30,7 @@ def _other_execution(league: League, found: list[Item]) -> list[str]:
     return [f"When {twins[0].facets['execution']}: {figures}."] if twins else []
 
 
-def headline(found: list[Item]) -> list[Block]:
+def headline(found: list[Measured]) -> list[Block]:
     if not (every := main_leagues(found)):
         return [Text(answers.parity_verdict(found) if found else "No case has been measured yet.", "verdict")]
     league = every[0]
@@ -46,7 +46,7 @@ def headline(found: list[Item]) -> list[Block]:
     ]
 
 
-def headline_text(found: list[Item]) -> str:
+def headline_text(found: list[Measured]) -> str:
     """For a terminal. The verdict goes last, where the eye lands."""
     verdict, *rest = headline(found)
     return as_text(

@@ -5,7 +5,7 @@ from math import inf
 
 from finazsm.judge.stats import Interval
 from finazsm.report.document import Row, Table
-from finazsm.report.items import Item, grouped, points
+from finazsm.report.measured import Measured, grouped, points
 from finazsm.report.phrases import ABSENT, as_long, inverse, judged, rivals, time
 
 PAR = Interval(1, 1, 1)
@@ -13,7 +13,7 @@ PAR = Interval(1, 1, 1)
 
 @dataclass(frozen=True)
 class League:
-    items: list[Item]
+    items: list[Measured]
 
     @property
     def reference(self) -> str:
@@ -28,16 +28,16 @@ class League:
         return len({item.host for item in self.items}) == 1
 
     @property
-    def ranking(self) -> list[Item | None]:
+    def ranking(self) -> list[Measured | None]:
         """Those with a ratio, where None is the reference."""
-        entered: list[Item | None] = [None, *rivals(self.items)]
+        entered: list[Measured | None] = [None, *rivals(self.items)]
         return sorted(entered, key=lambda item: item.ratio.median if item else 1)
 
-    def name(self, item: Item | None) -> str:
+    def name(self, item: Measured | None) -> str:
         return item.names["subject"] if item else self.reference
 
 
-def leagues(found: list[Item]) -> list[League]:
+def leagues(found: list[Measured]) -> list[League]:
     """The best attended first, then the longest."""
     ordered = sorted(found, key=lambda item: item.ratio.median if item.published else inf)
     groups = grouped(ordered, lambda item: (item.about(), item.names["reference"]))
@@ -47,7 +47,7 @@ def leagues(found: list[Item]) -> list[League]:
     )
 
 
-def main_leagues(found: list[Item]) -> list[League]:
+def main_leagues(found: list[Measured]) -> list[League]:
     """Those of whole backtests, or of whatever else the campaign timed if it has none."""
     timed = [item for item in found if item.case.timed]
     chosen = [item for item in timed if item.scenario.in_league]
@@ -73,7 +73,7 @@ def winner(league: League) -> str:
     return f"{one} was {best}: {'the next, ' + other + ',' if len(ranking) > 2 else other} took {gap}."
 
 
-def verdict(item: Item) -> str:
+def verdict(item: Measured) -> str:
     failed = [finding.gate.otherwise for finding in item.outcome.findings if not finding.passed]
     if item.published:
         word = item.finding or "no verdict"
@@ -88,7 +88,7 @@ def table(league: League, captioned: bool = True) -> Table:
     """Ratios from several hosts may stand together. Their times may not."""
     paces = {point.engine: point.time for point in points(league.items)}
 
-    def row(item: Item | None) -> Row:
+    def row(item: Measured | None) -> Row:
         shown, role = (item, "subject") if item else (league.items[0], "reference")
         name = ", ".join(filter(None, (shown.names[role], shown.release(role))))
         taken = time(paces.get(shown.names[role]) or shown.outcome.median(role))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from finazsm.judge.outcome import Outcome, Speedup
 from finazsm.judge.stats import Interval
 from finazsm.plan.model import COLD_MODES, ROLES
-from finazsm.report.items import Item
+from finazsm.report.measured import Measured
 from finazsm.words import interval, is_close, nanoseconds, percent, percent_interval, ratio, size
 
 ABSENT = "–"
@@ -49,7 +49,7 @@ def bounded(found: Interval, unit: Callable[[float], str] = nanoseconds) -> str:
     return f"{unit(found.median)} ({unit(found.low)} to {unit(found.high)})"
 
 
-def judged(item: Item) -> str:
+def judged(item: Measured) -> str:
     """The figure, with whatever limits it."""
     doubt = "" if item.finding in ("faster", "slower", None) else item.finding
     marks = doubt, "steady-state" * item.steady, item.noise, start_ups(item.outcome)
@@ -72,11 +72,11 @@ def with_start_up(outcome: Outcome, names: Sequence[str]) -> str:
     return f"With start-up, which is starting Python and importing the engine, a first result took {each}."
 
 
-def pair(item: Item) -> str:
+def pair(item: Measured) -> str:
     return f"{item.names['subject']} against {item.names['reference']}"
 
 
-def rivals(found: list[Item]) -> list[Item]:
+def rivals(found: list[Measured]) -> list[Measured]:
     return [item for item in found if item.published and not item.case.is_control]
 
 

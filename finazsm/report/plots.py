@@ -15,10 +15,10 @@ from matplotlib.patches import Patch
 
 from finazsm.engines.protocol import STAGES
 from finazsm.report.document import Figure
-from finazsm.report.grids import Family, families
-from finazsm.report.items import Item, Point, T, grouped, on_host, points
 from finazsm.report.league import PAR, League, main_leagues
+from finazsm.report.measured import Measured, Point, T, grouped, on_host, points
 from finazsm.report.phrases import bare, memory, time
+from finazsm.report.small_tables import Family, families
 from finazsm.words import count
 
 WIDTH, ROW, MARGIN, DPI = 4.4, 0.19, 0.2, 200  # inches: so narrow that a phone shows the text at its size
@@ -131,7 +131,7 @@ def _league(league: League, colour: Colours) -> Figure:
     return _figure("league", f"The league: further left is faster, and whiskers are intervals.{hollow}", axes)
 
 
-def _scaled(found: list[Item]) -> list[Family]:
+def _scaled(found: list[Measured]) -> list[Family]:
     """Of the families of workloads that differ only in their length, the one with the most points."""
     sized = families([item for item in found if item.scenario.in_scaling], "bars")
     sized = [one for one in sized if len(one.slowest) > 1]
@@ -188,7 +188,7 @@ def _memory(groups: dict[str, list[Point]], shown: str, colour: Colours) -> Figu
     )
 
 
-def figures(found: list[Item]) -> list[Figure]:
+def figures(found: list[Measured]) -> list[Figure]:
     """The league first. A plot with nothing to show is left out."""
     if not (leagues := [one for one in main_leagues(found) if any(item.published for item in one.items)]):
         return []

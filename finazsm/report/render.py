@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from finazsm.plan.work import OnStrategy
 from finazsm.report import plots, spreadsheet, tables, view
-from finazsm.report.items import Item, items
+from finazsm.report.measured import Measured, measured_cases
 from finazsm.report.results import Results
 from finazsm.words import visible
 
@@ -26,7 +26,7 @@ def fenced(text: str) -> str:
     return f"{fence}text\n{visible(text)}\n{fence}"
 
 
-def _choices(item: Item) -> dict[str, list[str]]:
+def _choices(item: Measured) -> dict[str, list[str]]:
     """What each of the page's filters would find this case under."""
     work = item.case.work
     return {
@@ -37,7 +37,7 @@ def _choices(item: Item) -> dict[str, list[str]]:
     }
 
 
-def _filters(found: list[Item]) -> tuple[dict[str, dict[str, int]], dict[Item, str]]:
+def _filters(found: list[Measured]) -> tuple[dict[str, dict[str, int]], dict[Measured, str]]:
     """Each filter's options, and each case's. They go by number, so no user's text reaches the script."""
     held = {e: {(name, one) for name, values in _choices(e).items() for one in values} for e in found}
     numbers = {choice: number for number, choice in enumerate(sorted(set().union(*held.values())))}
@@ -67,7 +67,7 @@ def _templates() -> Environment:
 
 def render(results: Results) -> dict[str, bytes]:
     """Each file's content, by its path under the campaign's folder."""
-    found = items(results)
+    found = measured_cases(results)
     figures = plots.figures(found)
     report, templates = view.report(results, found, figures), _templates()
     filters, tags = _filters(found)

@@ -9,7 +9,7 @@ from typing import Any
 from finazsm.judge.outcome import Speedup
 from finazsm.plan.flat import LATER
 from finazsm.plan.model import ROLES, Plan
-from finazsm.report.items import Item, distinct
+from finazsm.report.measured import Measured, distinct
 
 SPEEDUP = [field.name for field in fields(Speedup)]
 WORK = ("dataset", "bars", "strategy", "params", "execution", "candidates", "walk_forward", "split")
@@ -27,7 +27,7 @@ def cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
 
 
-def speedups(plan: Plan, found: list[Item]) -> str:
+def speedups(plan: Plan, found: list[Measured]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*SPEEDUP, *CASE, "synthetic", *(f"{role}_median_ns" for role in ROLES), "host", *LATER])

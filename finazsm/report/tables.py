@@ -14,8 +14,8 @@ from finazsm.plan.schedule import checked_candidates
 from finazsm.plan.wording import about
 from finazsm.plan.work import Sweep
 from finazsm.report.document import Block, Row, Section, Table, Text, Verbatim
-from finazsm.report.items import Item, distinct, facets, grouped
 from finazsm.report.league import verdict
+from finazsm.report.measured import Measured, distinct, facets, grouped
 from finazsm.report.phrases import ABSENT, bare, factor, memory, pair, time
 from finazsm.report.results import Attempt, Results
 from finazsm.words import count, listed, ratio
@@ -23,7 +23,7 @@ from finazsm.words import count, listed, ratio
 SIDE = ["Side", "Median", "IQR", "P95", "Start-up", "Peak memory", "Fills", "Stages"]
 
 
-def _side(item: Item, role: str) -> list[str]:
+def _side(item: Measured, role: str) -> list[str]:
     outcome = item.outcome
     times = [ABSENT] * 3
     if spread := outcome.spread(role):
@@ -40,11 +40,11 @@ def _side(item: Item, role: str) -> list[str]:
     ]
 
 
-def _title(item: Item) -> str:
+def _title(item: Measured) -> str:
     return f"{item.names['subject']}{' against itself' * item.case.is_control}: {item.about()}"
 
 
-def _timed_row(item: Item) -> Row:
+def _timed_row(item: Measured) -> Row:
     speedup, figures = item.outcome.speedup, [ABSENT, ABSENT]
     if speedup.value is not None:
         value = bare(stats.Interval(speedup.value, speedup.low, speedup.high))
@@ -52,14 +52,14 @@ def _timed_row(item: Item) -> Row:
     return Row([_title(item), *figures, verdict(item)], [_side(item, role) for role in ROLES], item)
 
 
-def _parity_row(item: Item) -> Row:
+def _parity_row(item: Measured) -> Row:
     result = f"FAIL: {item.outcome.speedup.reason}" if item.withheld else "PASS"
     _, taken, *_, fills, _ = _side(item, "subject")
     against = ", ".join(filter(None, (item.names["reference"], item.harness)))
     return Row([_title(item), result, against, fills, taken], item=item)
 
 
-def case_tables(found: list[Item]) -> list[Block]:
+def case_tables(found: list[Measured]) -> list[Block]:
     """One scenario's cases, a table for each host."""
     tables: list[Block] = []
     for host, group in sorted(grouped(found, lambda item: item.host).items()):
@@ -84,7 +84,7 @@ def _short(value: str | None) -> str:
     return "missing" if value is None else re.sub(r"^([0-9a-f]{12})[0-9a-f]{52}$", r"\1…", value)
 
 
-def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
+def _round(plan: Plan, item: Measured, samples: list[Sample]) -> Row:
     times = {
         role: own[0]
         for role in ROLES
@@ -106,7 +106,7 @@ def _round(plan: Plan, item: Item, samples: list[Sample]) -> Row:
     )
 
 
-def detail(plan: Plan, item: Item) -> Section:
+def detail(plan: Plan, item: Measured) -> Section:
     """All that is known of one case."""
     outcome = item.outcome
     rounds = grouped(outcome.rows, lambda sample: (sample.round, sample.method))
@@ -130,7 +130,7 @@ def detail(plan: Plan, item: Item) -> Section:
     return Section(pair(item), blocks)
 
 
-def _grounds(item: Item) -> list[Block]:
+def _grounds(item: Measured) -> list[Block]:
     outcome = item.outcome
     gates = ", ".join(outcome.speedup.failed_gates) or "none"
     return [
@@ -140,7 +140,7 @@ def _grounds(item: Item) -> list[Block]:
     ]
 
 
-def withheld(found: list[Item]) -> list[Block]:
+def withheld(found: list[Measured]) -> list[Block]:
     return [Section(f"{pair(e)}: {e.about()}", _grounds(e), item=e) for e in found if e.withheld]
 
 

@@ -3,7 +3,7 @@
 from finazsm.judge.outcome import Speedup
 from finazsm.judge.stats import FEWEST_ROUNDS, Interval
 from finazsm.report.document import Block, Section, Text
-from finazsm.report.items import BY_CHANCE, Item
+from finazsm.report.measured import BY_CHANCE, Measured
 from finazsm.report.phrases import factor
 from finazsm.report.results import Results
 from finazsm.words import count
@@ -11,7 +11,7 @@ from finazsm.words import count
 QUESTION = "How far can these figures be trusted?"
 
 
-def chance(found: list[Item]) -> list[Block]:
+def chance(found: list[Measured]) -> list[Block]:
     if not (bounded := [item for item in found if item.published and item.ratio.coverage]):
         return [Text(f"No ratio has an interval, which takes {FEWEST_ROUNDS} rounds. Treat all as rough.")]
     misses = sum(1 - (item.ratio.coverage or 0) for item in bounded)
@@ -26,7 +26,7 @@ def chance(found: list[Item]) -> list[Block]:
     return [Text(said)]
 
 
-def controls(results: Results, found: list[Item]) -> list[Block]:
+def controls(results: Results, found: list[Measured]) -> list[Block]:
     """A control's true ratio is 1, so a verdict on one is a false verdict. Earlier attempts count too."""
     tries = []
     for item in (item for item in found if item.case.is_control and item.case.timed):
@@ -56,6 +56,6 @@ def controls(results: Results, found: list[Item]) -> list[Block]:
     return [Text(f"{what} {times}. {result}"), *warnings, *left]
 
 
-def trust(results: Results, found: list[Item]) -> list[Section]:
+def trust(results: Results, found: list[Measured]) -> list[Section]:
     timed = any(item.case.timed for item in found)
     return [Section(QUESTION, [*chance(found), *controls(results, found)], "trust")] if timed else []

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from finazsm.judge.stats import FEWEST_ROUNDS, RELIABLE_P95
 from finazsm.plan.scenarios import SCENARIOS, USUAL, Scenario
-from finazsm.report import answers, league, studies, tables
+from finazsm.report import answers, extra_answers, league, tables
 from finazsm.report.conditions import conditions, notices
 from finazsm.report.document import Block, Figure, Filters, Section, Text
 from finazsm.report.headline import headline, remarks
-from finazsm.report.items import BUSY, UNWATCHED, Item
+from finazsm.report.measured import BUSY, UNWATCHED, Measured
 from finazsm.report.results import Results
 from finazsm.report.trust import trust
 from finazsm.words import count, duration, listed
@@ -37,7 +37,7 @@ class Report:
     blocks: list[Block]
 
 
-def _caveats(results: Results, scenario: Scenario, found: list[Item]) -> list[Block]:
+def _caveats(results: Results, scenario: Scenario, found: list[Measured]) -> list[Block]:
     lost = [item.names["subject"] for item in found if item.withheld and item.case.timed]
     left = {
         f"Withheld, and no part of this answer ({listed(sorted(set(lost)))})": len(lost),
@@ -52,7 +52,9 @@ def _caveats(results: Results, scenario: Scenario, found: list[Item]) -> list[Bl
     return [Text(text, "note")] if (text := " ".join(filter(None, said))) else []
 
 
-def _question(results: Results, scenario: Scenario, found: list[Item], shown: list[Item]) -> list[Section]:
+def _question(
+    results: Results, scenario: Scenario, found: list[Measured], shown: list[Measured]
+) -> list[Section]:
     """The headline's own cases, `shown`, are not told twice."""
     caveats = _caveats(results, scenario, found)
     if found and set(found) <= set(shown) and not any(c.scenario == scenario.id for c in results.unfinished):
@@ -61,7 +63,7 @@ def _question(results: Results, scenario: Scenario, found: list[Item], shown: li
     return [Section(scenario.question, [*answers.answer(scenario, found), *caveats, *fair], scenario.id)]
 
 
-def _details(results: Results, found: list[Item], cases: dict[Scenario, list[Item]]) -> Section:
+def _details(results: Results, found: list[Measured], cases: dict[Scenario, list[Measured]]) -> Section:
     plan, withheld = results.plan, sum(item.withheld for item in found)
     taken, published = sum(len(e.outcome.rows) for e in found), sum(e.published for e in found)
     summary = (
@@ -84,7 +86,7 @@ def _details(results: Results, found: list[Item], cases: dict[Scenario, list[Ite
     return Section("Details", [Text(summary, "note"), Filters(), *folded], "details")
 
 
-def report(results: Results, found: list[Item], figures: list[Figure]) -> Report:
+def report(results: Results, found: list[Measured], figures: list[Figure]) -> Report:
     plan = results.plan
     asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
     order = sorted(asked, key=lambda name: (name != USUAL.id, name))
@@ -105,8 +107,8 @@ def report(results: Results, found: list[Item], figures: list[Figure]) -> Report
                 for section in _question(results, scenario, own, shown)
             ),
             *([Section("Where do the time and the memory go?", plotted, "plots")] if plotted else []),
-            *studies.chunks(found),
-            *studies.ledger(plan, found),
+            *extra_answers.chunks(found),
+            *extra_answers.ledger(plan, found),
             *trust(results, found),
             _details(results, found, cases),
         ],

@@ -15,8 +15,8 @@ from support import oracle_fills
 from finazsm.campaign.compare import compare
 from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.plan.market import Market
 from finazsm.plan.settings import requested
+from finazsm.plan.universe import Universe
 
 HEAD = """
 import ctypes, os, pathlib, subprocess, sys, time
@@ -139,7 +139,9 @@ def test_fail_above_needs_the_whole_interval_above_the_threshold(user):
 def test_each_side_goes_first_equally_often(monkeypatch, by_the_clock):
     monkeypatch.setattr("finazsm.plan.rounds.SHORT_CASE_S", 0)
     how = {"method": "turns"} if by_the_clock else {"method": "alone", "rounds": 5}
-    outcome = compare(Market(), requested("warn"), bars=[500], subjects=["ORACLE"], reference="ORACLE", **how)
+    outcome = compare(
+        Universe(), requested("warn"), bars=[500], subjects=["ORACLE"], reference="ORACLE", **how
+    )
     firsts = [row.role for row in outcome.rows if not row.position_in_pair and not row.in_turns]
     assert sorted(firsts) == ["reference"] * 3 + ["subject"] * 3
     assert (outcome.speedup.published, outcome.speedup.coverage) == (True, 1 - 2 / 2**6)

@@ -17,8 +17,8 @@ from finazsm.market.bars import aligned
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
-from finazsm.plan.market import Market
 from finazsm.plan.settings import settings
+from finazsm.plan.universe import Universe
 from finazsm.trading.contract import Terms
 
 BRACKET = '[rules]\nlong = "close > open"\n[exits]\nstop = 0.05\ntarget = 0.05\n'
@@ -77,7 +77,7 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
 @pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (0.5, 8), (30, 5), (200, 3), (599, 1)])
 def test_rounds_follow_from_the_first_run(round_s, rounds):
     spec = one_entry(subjects=["ORACLE"], reference="ORACLE", bars=[10], rounds=1)
-    case = sized(build(spec, Market(), settings("warn", {})).cases[0], round_s, 600)
+    case = sized(build(spec, Universe(), settings("warn", {})).cases[0], round_s, 600)
     assert case.rounds == len(case.sequence) == rounds
 
 
@@ -88,7 +88,7 @@ def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatc
     spec = one_entry(subjects=["mine.py:run"], reference="ORACLE", bars=[500], rounds=3)
 
     def frozen(keep):
-        plan = build(spec, Market(), settings("warn", {}), keep, control=False)
+        plan = build(spec, Universe(), settings("warn", {}), keep, control=False)
         return replace(plan, cases=[replace(plan.cases[0], batch=2)])
 
     campaign = start.freeze(frozen)

@@ -12,8 +12,8 @@ from finazsm.judge.quiet import CAUSES
 from finazsm.judge.samples import ORDERS, Sample
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
-from finazsm.plan.market import Market
 from finazsm.plan.settings import settings
+from finazsm.plan.universe import Universe
 from finazsm.words import interval, percent, percent_interval, ratio
 
 NINE = [
@@ -32,7 +32,7 @@ NINE = [
 @cache
 def planned(quiet="enforce"):
     return build(
-        one_entry(subjects=["ORACLE"], bars=[50], rounds=10), Market(), settings(quiet, {}), control=False
+        one_entry(subjects=["ORACLE"], bars=[50], rounds=10), Universe(), settings(quiet, {}), control=False
     )
 
 

@@ -12,8 +12,8 @@ from finazsm.market.synthetic import synthetic
 from finazsm.measure import windows
 from finazsm.measure.checker import expected_output
 from finazsm.measure.runner import measure
-from finazsm.plan.market import Market
 from finazsm.plan.settings import requested
+from finazsm.plan.universe import Universe
 
 HEAD = """import hashlib, os, time
 import finazsm, numpy
@@ -38,7 +38,7 @@ def in_turns(tmp_path, monkeypatch):
     def measured(source, subject="mine.py:tried", reference="mine.py:run", **entry):
         (tmp_path / "mine.py").write_text(HEAD + source)
         entry = {"subjects": [subject], "reference": reference, "bars": [500], "rounds": 1} | entry
-        with planned(Market(), requested("warn"), method="turns", **entry) as (plan, data):
+        with planned(Universe(), requested("warn"), method="turns", **entry) as (plan, data):
             plan = replace(plan, thresholds=replace(plan.thresholds, repeat_gain=None))
             measured.plan, (case,) = plan, plan.cases
             return measure(plan, case, data, expected_output(case.work, load(data)))

@@ -7,7 +7,7 @@ import pytest
 from driving import write_bars
 from support import CLASSICS, ROOT
 
-from finazsm.campaign.start import Request, draft
+from finazsm.campaign.start import CampaignOptions, draft
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.description import Builtin
 from finazsm.engines.protocol import CacheMode
@@ -21,7 +21,7 @@ from finazsm.trading.contract import INDICATORS
 
 @cache
 def full():
-    return draft(Request("full"))
+    return draft(CampaignOptions("full"))
 
 
 def entry(scenario="B02", **fields):
@@ -177,7 +177,7 @@ def test_a_broken_catalog_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(catalog, "CATALOG", tmp_path / "benchmark_plan.json")
     catalog.CATALOG.write_text('{"plans": {,}')
     with pytest.raises(BadInput, match=r"benchmark_plan\.json: Invalid JSON.* line 1"):
-        draft(Request("smoke"))
+        draft(CampaignOptions("smoke"))
 
 
 def test_the_published_schema_is_the_one_that_is_enforced():

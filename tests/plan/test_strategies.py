@@ -9,15 +9,15 @@ import pytest
 from driving import write_bars
 
 from finazsm.campaign import upgrade
-from finazsm.campaign.start import Request, draft
+from finazsm.campaign.start import CampaignOptions, draft
 from finazsm.errors import BadInput
 from finazsm.market.bars import load, save
 from finazsm.market.synthetic import gapped, synthetic
 from finazsm.plan.catalog import Tuned, plan_name
-from finazsm.plan.market import Market
 from finazsm.plan.model import Plan
 from finazsm.plan.schedule import digest
 from finazsm.plan.strategies import Strategies
+from finazsm.plan.universe import Universe
 from finazsm.report.render import render
 from finazsm.report.results import Results
 
@@ -111,7 +111,7 @@ def test_a_portfolio_shares_timestamps_and_a_tick_and_counts_what_is_left_out(pl
     (part,) = plan.slices.values()
     assert (part.assets, part.bars, part.left_out) == (["A", "B"], 20, {"A": 10, "B": 10})
     assert "with 20 bars at other times left out (A 10, B 10)" in report_of(plan)
-    save(Market.of(plan).bars(part), tmp_path / "bars")
+    save(Universe.of(plan).bars(part), tmp_path / "bars")
     both = load(tmp_path / "bars")
     assert (both.symbols, both.decimals, both.data_hash()) == (("A", "B"), 3, part.data_hash)
     assert both.assets[1].close.tolist() == (synthetic(30).close[10:] * 10).tolist()
@@ -127,7 +127,7 @@ def test_assets_with_no_time_in_common_are_refused(plan_of, tmp_path):
 def test_portfolios_grow_from_one_asset_to_a_hundred_gapped_ones(plan_of):
     plan = plan_of(entry("B12"))
     assert sorted(case.assets for case in plan.cases) == [1, 10, 100]
-    ten = Market().bars(next(part for part in plan.slices.values() if len(part.assets) == 10))
+    ten = Universe().bars(next(part for part in plan.slices.values() if len(part.assets) == 10))
     assert ten.assets[3].data_hash() == gapped(100, 1729 + 3).data_hash()
 
 
@@ -145,7 +145,7 @@ def test_threads_and_processes_take_the_indicators_asked_for(plan_of):
 def test_what_a_plan_file_asks_in_vain_is_named_in_the_terminal_and_the_report(tmp_path, capsys):
     fields = {"symbol": "KO", "grids": {"P99": {"a": [1]}}, "matrix": [entry(candidates=[5], period=3)]}
     text = json.dumps(fields).replace('"bars"', '"bars": [7], "bars"')
-    plan = draft(Request(written(tmp_path / "mine.json", text)))
+    plan = draft(CampaignOptions(written(tmp_path / "mine.json", text)))
     said, report = capsys.readouterr().err, report_of(plan)
     for words in ("'bars' is given twice", "symbol is 'KO'", "grids has 'P99'", "ignores candidates, period"):
         assert words in said

@@ -6,7 +6,7 @@ import pytest
 
 from finazsm.errors import BadInput
 from finazsm.plan.catalog import one_entry
-from finazsm.plan.market import Market
+from finazsm.plan.universe import Universe
 from finazsm.regression import trees, untimed, workloads
 
 CC = "cc -shared -fPIC engine.c -o"
@@ -20,7 +20,7 @@ def refusal(monkeypatch):
         with (
             pytest.raises(BadInput) as error,
             trees.prepared(adapter, base, build) as both,
-            workloads.planned(spec, both, Market(), {}) as (plan, folder),
+            workloads.planned(spec, both, Universe(), {}) as (plan, folder),
         ):
             untimed.differing(both, plan, plan.cases[0], folder / plan.cases[0].slice)
         assert author.state() == before and "/tree/" not in str(error.value)

@@ -10,7 +10,7 @@ from finazsm.plan.scenarios import SCENARIOS
 from finazsm.report import answers
 from finazsm.report.document import Section, Table, Text
 from finazsm.report.headline import headline
-from finazsm.report.items import items
+from finazsm.report.measured import measured_cases
 from finazsm.report.plots import colours
 from finazsm.report.results import Attempt
 from finazsm.report.view import report
@@ -30,17 +30,17 @@ def lines(blocks):
 
 def section(anchor, *cases, **options):
     results = campaign(*cases, **options)
-    blocks = report(results, items(results), []).blocks
+    blocks = report(results, measured_cases(results), []).blocks
     blocks += blocks[-1].blocks
     return next((lines(b.blocks) for b in blocks if isinstance(b, Section) and b.anchor == anchor), None)
 
 
 def answer(*cases, **options):
-    return lines(answers.answer(SCENARIOS[cases[0][0].scenario], items(campaign(*cases, **options))))
+    return lines(answers.answer(SCENARIOS[cases[0][0].scenario], measured_cases(campaign(*cases, **options))))
 
 
 def top(*cases):
-    return lines(headline(items(campaign(*cases))))
+    return lines(headline(measured_cases(campaign(*cases))))
 
 
 def test_the_headline_gives_verdict_work_league_and_proof_without_a_code():

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from report.made_up import HOSTILE, MS, campaign, case, hostile_campaign, measured
 
 from finazsm.judge.samples import Sample
-from finazsm.plan.model import Declaration
+from finazsm.plan.model import Skip
 from finazsm.report.render import markdown, render
 from finazsm.report.results import Attempt
 
@@ -39,7 +39,7 @@ def results():
         measured(case("B02", "GOOD", bars=2000, rounds=20), 3 * MS, both={"steal_ns": None}),
         measured(case("B02", "WRONG"), 7 * MS, subject={"parity": "FAIL", "divergence": DIVERGENCE}),
         measured(case("B00", "GOOD", rounds=1, reference="ORACLE"), MS, both=noisy),
-        declarations=[Declaration("B08", "KERNEL_UNAVAILABLE", "No such build.")],
+        declarations=[Skip("B08", "KERNEL_UNAVAILABLE", "No such build.")],
     )
 
 

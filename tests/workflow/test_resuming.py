@@ -60,7 +60,7 @@ def test_a_user_without_a_home_sees_progress_and_no_chatter(original):
 
 def test_a_plan_named_in_devanagari_is_found_again(done):
     assert done.campaign.name.startswith(NAME)
-    assert start.existing(start.Request("mine.json")).path.name == done.campaign.name
+    assert start.existing(start.CampaignOptions("mine.json")).path.name == done.campaign.name
 
 
 def test_future_dates_cut_files_and_a_forced_oracle_neither_hide_nor_lose_a_case(undone):
@@ -122,7 +122,7 @@ def test_a_changed_plan_file_is_noted_but_a_reformatted_one_is_not(done, capsys)
         (json.dumps(plan | {"rounds": 2}), True),
     ):
         done.write("mine.json", text)
-        assert start.choose(start.Request("mine.json")).path.name == done.campaign.name
+        assert start.choose(start.CampaignOptions("mine.json")).path.name == done.campaign.name
         assert ("has changed since" in capsys.readouterr().err) == noted
 
 
@@ -131,14 +131,14 @@ def test_a_changed_strategy_file_is_noted_too(done, capsys):
     done.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [100], "strategies": ["my.toml"]})
     for edit, noted in (("", False), ("", False), ("# edited", True)):
         done.write("my.toml", text + edit)
-        start.choose(start.Request("mine.json"))
+        start.choose(start.CampaignOptions("mine.json"))
         assert ("has changed since" in capsys.readouterr().err) == noted
 
 
 def test_a_new_campaign_is_the_newest_even_after_one_from_a_clock_that_ran_ahead(done):
     done.campaign.rename(BENCH / f"{NAME}-29990101T000000")
     done.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [100]}, name=NAME)
-    assert start.choose(start.Request("mine.json", "new")) == campaigns()[-1]
+    assert start.choose(start.CampaignOptions("mine.json", "new")) == campaigns()[-1]
 
 
 def test_a_run_that_ends_with_a_case_missing_fails(undone, monkeypatch):

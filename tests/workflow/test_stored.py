@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from finazsm.campaign.start import Request, draft
+from finazsm.campaign.start import CampaignOptions, draft
 
 STORED = sorted(Path(__file__).with_name("stored").iterdir())
 HALF = Path(__file__).with_name("half-finished")  # killed after three of its ten cases
@@ -65,7 +65,7 @@ def test_a_half_finished_race_on_a_portfolio_resumes_under_the_command_that_bega
 
 def test_every_kind_of_work_keeps_the_case_id_and_the_expected_output_that_format_1_gave_it():
     then = json.loads((HALF / "campaign/plan.json").read_text())
-    plan = draft(Request(str(HALF / "every-kind.json")))
+    plan = draft(CampaignOptions(str(HALF / "every-kind.json")))
     now = json.loads(plan.to_json())
     assert [case["id"] for case in now["cases"]] == [case["id"] for case in then["cases"]]
     assert now["candidates"] == then["candidates"]

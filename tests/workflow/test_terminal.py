@@ -5,7 +5,7 @@ import sys
 
 from driving import eventually
 
-from finazsm.campaign.start import Request, choose
+from finazsm.campaign.start import CampaignOptions, choose
 from finazsm.campaign.watch import watching
 
 
@@ -19,7 +19,7 @@ def test_a_terminal_gets_a_bar_in_words_and_others_text_stays_text(user, monkeyp
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "200")
     user.plan({"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [1000, 2000]})
-    campaign = choose(Request("mine.json"))
+    campaign = choose(CampaignOptions("mine.json"))
     first, second = campaign.plan.cases
     monkeypatch.setattr(sys, "stderr", screen := Terminal())
     with watching(campaign, bar=True) as show:

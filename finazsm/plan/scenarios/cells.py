@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput
-from finazsm.plan.market import Market
-from finazsm.plan.model import Code, Declaration, Slice
+from finazsm.plan.model import Skip, SkipCode, Slice
+from finazsm.plan.universe import Universe
 from finazsm.plan.work import Backtest, Work
 
 if TYPE_CHECKING:
@@ -56,9 +56,9 @@ class Scenario:
 class Context:
     entry: "Entry"
     scenario: Scenario
-    market: Market
+    universe: Universe
     strategies: "Strategies"
-    declarations: list[Declaration]
+    declarations: list[Skip]
 
     @property
     def symbol(self) -> str:
@@ -79,14 +79,14 @@ class Context:
     def named(self) -> list["Tuned"]:
         return self.entry.named(self.scenario.strategies)
 
-    def declare(self, code: Code, reason: str) -> None:
-        self.declarations.append(Declaration(self.scenario.id, code, reason))
+    def skip(self, code: SkipCode, reason: str) -> None:
+        self.declarations.append(Skip(self.scenario.id, code, reason))
 
     def symbols(self, wanted: int) -> list[str]:
-        symbols = self.market.symbols(wanted, self.synthetic)
+        symbols = self.universe.symbols(wanted, self.synthetic)
         if len(symbols) < wanted:
             reason = f"The data holds {len(symbols)} of the {wanted} assets asked for."
-            self.declare(Code.ASSET_COUNT_LIMITED, reason)
+            self.skip(SkipCode.ASSET_COUNT_LIMITED, reason)
         return symbols
 
     def sizes(self, name: str, length: int | None, least: int = 1) -> list[int]:
@@ -96,33 +96,33 @@ class Context:
         if length is not None:
             for size in sizes:
                 if size > length:
-                    self.declare(Code.INSUFFICIENT_BARS, f"{name} has {length:,} bars, not {size:,}.")
+                    self.skip(SkipCode.INSUFFICIENT_BARS, f"{name} has {length:,} bars, not {size:,}.")
             sizes = [size for size in sizes if size <= length] + [length] * ("all" in asked)
         sizes = sizes or [SYNTHETIC_LENGTH if length is None else length]
         if min(sizes) < least:
             reason = f"{min(sizes):,} bars of {name} are too few: this needs at least {least:,}."
-            self.declare(Code.INSUFFICIENT_BARS, reason)
+            self.skip(SkipCode.INSUFFICIENT_BARS, reason)
         return [size for size in sizes if size >= least]
 
     def sizes_of(self, symbol: str, least: int = 1) -> list[int]:
-        return self.sizes(symbol, self.market.length(symbol), least)
+        return self.sizes(symbol, self.universe.length(symbol), least)
 
     def heads(self, least: int = 1) -> list[Slice]:
         """At each size, the first bars of the plan's main series, or of the entry's portfolio."""
         if self.entry.portfolio and "portfolio" in self.scenario.reads:
-            return self.portfolios([len(self.market.series) or USUAL_ASSETS], least)
-        return [self.market.cut(self.symbol, 0, size) for size in self.sizes_of(self.symbol, least)]
+            return self.portfolios([len(self.universe.series) or USUAL_ASSETS], least)
+        return [self.universe.cut(self.symbol, 0, size) for size in self.sizes_of(self.symbol, least)]
 
     def portfolios(self, usual: Sequence[int], least: int = 1) -> list[Slice]:
         """For each number of assets, and at each size, the first of the timestamps that they all share."""
         parts = []
         for wanted in self.entry.asset_counts(usual):
             symbols = sorted(self.symbols(wanted))
-            name, length = f"the portfolio of {len(symbols)}", self.market.shared_length(symbols)
+            name, length = f"the portfolio of {len(symbols)}", self.universe.shared_length(symbols)
             if length == 0:
-                self.declare(Code.INSUFFICIENT_BARS, "No timestamp is in every asset of the portfolio.")
+                self.skip(SkipCode.INSUFFICIENT_BARS, "No timestamp is in every asset of the portfolio.")
                 continue
-            parts += [self.market.basket(symbols, size) for size in self.sizes(name, length, least)]
+            parts += [self.universe.basket(symbols, size) for size in self.sizes(name, length, least)]
         return parts
 
     def modes(self, usual: CacheMode) -> list[CacheMode]:

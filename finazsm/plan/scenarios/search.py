@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from finazsm.engines.protocol import CacheMode
-from finazsm.plan.model import Code
+from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import UNPAIRED, Cell, Context, Scenario
 from finazsm.plan.scenarios.single import ON_HEADS
 from finazsm.plan.work import IndicatorSweeps, Sweep, WalkForward
@@ -19,7 +19,7 @@ def sweeps(context: Context, kind: type[Sweep | WalkForward] = Sweep, least: int
         if len(every := context.strategies.candidates(named)) < count:
             reason = f"{named.id}'s grid has {len(every):,} distinct valid candidates, not {count:,}."
             none = f"{named.id} has no valid settings to sweep. Give it a [grid] in its file."
-            context.declare(Code.INSUFFICIENT_DISTINCT_CANDIDATES, reason if every else none)
+            context.skip(SkipCode.INSUFFICIENT_DISTINCT_CANDIDATES, reason if every else none)
             continue
         for part, mode, execution in product(parts, context.modes(CacheMode.OPT_FULL), entry.executions):
             yield Cell(kind(every[0], execution, candidates=every[:count], fixed=named.params), part, mode)
@@ -34,7 +34,7 @@ def indicator_sweeps(context: Context) -> Iterator[Cell]:
     period, grid = entry.period or 10, entry.grid or 191
     for name, part, count in product(entry.indicators, context.heads(period + grid), entry.sweeps):
         if len(Indicator(name, period).lines) > 1:
-            context.declare(Code.NOT_APPLICABLE, f"A grid needs an indicator with one line, so not {name}.")
+            context.skip(SkipCode.NOT_APPLICABLE, f"A grid needs an indicator with one line, so not {name}.")
             continue
         yield Cell(IndicatorSweeps(Indicator(name, period), grid, sweeps=count), part, CacheMode.WARM_DATA)
 

@@ -8,8 +8,7 @@ import numpy as np
 from finazsm.engines.protocol import CacheMode
 from finazsm.market.resample import TIMEFRAMES
 from finazsm.market.synthetic import most_bars
-from finazsm.plan.market import synthetic_symbol
-from finazsm.plan.model import Code
+from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import (
     SYNTHETIC_LENGTH,
     TRADING,
@@ -19,69 +18,70 @@ from finazsm.plan.scenarios.cells import (
     Context,
     Scenario,
 )
+from finazsm.plan.universe import synthetic_symbol
 
 
 def assets(context: Context) -> Iterator[Cell]:
-    market = context.market
+    universe = context.universe
     for symbols in map(context.symbols, context.entry.asset_counts([USUAL_ASSETS])):
-        for size in context.sizes_of(min(symbols, key=lambda symbol: market.length(symbol) or 0)):
+        for size in context.sizes_of(min(symbols, key=lambda symbol: universe.length(symbol) or 0)):
             if "equal_n" in context.arms:
                 for symbol in symbols:
-                    yield from context.cells(market.cut(symbol, 0, size), "equal_n")
+                    yield from context.cells(universe.cut(symbol, 0, size), "equal_n")
             if "same_dates_real_unequal_n" in context.arms:
                 yield from _same_dates(context, symbols, size)
 
 
 def _same_dates(context: Context, symbols: list[str], size: int) -> Iterator[Cell]:
     """The dates that all assets share, up to those in which the busiest has `size` bars."""
-    market = context.market
-    market.check_size(symbols, size)
-    stamps = {symbol: market.head(symbol, market.length(symbol) or size).timestamp for symbol in symbols}
+    universe = context.universe
+    universe.check_size(symbols, size)
+    stamps = {symbol: universe.head(symbol, universe.length(symbol) or size).timestamp for symbol in symbols}
     first = max(times[0] for times in stamps.values())
     starts = {symbol: int(np.searchsorted(times, first)) for symbol, times in stamps.items()}
     last = min(times[: starts[symbol] + size][-1] for symbol, times in stamps.items())
     for symbol, start in starts.items():
         stop = int(np.searchsorted(stamps[symbol], last, side="right"))
         if stop > start:
-            yield from context.cells(market.cut(symbol, start, stop), "same_dates_real_unequal_n")
+            yield from context.cells(universe.cut(symbol, start, stop), "same_dates_real_unequal_n")
         else:
-            context.declare(Code.INSUFFICIENT_BARS, "The assets do not all have bars on common dates.")
+            context.skip(SkipCode.INSUFFICIENT_BARS, "The assets do not all have bars on common dates.")
 
 
 def windows(context: Context) -> Iterator[Cell]:
     """The whole window and its extension make up the size. Each fraction gets the same extension."""
-    entry, market, symbol = context.entry, context.market, context.symbol
+    entry, universe, symbol = context.entry, context.universe, context.symbol
     for size, fraction in product(context.sizes_of(symbol, least=44), entry.fractions):
         whole = round(size / (1 + entry.extension))
         split = max(1, round(whole * fraction))
         stop = split + max(1, size - whole)
         if "window" in context.arms:
-            yield from context.cells(market.cut(symbol, 0, split), "window")
+            yield from context.cells(universe.cut(symbol, 0, split), "window")
         if "reset_flat" in context.arms:
-            yield from context.cells(market.cut(symbol, split, stop), "reset_flat")
+            yield from context.cells(universe.cut(symbol, split, stop), "reset_flat")
         if "continue" in context.arms:
             for work in context.backtests(split):
-                yield Cell(work, market.cut(symbol, 0, stop), CacheMode.APPEND_CONTINUE, "continue")
+                yield Cell(work, universe.cut(symbol, 0, stop), CacheMode.APPEND_CONTINUE, "continue")
 
 
 def timeframes(context: Context) -> Iterator[Cell]:
-    entry, market, symbol = context.entry, context.market, context.symbol
+    entry, universe, symbol = context.entry, context.universe, context.symbol
     if "fixed_dates" in context.arms:
         for size, timeframe in product(context.sizes_of(symbol, least=2), entry.timeframes):
             # Half as much again, because a daily bar's spacing varies with the clocks.
-            if np.diff(market.head(symbol, size).timestamp).min() > 1.5 * TIMEFRAMES[timeframe]:
-                context.declare(Code.NOT_APPLICABLE, f"{symbol}'s bars are longer than {timeframe}.")
+            if np.diff(universe.head(symbol, size).timestamp).min() > 1.5 * TIMEFRAMES[timeframe]:
+                context.skip(SkipCode.NOT_APPLICABLE, f"{symbol}'s bars are longer than {timeframe}.")
             else:
-                yield from context.cells(market.cut(symbol, 0, size, timeframe), "fixed_dates", timeframe)
+                yield from context.cells(universe.cut(symbol, 0, size, timeframe), "fixed_dates", timeframe)
     if "fixed_n" in context.arms:
         sizes = [size for size in entry.bars if isinstance(size, int)] or [SYNTHETIC_LENGTH]
         for size, timeframe in product(sizes, entry.timeframes):
             if size > most_bars(TIMEFRAMES[timeframe]):
-                context.declare(
-                    Code.INSUFFICIENT_BARS, f"{size:,} bars of {timeframe} would pass the year 2262."
+                context.skip(
+                    SkipCode.INSUFFICIENT_BARS, f"{size:,} bars of {timeframe} would pass the year 2262."
                 )
             else:
-                part = market.cut(f"{synthetic_symbol(context.synthetic, 0)}_{timeframe}", 0, size)
+                part = universe.cut(f"{synthetic_symbol(context.synthetic, 0)}_{timeframe}", 0, size)
                 yield from context.cells(part, "fixed_n", timeframe)
 
 

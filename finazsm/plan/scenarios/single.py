@@ -25,7 +25,7 @@ def checks(context: Context) -> Iterator[Cell]:
     ways = list(product(context.entry.executions, context.modes(CacheMode.WARM_DATA)))
     for (symbol, (bars, strategy)), (execution, mode) in product(conformance_drills.joined().items(), ways):
         split = len(bars) // 2 if mode is CacheMode.APPEND_CONTINUE else 0
-        yield Cell(Backtest(strategy, execution, split), context.market.cut(symbol, 0, len(bars)), mode)
+        yield Cell(Backtest(strategy, execution, split), context.universe.cut(symbol, 0, len(bars)), mode)
 
 
 def indicators(context: Context) -> Iterator[Cell]:

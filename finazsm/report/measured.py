@@ -39,7 +39,7 @@ def distinct(values: Iterable[Key | None]) -> list[Key]:
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class Measured:
     """A measured case, as the report shows it."""
 
     number: int  # its place in running order
@@ -154,7 +154,7 @@ def facets(plan: Plan, case: Case) -> wording.Facets:
     return found
 
 
-def items(results: Results) -> list[Item]:
+def measured_cases(results: Results) -> list[Measured]:
     """In reading order, which is not the shuffled order of running."""
     hosts, engines = results.distinct("host_fingerprint"), engine_versions(results)
     harnesses, found = harness_versions(results), []
@@ -168,11 +168,13 @@ def items(results: Results) -> list[Item]:
             names[role] = registry.title(adapter) + (version and f" ({version})")
         host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
-        found.append(Item(number, outcome, facets(results.plan, outcome.case), names, host, harness, company))
+        found.append(
+            Measured(number, outcome, facets(results.plan, outcome.case), names, host, harness, company)
+        )
     return sorted(found, key=_reading_order)
 
 
-def _reading_order(item: Item) -> tuple[object, ...]:
+def _reading_order(item: Measured) -> tuple[object, ...]:
     case = item.case
     what = case.scenario, case.arm or "", case.work.name
     return (
@@ -192,10 +194,10 @@ class Point:
     """One engine on one workload and host: every sample of it, from either side of any case."""
 
     engine: str
-    sides: list[tuple[Item, str]]
+    sides: list[tuple[Measured, str]]
 
     @property
-    def item(self) -> Item:
+    def item(self) -> Measured:
         return self.sides[0][0]
 
     def column(self, name: str = "wall_ns") -> list[float]:
@@ -209,12 +211,12 @@ class Point:
         return median(self.column())
 
 
-def points(found: list[Item]) -> list[Point]:
+def points(found: list[Measured]) -> list[Point]:
     """Published cases alone. Times are pooled nowhere else, and here never across hosts."""
     sides = [(item, role) for role in ROLES for item in found if item.published]
     groups = grouped(sides, lambda side: (side[0].names[side[1]], side[0].host, side[0].about()))
     return [Point(engine, pooled) for (engine, _, _), pooled in groups.items()]
 
 
-def on_host(text: str, item: Item) -> str:
+def on_host(text: str, item: Measured) -> str:
     return f"{text}, on {item.host}" if item.host else text

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from finazsm.report.document import Table, small_table
-from finazsm.report.items import Item, Point, distinct, grouped, on_host, points
+from finazsm.report.measured import Measured, Point, distinct, grouped, on_host, points
 from finazsm.report.phrases import ABSENT, bare, judged, rivals
 
 
@@ -32,7 +32,7 @@ class Family:
         return small_table([heading, *columns], lines, self.title)
 
 
-def families(found: list[Item], *varying: str) -> list[Family]:
+def families(found: list[Measured], *varying: str) -> list[Family]:
     """The one with the most points first."""
     groups = grouped(points(found), lambda point: on_host(point.item.about(*varying), point.item))
     made = []
@@ -42,12 +42,12 @@ def families(found: list[Item], *varying: str) -> list[Family]:
     return made
 
 
-def tally(found: list[Item]) -> str:
+def tally(found: list[Measured]) -> str:
     findings = Counter(item.finding or "no verdict" for item in found)
     return ", ".join(f"{finding} in {number}" for finding, number in findings.most_common())
 
 
-def spans(found: list[Item]) -> list[Table]:
+def spans(found: list[Measured]) -> list[Table]:
     """For each reference: every subject's least and greatest ratio over its cases, and its verdicts."""
     tables = []
     for reference, group in grouped(rivals(found), lambda item: item.names["reference"]).items():

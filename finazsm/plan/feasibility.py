@@ -8,28 +8,28 @@ from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
 from finazsm.language import lookup
-from finazsm.plan.model import Code
+from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import Cell
 from finazsm.plan.work import Backtest, Search, WalkForward, features_of
 
 
-class Declared(Exception):
+class Skipped(Exception):
     """A cell cannot run, for the code and reason in `args`."""
 
 
 def _check_mode(cell: Cell) -> None:
     work, mode = cell.work, cell.cache_mode
     if isinstance(work, WalkForward) and mode is not CacheMode.OPT_FULL:
-        raise Declared(Code.NOT_APPLICABLE, f"A walk-forward runs in OPT_FULL, not in {mode}.")
+        raise Skipped(SkipCode.NOT_APPLICABLE, f"A walk-forward runs in OPT_FULL, not in {mode}.")
     if not isinstance(work, Backtest) and mode not in WHOLE_RUNS:
-        raise Declared(Code.NOT_APPLICABLE, f"{mode} is for single backtests.")
+        raise Skipped(SkipCode.NOT_APPLICABLE, f"{mode} is for single backtests.")
     if mode is CacheMode.OPT_FULL and not isinstance(work, Search):
-        raise Declared(Code.NOT_APPLICABLE, "OPT_FULL is for sweeps: give a number of candidates.")
+        raise Skipped(SkipCode.NOT_APPLICABLE, "OPT_FULL is for sweeps: give a number of candidates.")
     if mode is CacheMode.APPEND_CONTINUE and isinstance(work, Backtest) and not work.split:
-        raise Declared(Code.INSUFFICIENT_BARS, "A continued run needs at least 2 bars.")
+        raise Skipped(SkipCode.INSUFFICIENT_BARS, "A continued run needs at least 2 bars.")
 
 
-class Fitness:
+class Feasibility:
     """It asks each adapter once, since that may take a process."""
 
     def __init__(self) -> None:
@@ -49,14 +49,14 @@ class Fitness:
         can, work, (name, place) = self.abilities[adapter], cell.work, environment.split(adapter)
         if isinstance(can, Unavailable):
             kernel = name == "VTA_AVX2" or place == environment.AVX2
-            raise Declared(Code.KERNEL_UNAVAILABLE if kernel else Code.ADAPTER_UNAVAILABLE, str(can))
+            raise Skipped(SkipCode.KERNEL_UNAVAILABLE if kernel else SkipCode.ADAPTER_UNAVAILABLE, str(can))
         if work.kind not in can.kinds:
             reason = f"{adapter} does no {work.kind} work. See `finazsm adapters`."
-            raise Declared(Code.NOT_APPLICABLE, reason)
+            raise Skipped(SkipCode.NOT_APPLICABLE, reason)
         needed = {cell.cache_mode, *([CacheMode.OPT_FULL] if isinstance(work, Search) else [])}
         if missing := needed - can.modes:
             reason = f"{min(missing)} makes no sense for {adapter}, which has {', '.join(sorted(can.modes))}."
-            raise Declared(Code.NOT_APPLICABLE, reason)
+            raise Skipped(SkipCode.NOT_APPLICABLE, reason)
         if name in BUILTINS and not work.has_oracle:
             hint = suggestion(work.name, lookup.built_in()) or "`finazsm strategies` lists the built-in ones."
             raise BadInput(
@@ -64,4 +64,4 @@ class Fitness:
                 "any other strategy needs adapters of your own on both sides."
             )
         if refusal := can.capabilities.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
-            raise Declared(Code.NOT_APPLICABLE, refusal)
+            raise Skipped(SkipCode.NOT_APPLICABLE, refusal)

@@ -5,7 +5,7 @@ from finazsm.judge import stats
 from finazsm.plan.model import ROLES, Plan
 from finazsm.plan.work import Backtest
 from finazsm.report.document import Section, Text, small_table
-from finazsm.report.items import Item, on_host
+from finazsm.report.measured import Measured, on_host
 from finazsm.report.phrases import bounded, factor, judged, memory, rivals
 
 CHUNKS = "Does feeding Nautilus in chunks pay, in time or in memory?"
@@ -13,11 +13,11 @@ LEDGER = "Would a native ledger pay?"
 OUR_STUDIES = ("full", "wp08b")  # the plans that study finazsm's own pipeline
 
 
-def _complete(item: Item, name: str) -> bool:
+def _complete(item: Measured, name: str) -> bool:
     return all(len(item.outcome.column(role, name)) == len(item.outcome.column(role)) for role in ROLES)
 
 
-def chunks(found: list[Item]) -> list[Section]:
+def chunks(found: list[Measured]) -> list[Section]:
     rows = [
         [item.about(), judged(item), _memory(item)]
         for item in rivals(found)
@@ -27,14 +27,14 @@ def chunks(found: list[Item]) -> list[Section]:
     return [Section(CHUNKS, [table], "chunks")] if rows else []
 
 
-def _memory(item: Item) -> str:
+def _memory(item: Measured) -> str:
     if not _complete(item, "rss_peak_bytes"):
         return "unknown"
     peaks = " against ".join(memory(item.outcome.median(role, "rss_peak_bytes")) for role in ROLES)
     return f"{factor(item.outcome.paired('rss_peak_bytes'))}: {peaks}"
 
 
-def ledger(plan: Plan, found: list[Item]) -> list[Section]:
+def ledger(plan: Plan, found: list[Measured]) -> list[Section]:
     """Amdahl's bound: the gain if the ledger took no time at all."""
     fit = [
         item

@@ -34,7 +34,7 @@ def slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_")[:32] or "x"
 
 
-class Market:
+class Universe:
     def __init__(
         self, data: str | None = None, series: Sequence["Series"] = (), options: "ReadOptions | None" = None
     ) -> None:
@@ -43,7 +43,7 @@ class Market:
         self.slices: dict[str, Slice] = {}
 
     @classmethod
-    def open(cls, data: str | None, options: "ReadOptions | None" = None) -> "Market":
+    def open(cls, data: str | None, options: "ReadOptions | None" = None) -> "Universe":
         if data is None:
             return cls()
         from finazsm.reading.read import DEFAULTS, read_all  # pandas, which synthetic bars can do without
@@ -51,7 +51,7 @@ class Market:
         return cls(data, read_all(Path(data), options or DEFAULTS), options)
 
     @classmethod
-    def of(cls, plan: Plan) -> "Market":
+    def of(cls, plan: Plan) -> "Universe":
         """A frozen plan's data, read as it was then."""
         from finazsm.reading.options import ReadOptions
 
