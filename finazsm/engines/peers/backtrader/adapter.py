@@ -1,21 +1,23 @@
 """BACKTRADER: its own indicators in their vectorised mode, then its event loop and broker."""
 
+from datetime import date
 from typing import NamedTuple
 
 import backtrader as bt
 import numpy as np
 
-from finazsm.engines.peers import order_manager, rules
-from finazsm.engines.peers.backtrader.trader import ENGINE, Trader
+from finazsm.engines.peers import rules
+from finazsm.engines.peers.backtrader.driver import BacktraderDriver
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
 from finazsm.language.tree import walk
-from finazsm.market.bars import Bars, Floats
-from finazsm.trading.contract import Execution, Sizing
+from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.runtime.order_manager import sized_at_open
+from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills
 
-# Its clock is a float of days. At this step the time of an execution gives back its bar exactly.
-FIRST_DAY, BARS_A_DAY = 730_000, 1024
+DAY_NS = 86_400 * 10**9
+EPOCH_DAY = date(1970, 1, 1).toordinal()
 OWN_INDICATORS = {
     "stddev": "backtrader's standard deviation subtracts rounded squares, so an indicator of our own "
     "takes its place, from exact sums.",
@@ -34,11 +36,15 @@ class _Feed(bt.feed.DataBase):
         self.home()
 
 
-class _Data(NamedTuple):
+class _Loaded(NamedTuple):
+    bars: Bars
+    days: Floats
     feeds: list[tuple[Floats, ...]]
-    bars: int
-    decimals: int
-    portfolio: bool
+
+
+def _days(stamps: Ints) -> Floats:
+    """Its clock is a float of days, in steps of about 10 µs. Bars closer than that take a step each."""
+    return rules.distinct((EPOCH_DAY + stamps / DAY_NS).view(np.int64)).view(np.float64)
 
 
 class Backtrader(Adapter):
@@ -46,13 +52,13 @@ class Backtrader(Adapter):
     settings = (
         "Bars are preloaded and indicators vectorised (preload and runonce).",
         "The standard observers (stdstats) and the broker's check of each order (checksubmit) are off.",
-        "A feed of our own preloads whole columns, with evenly spaced times.",
+        "A feed of our own preloads whole columns.",
         "An asset's indicators and rules sit inside one indicator, so the event loop steps only that.",
         "Indicators and signals run inside Cerebro, so their time is booked to the simulation.",
         "A stop and a target are a Stop and a Limit order that cancel each other. A trailing stop is "
         "sent anew when its level moves.",
         "Under next_open, a share of cash is sized at the open (cheat_on_open).",
-        order_manager.ON_CREDIT,
+        rules.MANAGED,
         rules.CENTRED,
         rules.PADDED,
         rules.FEES,
@@ -62,36 +68,29 @@ class Backtrader(Adapter):
         used = {node.op for node in walk(strategy.defined.rules)}
         return [remark for op, remark in OWN_INDICATORS.items() if op in used]
 
-    def convert(self, bars: Bars) -> _Data:
+    def convert(self, bars: Bars) -> _Loaded:
         tables = [rules.padded(asset, self.terms) for asset in bars.assets]
         count = tables[0].shape[1]
-        days, no_interest = FIRST_DAY + np.arange(count) / BARS_A_DAY, np.zeros(count)
-        feeds = [(days, *table, no_interest) for table in tables]
-        return _Data(feeds, len(bars), bars.decimals, bool(bars.symbols))
+        days, no_interest = _days(np.append(bars.times, bars.times[-1])[:count]), np.zeros(count)
+        return _Loaded(bars, days, [(days, *table, no_interest) for table in tables])
 
-    def backtest(self, data: _Data, strategy: Strategy) -> Fills:
-        program = strategy.program(data.decimals)
-        on_close = self.terms.execution is Execution.SAME_CLOSE
-        at_open = program.sizing is Sizing.CASH_SHARE and not on_close
-        cerebro = bt.Cerebro(preload=True, runonce=True, stdstats=False, cheat_on_open=at_open)
-        cerebro.broker = bt.brokers.BackBroker(
-            cash=order_manager.funds(program), checksubmit=False, coc=on_close
+    def backtest(self, data: _Loaded, strategy: Strategy) -> Fills:
+        bars, terms = data.bars, self.terms
+        program, on_close = strategy.program(bars.decimals), terms.execution is Execution.SAME_CLOSE
+        cerebro = bt.Cerebro(
+            preload=True, runonce=True, stdstats=False, cheat_on_open=sized_at_open(program, terms)
         )
+        cerebro.broker = bt.brokers.BackBroker(cash=rules.AMPLE_CASH, checksubmit=False, coc=on_close)
         for columns in data.feeds:
             cerebro.adddata(_Feed(dataname=columns))
         # An indicator writes past the end of a series that is too short for it, where nothing can trade.
-        if program.start < data.bars:
-            cerebro.addstrategy(Trader, program=program, quantity=self.terms.quantity)
-        (trader,) = cerebro.run()
+        if program.start < len(bars):
+            cerebro.addstrategy(BacktraderDriver, program=program, terms=terms)
+        (driver,) = cerebro.run()
         self.lap("simulate")
-        broker = cerebro.broker
-        own_cash = broker.startingcash - order_manager.CREDIT
-        self.applied = order_manager.applied(
-            program, broker.p.coc, self.terms.quantity, own_cash, data.decimals
-        )
-        executed = trader.executed if isinstance(trader, Trader) else []
-        rows = [((day - FIRST_DAY) * BARS_A_DAY, *rest) for day, *rest in executed]
-        rows = [row for row in rows if row[0] < data.bars]  # the repeated last bar may reach a level
-        fills = order_manager.listed(rows, program, self.terms, ENGINE, data.portfolio)
+        self.applied = rules.applied(program, terms, bars.decimals, cerebro.broker.p.coc)
+        rows = np.reshape(driver.executed if isinstance(driver, BacktraderDriver) else [], (-1, 4))
+        rows[:, 0] = data.days.searchsorted(rows[:, 0])
+        fills = rules.fills_of(rows, bars, terms)
         self.lap("extract")
         return fills

@@ -1,54 +1,18 @@
 """A strategy's trees as backtrader's own indicators and line operations."""
 
-from functools import reduce
-from math import sqrt
+from array import array
+from collections.abc import Callable
+from functools import partial, reduce
 from operator import add
 from typing import Any, NamedTuple
 
 import backtrader as bt
 
-from finazsm.engines.peers.order_manager import WEIGHTS
-from finazsm.language.tree import Node
+from finazsm.language.orders import WEIGHTS
+from finazsm.language.primitives import PRICES, row_for
+from finazsm.language.tree import Node, first_bar
+from finazsm.runtime import stream
 from finazsm.trading.contract import TIE
-
-PRICES = ("open", "high", "low", "close")
-#: Those whose result moves by just as much as a constant added to their input.
-FOLLOWERS = {
-    "sma": bt.indicators.SMA,
-    "ema": bt.indicators.EMA,
-    "rma": bt.indicators.SMMA,
-    "highest": bt.indicators.Highest,
-    "lowest": bt.indicators.Lowest,
-}
-
-
-class _Deviation(bt.indicators.PeriodN):
-    """From exact sums. The stock one subtracts rounded squares, and so breaks ties with the band."""
-
-    lines = ("stddev",)
-    params = (("scale", 1),)  # a power of two that makes whole numbers of the input
-
-    def once(self, start: int, end: int) -> None:
-        period, scale, out = self.p.period, float(self.p.scale), self.line.array
-        whole = [int(x * scale) for x in self.data.array[start - period + 1 : end]]
-        total, squares = sum(whole[: period - 1]), sum(x * x for x in whole[: period - 1])
-        scale *= period
-        for i, new, old in zip(range(start, end), whole[period - 1 :], whole, strict=False):
-            total, squares = total + new, squares + new * new
-            out[i] = sqrt(period * squares - total * total) / scale
-            total, squares = total - old, squares - old * old
-
-
-class _TrueRange(bt.Indicator):
-    """The stock one has no value for the first bar, so its ATR starts later, from another seed."""
-
-    lines = ("range",)
-
-    def once(self, start: int, end: int) -> None:
-        out, high, low, close = (x.array for x in (self.line, self.data.high, self.data.low, self.data.close))
-        for i in range(start, end):
-            before = close[i - 1] if i else low[0]
-            out[i] = max(high[i], before) - min(low[i], before)
 
 
 class _Value(NamedTuple):
@@ -64,110 +28,191 @@ class _Value(NamedTuple):
         return self.line if offset == self.offset else self.line + (self.offset - offset)
 
 
-class _Translator:
-    """Makes each distinct node once. A condition is a line of 0 and 1."""
+class _Streamed(bt.Indicator):
+    """The streaming evaluator's operator, where backtrader has none that follows the trading rules."""
+
+    lines = ("value",)
+    params = (("node", None),)
+
+    def __init__(self) -> None:
+        self.first = max(map(first_bar, stream.inputs(self.p.node)))
+        self.addminperiod(first_bar(self.p.node) - self.first + 1)
+
+    def oncestart(self, start: int, end: int) -> None:
+        """`once` works out every bar, this one too."""
+
+    def once(self, start: int, end: int) -> None:
+        step, bars = stream.step_of(self.p.node), slice(self.first, end)
+        self.line.array[bars] = array("d", map(step, *(data.array[bars] for data in self.datas)))
+
+
+class _Lines:
+    """Makes each distinct node of one asset once. A condition is a line of 0 and 1."""
 
     def __init__(self, data: Any) -> None:
         self.data = data
         self.made: dict[Node, _Value] = {}
 
-    def line(self, node: Node) -> Any:
-        return self._varying(node).less(0.0)
-
-    def _varying(self, node: Node) -> _Value:
-        """Its indicators take only lines, so a constant becomes one."""
-        line, offset = self._value(node)
-        return _Value(self.data.close * 0.0 if line is None else line, offset)
-
-    def _value(self, node: Node) -> _Value:
+    def value(self, node: Node) -> _Value:
         if node not in self.made:
-            self.made[node] = self._pair(node) if len(node.args) == 2 else self._single(node)
+            self.made[node] = row_for(node.op, OPERATORS)(self, node)
         return self.made[node]
 
-    def _single(self, node: Node) -> _Value:
-        op = node.op
-        if op == "number":
-            return _Value(None, float(node.value))
-        if op == "volume":
-            return _Value(self.data.volume)
-        if op in PRICES:
-            origin = self.data.close.array[0]
-            return _Value(getattr(self.data, op) - origin, origin)
-        if op == "atr":
-            return _Value(bt.indicators.SMMA(_TrueRange(self.data), period=node.value).line)
-        plain = op == "rsi" and node.args[0].op in PRICES  # whole ticks, whose differences are exact
-        x = _Value(getattr(self.data, node.args[0].op)) if plain else self._varying(node.args[0])
-        match op:
-            case "neg":
-                return _Value(-x.line, -x.offset)
-            case "abs":
-                return _Value(abs(x.less(0.0)))
-            case "not":
-                return _Value(1.0 - x.less(0.0))
-            case "crossed":
-                return _Value(x.line > x.line(-1))
-            case "shift":
-                return _Value(x.line(-node.value), x.offset)
-            case "rsi":
-                return _Value(bt.indicators.RSI(x.line, period=node.value, safediv=True).line)
-            case "stddev":
-                scale = 1 if node.args[0].op in PRICES else 2**64
-                return _Value(_Deviation(x.line, period=node.value, scale=scale).line)
-        return _Value(FOLLOWERS[op](x.line, period=node.value).line, x.offset)
+    def varying(self, node: Node) -> _Value:
+        """backtrader's indicators take only lines, so a constant becomes one."""
+        line, offset = self.value(node)
+        return _Value(self.data.close * 0.0 if line is None else line, offset)
 
-    def _pair(self, node: Node) -> _Value:
-        a, b = map(self._value, node.args)
-        if a.line is None and b.line is None:
-            a = self._varying(node.args[0])
-        match node.op:
-            case "+":
-                line = b.line if a.line is None else a.line if b.line is None else a.line + b.line
-                return _Value(line, a.offset + b.offset)
-            case "-":
-                line = -b.line if a.line is None else a.line if b.line is None else a.line - b.line
-                return _Value(line, a.offset - b.offset)
-            case "*" if a.line is None or b.line is None:
-                return _Value(b.line * a.offset if a.line is None else a.line * b.offset, a.offset * b.offset)
-            case "*" | "and":
-                return _Value(a.less(0.0) * b.less(0.0))
-            case "or":
-                return _Value(a.less(0.0) + b.less(0.0) > 0.0)
-            case "/" if b.line is None and abs(b.offset) > TIE:
-                return _Value(a.line / b.offset, a.offset / b.offset)
-            case "/":
-                above, below = map(self.line, node.args)
-                return _Value(bt.DivByZero(above, below * (abs(below) > TIE)))
-            case "min" | "max":
-                extreme = bt.Min if node.op == "min" else bt.Max
-                first, second = (b, a) if a.line is None else (a, b)  # it takes its clock from the first
-                return _Value(extreme(first.line, second.less(first.offset)), first.offset)
-        margin = TIE + (b.offset - a.offset)
-        if a.line is None:
-            return _Value(b.line < -margin)
-        return _Value((a.line if b.line is None else a.line - b.line) > margin)
+    def whole(self, node: Node) -> Any:
+        """A line with the offset added back."""
+        return getattr(self.data, node.op) if node.op in PRICES else self.varying(node).less(0.0)
+
+    def pair(self, node: Node) -> tuple[_Value, _Value]:
+        """The two arguments, of which at least one is a line."""
+        a, b = map(self.value, node.args)
+        return self.varying(node.args[0]) if a.line is None and b.line is None else a, b
+
+
+Operator = Callable[[_Lines, Node], _Value]
+
+
+def _price(lines: _Lines, node: Node) -> _Value:
+    origin = lines.data.close.array[0]
+    return _Value(getattr(lines.data, node.op) - origin, origin)
+
+
+def _on_whole(operation: Callable[..., Any]) -> Operator:
+    """An operation that needs its arguments with their offsets."""
+    return lambda lines, node: _Value(operation(*map(lines.whole, node.args)))
+
+
+def _on_centred(operation: Callable[..., Any]) -> Operator:
+    """An operation whose result moves by just as much as a constant added to its input."""
+
+    def make(lines: _Lines, node: Node) -> _Value:
+        x = lines.varying(node.args[0])
+        return _Value(operation(x.line, node.value), x.offset)
+
+    return make
+
+
+def _window(indicator: Any) -> Operator:
+    return _on_centred(lambda line, period: indicator(line, period=period).line)
+
+
+def _neg(lines: _Lines, node: Node) -> _Value:
+    x = lines.varying(node.args[0])
+    return _Value(-x.line, -x.offset)
+
+
+def _add(lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    return _Value(
+        b.line if a.line is None else a.line if b.line is None else a.line + b.line, a.offset + b.offset
+    )
+
+
+def _subtract(lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    return _Value(
+        -b.line if a.line is None else a.line if b.line is None else a.line - b.line, a.offset - b.offset
+    )
+
+
+def _multiply(lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    if a.line is None or b.line is None:
+        return _Value(b.line * a.offset if a.line is None else a.line * b.offset, a.offset * b.offset)
+    return _Value(a.less(0.0) * b.less(0.0))
+
+
+def _divide(lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    if b.line is None and abs(b.offset) > TIE:
+        return _Value(a.line / b.offset, a.offset / b.offset)
+    above, below = map(lines.whole, node.args)
+    return _Value(bt.DivByZero(above, below * (abs(below) > TIE)))
+
+
+def _extreme(operation: Any, lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    first, second = (b, a) if a.line is None else (a, b)  # it takes its clock from the first
+    return _Value(operation(first.line, second.less(first.offset)), first.offset)
+
+
+def _above(lines: _Lines, node: Node) -> _Value:
+    a, b = lines.pair(node)
+    margin = TIE + (b.offset - a.offset)
+    if a.line is None:
+        return _Value(b.line < -margin)
+    return _Value((a.line if b.line is None else a.line - b.line) > margin)
+
+
+def _rsi(lines: _Lines, node: Node) -> _Value:
+    (x,) = node.args  # a price is whole ticks, whose differences are exact without an offset
+    line = lines.whole(x) if x.op in PRICES else lines.varying(x).line
+    return _Value(bt.indicators.RSI(line, period=node.value, safediv=True).line)
+
+
+def _atr(lines: _Lines, node: Node) -> _Value:
+    return lines.value(Node("rma", (Node("true_range"),), node.value))
+
+
+def _streamed(lines: _Lines, node: Node) -> _Value:
+    # A deviation ignores its input's offset, and is more exact without it.
+    inputs = [lines.varying(x).line if node.op == "stddev" else lines.whole(x) for x in stream.inputs(node)]
+    return _Value(_Streamed(*inputs, node=node).line)  # type: ignore[call-arg]
+
+
+NATIVE: dict[str, Operator] = {
+    **dict.fromkeys(PRICES, _price),
+    "volume": lambda lines, _: _Value(lines.data.volume),
+    "number": lambda _, node: _Value(None, float(node.value)),
+    "+": _add,
+    "-": _subtract,
+    "*": _multiply,
+    "/": _divide,
+    "neg": _neg,
+    "abs": _on_whole(abs),
+    "min": partial(_extreme, bt.Min),
+    "max": partial(_extreme, bt.Max),
+    "sma": _window(bt.indicators.SMA),
+    "ema": _window(bt.indicators.EMA),
+    "rma": _window(bt.indicators.SMMA),
+    "highest": _window(bt.indicators.Highest),
+    "lowest": _window(bt.indicators.Lowest),
+    "rsi": _rsi,
+    "atr": _atr,
+    "shift": _on_centred(lambda line, bars: line(-bars)),
+    ">": _above,
+    "and": _on_whole(lambda p, q: p * q),
+    "or": _on_whole(lambda p, q: p + q > 0.0),
+    "not": _on_whole(lambda p: 1.0 - p),
+    "crossed": _on_whole(lambda p: p > p(-1)),
+}
+OPERATORS = dict.fromkeys(stream.OPERATORS, _streamed) | NATIVE
 
 
 class Signals(bt.Indicator):
-    """One asset's signal, and the distances to its levels.
+    """One asset's signal, and the lines that its orders read.
 
     Under `runonce` the event loop steps only the strategy's own indicators, and not those inside them.
-    So the lines in here cost nothing at each bar, and `distances` reads them by position.
+    So the lines in here cost nothing at each bar, and `order_lines` reads them by position.
     """
 
     lines: Any = ("signal",)
     params = (("program", None),)
 
     def __init__(self) -> None:
-        rules, translator = self.p.program.rules, _Translator(self.data)
+        rules, lines = self.p.program.rules, _Lines(self.data)
         parts = [
-            translator.line(rule) * weight if weight > 1 else translator.line(rule)
+            lines.whole(rule) * weight if weight > 1 else lines.whole(rule)
             for name, weight in WEIGHTS.items()
             if (rule := getattr(rules, name)) is not None
         ]
         self.lines.signal = reduce(add, parts)
-        self.exits = [node and translator.line(node) for node in (rules.stop, rules.target)]
+        self.for_orders = [node and lines.whole(node) for node in rules[4:]]
         self.line.updateminperiod(self.p.program.start + 1)
 
-    def distances(self) -> tuple[Any, Any]:
-        stop, target = (None if line is None else line.array[len(self) - 1] for line in self.exits)
-        return stop, target
+    def order_lines(self) -> list[Any]:
+        return [None if line is None else line.array[len(self) - 1] for line in self.for_orders]

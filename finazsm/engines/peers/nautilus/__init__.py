@@ -47,13 +47,13 @@ _precomputed = partial(_row, can=vectorta.OPERATORS | STANDARD_ORDERS | PORTFOLI
 
 ADAPTERS = {
     "NT_FEATURES": _precomputed(
-        "peers.nautilus.backtest:Features",
+        "peers.nautilus.cython_adapters:Features",
         "Nautilus Trader (indicators precomputed)",
         "Nautilus, fed precomputed indicators",
         STAGED,
     ),
     "NT_ONLINE": _row(
-        "peers.nautilus.backtest:Online",
+        "peers.nautilus.cython_adapters:Online",
         "Nautilus Trader",
         "Nautilus, indicators updated bar by bar",
         ONLINE,
@@ -61,33 +61,33 @@ ADAPTERS = {
         aliases=("nautilus", "nautilus-trader"),
     ),
     "NT_ONLINE_FULL": _unpatched(
-        "peers.nautilus.backtest:OnlineFull",
+        "peers.nautilus.cython_adapters:OnlineFull",
         "Nautilus Trader (with analysis)",
         "NT_ONLINE with the portfolio analyzer on",
         SINGLE,
     ),
     "NT_ONLINE_STOCK": _unpatched(
-        "peers.nautilus.backtest:OnlineStock",
+        "peers.nautilus.cython_adapters:OnlineStock",
         "Nautilus Trader (unpatched)",
         "NT_ONLINE with no patch at all",
         SINGLE,
     ),
     "NT_FEATURES_CHUNKED": _precomputed(
-        "peers.nautilus.backtest:FeaturesChunked",
+        "peers.nautilus.cython_adapters:FeaturesChunked",
         "Nautilus Trader (precomputed, in chunks)",
         "NT_FEATURES, fed in chunks",
         COLD,
         cost=replace(COST, run_ns=32_000, bar_bytes=100),
     ),
     "NT_ONLINE_CHUNKED": _row(
-        "peers.nautilus.backtest:OnlineChunked",
+        "peers.nautilus.cython_adapters:OnlineChunked",
         "Nautilus Trader (in chunks)",
         "NT_ONLINE, fed in chunks",
         COLD,
         cost=replace(COST, run_ns=32_000, bar_bytes=50),
     ),
     "NT_RUST": _unpatched(
-        "peers.nautilus.rust:Rust",
+        "peers.nautilus.rust_engine:Rust",
         "Nautilus Trader (Rust engine)",
         "Nautilus's Rust engine",
         races=True,
@@ -96,7 +96,7 @@ ADAPTERS = {
         depends_on_build=True,
     ),
     "NT_INDICATORS": _row(
-        "peers.nautilus.indicators:Indicators",
+        "peers.nautilus.indicator_adapter:Indicators",
         "Nautilus Trader's indicators",
         "Nautilus's own indicators",
         SINGLE,

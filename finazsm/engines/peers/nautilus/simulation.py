@@ -1,24 +1,26 @@
 """How either of Nautilus's engines is loaded, run and read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from fractions import Fraction
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from finazsm.engines.peers.nautilus import online, venue
-from finazsm.engines.peers.nautilus.deciders import Decider
-from finazsm.engines.peers.nautilus.follower import Following
+import numpy as np
+
+from finazsm.engines.peers import rules
+from finazsm.engines.peers.nautilus import native_operators, venue
+from finazsm.engines.peers.nautilus.driver import NautilusDriver
 from finazsm.engines.peers.nautilus.venue import Setup, whole
 from finazsm.engines.protocol import Adapter
 from finazsm.engines.reference_engines import fill_columns
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
-from finazsm.market.bars import Bars
-from finazsm.trading.contract import BothLevels, Execution, Sizing, Terms
+from finazsm.market.bars import Bars, Ints
+from finazsm.runtime.stream import Stream
+from finazsm.trading.contract import BothLevels, Terms
 from finazsm.trading.ledger import Fills
 
-#: From the program and an asset's place to what decides for that asset.
-Deciding = Callable[[Program, int], Decider]
+#: From the program and an asset's number to that asset's stream.
+MakeStream = Callable[[Program, int], Stream]
 
 
 class Simulation:
@@ -26,7 +28,7 @@ class Simulation:
 
     engine: Any
     fees: Any
-    strategy: Following
+    strategy: NautilusDriver
 
     def __init__(self, terms: Terms, like: Bars, features: Collection[str]) -> None:
         """For data `like` this, and strategies with those `features`. Others cost a new engine."""
@@ -34,7 +36,7 @@ class Simulation:
         self.assets, self.has_symbols = len(like.assets), bool(like.symbols)
         self.setup = Setup.of(terms.execution, features, self.assets)
         self.loaded: tuple[Bars, ...] = ()
-        self.first = self.bars_loaded = 0
+        self.first = self.bars_loaded = self.clock_shift = 0
         self.volumes: list[Iterator[float]] = []
         self._build()
 
@@ -42,8 +44,8 @@ class Simulation:
         """Make `engine`, `fees` and `strategy` for `setup`."""
         raise NotImplementedError
 
-    def _events(self, place: int, bars: Bars) -> tuple[list[Any], list[Any]]:
-        """One asset's quotes, if the setup has them, and its bars."""
+    def _events(self, number: int, bars: Bars, times: Any) -> tuple[list[Any], list[Any]]:
+        """One asset's quotes, if the setup has them, and its bars. A quote has the time of its bar."""
         raise NotImplementedError
 
     def _can_run(self) -> bool:
@@ -53,17 +55,24 @@ class Simulation:
         """Replace the engine's data with these bars, numbered from `first`."""
         self.engine.clear_data()
         self.loaded, self.first, self.bars_loaded = data.assets, first, first + len(data)
+        if not first:  # Nautilus has no time before 1970, so a series that starts earlier is moved there
+            self.clock_shift = max(0, 1 - int(data.times[0]))
+        self.times = self._on_clock(data.times)
         self._add_events()
 
+    def _on_clock(self, stamps: Ints) -> Any:
+        return stamps.view(np.uint64) + np.uint64(self.clock_shift)
+
     def _add_events(self) -> None:
-        opens, closes = zip(*(self._events(*asset) for asset in enumerate(self.loaded)), strict=True)
+        events = [self._events(n, bars, self._on_clock(bars.timestamp)) for n, bars in enumerate(self.loaded)]
+        opens, closes = zip(*events, strict=True)
         self.engine.add_data(venue.interleaved(opens + closes if self.setup.quotes else closes))
 
-    def online(self, program: Program, place: int) -> Decider:
+    def native_stream(self, program: Program, number: int) -> Stream:
         volumes = self.volumes
-        return online.decider(program, lambda bar: next(volumes[place]))
+        return native_operators.native_stream(program, lambda bar: next(volumes[number]))
 
-    def start(self, strategy: Strategy, deciding: Deciding) -> None:
+    def start(self, strategy: Strategy, make_stream: MakeStream) -> None:
         setup = Setup.of(self.terms.execution, strategy.features, self.assets)
         if setup != self.setup or not self._can_run():
             self.setup = setup
@@ -73,17 +82,16 @@ class Simulation:
         elif self.engine.iteration:
             self.engine.reset()
         program = strategy.program(self.decimals)
-        deciders = [deciding(program, place) for place in range(self.assets)]
-        self.strategy.follow(program, deciders, setup, self.terms)
+        self.strategy.begin(program, [make_stream(program, n) for n in range(self.assets)], setup, self.terms)
 
     def run(self, *, last: bool = True) -> None:
         """Run the loaded bars. Unless they are the `last`, the engine stays live for more."""
-        follower = self.strategy
+        manager = self.strategy.manager
         self.volumes[:] = [iter(bars.volume.data) for bars in self.loaded]
-        for book, bars in zip(follower.books, self.loaded, strict=True):
-            book.highest = max(book.highest, int(bars.high.max()))
-            held = max(1, abs(book.units)) if follower.program.share else self.terms.quantity
-            follower.fits(held, book.highest)
+        for position, bars in zip(manager.positions, self.loaded, strict=True):
+            position.asset.highest = max(position.asset.highest, int(bars.high.max()))
+            held = max(1, abs(position.units)) if manager.program.share else self.terms.quantity
+            self.strategy.fits(held, position.asset.highest)
         self._check_size()
         self.engine.run(streaming=not last)
         self._check_size()
@@ -92,7 +100,7 @@ class Simulation:
         if self.strategy.too_large:
             units, price = self.strategy.too_large
             most = venue.most_units(price, self.terms.fee_bps)
-            remedy = "less cash" if self.strategy.program.share else f"a quantity of at most {most:,}"
+            remedy = "less cash" if self.strategy.manager.program.share else f"a quantity of at most {most:,}"
             raise BadInput(
                 f"{units:,} units at {price:,} ticks are more money than Nautilus can count. "
                 f"Use {remedy}, or fewer decimals."
@@ -100,34 +108,31 @@ class Simulation:
 
     def take_fills(self) -> Fills:
         """The fills since the last call. Nautilus can stop early without raising, so count the bars."""
-        seen, given = sum(book.bars_seen for book in self.strategy.books), self.bars_loaded * self.assets
+        seen, given = self.strategy.bars_seen, self.bars_loaded * self.assets
         if seen != given:
             raise RuntimeError(f"Nautilus stopped after {seen:,} of {given:,} bars")
-        filled, self.strategy.filled = self.strategy.filled, []
+        events, self.strategy.fill_events = self.strategy.fill_events, []
+        bars = self.first + self.times.searchsorted(np.array([event.ts_event for event in events], np.uint64))
         rows = [
             (
-                venue.bar_at(event.ts_event),
+                bar,
                 1 if event.is_buy else -1,
                 whole(event.last_qty),
                 whole(event.last_px),
                 whole(event.commission),
-                self.strategy.book_of[event.instrument_id].place if self.has_symbols else 0,
+                self.strategy.position_of[event.instrument_id].asset.number if self.has_symbols else 0,
             )
-            for event in filled
+            for bar, event in zip(bars.tolist(), events, strict=True)
         ]
         return fill_columns(
             sorted(rows, key=itemgetter(0, 5)) if self.has_symbols else rows, self.has_symbols
         )
 
     def applied(self) -> dict[str, Any]:
-        follower, program = self.strategy, self.strategy.program
-        share = {program.sizing.value: program.share, "cash": Fraction(program.cash, 10**self.decimals)}
-        return {
-            "execution": Execution.NEXT_OPEN if self.setup.next_open else Execution.SAME_CLOSE,
-            "fee_bps": self.fees.fee_bps,
-            "both_levels": BothLevels.HIGH_FIRST,
-            **({"quantity": follower.terms.quantity} if program.sizing is Sizing.UNITS else share),
-        }
+        applied = rules.applied(
+            self.strategy.manager.program, self.terms, self.decimals, not self.setup.next_open
+        )
+        return applied | {"fee_bps": self.fees.fee_bps, "both_levels": BothLevels.HIGH_FIRST}
 
 
 class Loaded(NamedTuple):
@@ -151,8 +156,8 @@ class OnEngine(Adapter):
         simulation.load(bars)
         return Loaded(bars, simulation)
 
-    def _run(self, data: Loaded, strategy: Strategy, deciding: Deciding) -> Fills:
-        data.simulation.start(strategy, deciding)
+    def _run(self, data: Loaded, strategy: Strategy, make_stream: MakeStream) -> Fills:
+        data.simulation.start(strategy, make_stream)
         data.simulation.run()
         return self._fills(data.simulation)
 
@@ -165,7 +170,7 @@ class OnEngine(Adapter):
 
 class OnOwnIndicators(OnEngine):
     def remarks(self, strategy: Strategy) -> Iterable[str]:
-        return [*super().remarks(strategy), *online.remarks(strategy)]
+        return [*super().remarks(strategy), *native_operators.remarks(strategy)]
 
     def backtest(self, data: Loaded, strategy: Strategy) -> Fills:
-        return self._run(data, strategy, data.simulation.online)
+        return self._run(data, strategy, data.simulation.native_stream)

@@ -1,19 +1,16 @@
-"""What both of Nautilus's engines are given: the clock and the venue's terms.
+"""What both of Nautilus's engines are given: the venue's terms, and the limits of its numbers.
 
 One unit of the currency is one tick, so that prices and money are whole numbers whatever the data's
-decimals. Bar i lasts from minute i to minute i + 1 after 1970, where Nautilus's clock begins.
+decimals.
 """
 
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from finazsm.market.bars import Bars
+from finazsm.language.orders import MOVING, RESTING
 from finazsm.trading.contract import Execution
 
-MINUTE_NS = 60_000_000_000
 LATENCY_NS = 1
 NAME = "SIM"
 CURRENCY = "TICK"
@@ -22,10 +19,9 @@ MAX_MONEY = 17 * 10**12  # where Nautilus's Money and Price end
 MAX_TICKS = 10**13  # of a position's worth
 VOLUME = 32 * 10**12  # of every bar and quote; its Quantity ends at 3.4 × 10^13
 MAX_UNITS = VOLUME // 8  # each of a bar's four prices offers a quarter, and a flip is two positions
-EXITS = frozenset({"stop", "target", "trail"})
 
 SETTINGS = (
-    "Prices are whole ticks, bars are stamped a minute apart, and volume is enough for any order.",
+    "Prices are whole ticks, and volume is enough for any order.",
     "The account is a frozen margin account, and risk checks are bypassed: no order is refused.",
     "Logging, contingent orders, GTD orders and the portfolio's bar_updates are off.",
     "A FeeModel in integers rounds each fee half-even to a tick.",
@@ -43,10 +39,10 @@ class Setup(NamedTuple):
 
     @classmethod
     def of(cls, execution: Execution, features: Collection[str], assets: int) -> "Setup":
-        next_open, exits = execution is Execution.NEXT_OPEN, not EXITS.isdisjoint(features)
+        next_open, exits = execution is Execution.NEXT_OPEN, not RESTING.isdisjoint(features)
         # Orders in flight all arrive with the first asset's quote, and have their size by then.
         latency = next_open and assets == 1 and not exits and "cash_share" not in features
-        return cls(next_open, next_open or "trail" in features, latency, exits or not next_open)
+        return cls(next_open, next_open or not MOVING.isdisjoint(features), latency, exits or not next_open)
 
     def options(self) -> dict[str, bool]:
         return {
@@ -64,19 +60,19 @@ def remarks(execution: Execution, features: Collection[str]) -> Iterator[str]:
             "Nautilus cannot fill at the next open from bars alone, so finazsm adds a quote at each bar's "
             "open. Handling those quotes is part of Nautilus's time."
         )
-    elif "trail" in features:
+    elif not MOVING.isdisjoint(features):
         yield (
-            "A trailing stop that the close has passed must wait for the next open, so finazsm adds a quote "
-            "at each bar's open. Handling those quotes is part of Nautilus's time."
+            "A stop that is moved past the close must wait for the next open, so finazsm adds a "
+            "quote at each bar's open. Handling those quotes is part of Nautilus's time."
         )
-    if not EXITS.isdisjoint(features):
+    if not RESTING.isdisjoint(features):
         yield (
             "A stop is a reduce-only STOP_MARKET order and a target a reduce-only MARKET_IF_TOUCHED order. "
             "bar_execution is on, and reject_stop_orders off."
         )
     elif execution is Execution.NEXT_OPEN:
         yield "bar_execution is off, since every order meets a quote."
-    if "trail" in features:
+    if not MOVING.isdisjoint(features):
         yield "The strategy moves the stop at each close: Nautilus's own trailing stop moves within a bar."
     if "cash_share" in features or "equity_share" in features:
         yield "Nautilus has no order for a share of cash or equity, so the strategy works out the size."
@@ -87,21 +83,8 @@ def instrument_id(asset: int) -> str:
 
 
 def bar_type(asset: int) -> str:
+    """Its step is only a label: Nautilus takes each bar at its own stamp."""
     return f"{instrument_id(asset)}-1-MINUTE-LAST-EXTERNAL"
-
-
-def closing_times(bars: Bars, first: int) -> Any:
-    """For bars numbered from `first`."""
-    return np.arange(first + 1, first + len(bars) + 1, dtype=np.uint64) * np.uint64(MINUTE_NS)
-
-
-def opening_times(bars: Bars, first: int) -> Any:
-    """The moments at which the orders sent at the closes before reach the venue."""
-    return closing_times(bars, first) - np.uint64(MINUTE_NS - LATENCY_NS)
-
-
-def bar_at(time: int) -> int:
-    return (time - 1) // MINUTE_NS
 
 
 def interleaved(streams: Sequence[list[Any]]) -> list[Any]:

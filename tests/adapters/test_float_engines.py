@@ -1,4 +1,4 @@
-"""The edges of sizes and levels, on the three engines whose strategies work them out in desk.py."""
+"""The edges of sizes and levels, on the three engines that keep their books in floats."""
 
 from fractions import Fraction
 
@@ -48,8 +48,12 @@ def test_a_fill_worth_more_than_64_bits_gets_its_exact_fee(name):
     assert check(name, rough_bars(1, 12, base=10**11), strategy)
 
 
-def test_more_cash_than_floats_can_count_is_refused_by_name(name):
-    strategy = strategy_of(LONGS + "[size]\ncash = 1e14\ncash_share = 0.5")
+def test_more_cash_than_a_float_holds_still_sizes_exactly(name):
+    assert check(name, rough_bars(1, 20), strategy_of(FLIPS + "[size]\ncash = 1e15\nequity_share = 0.7")) > 3
+
+
+def test_more_units_than_floats_can_count_are_refused_by_name(name):
+    strategy = strategy_of(LONGS + "[size]\ncash = 1e15\nequity_share = 50")
     engine, *_ = engine_and_oracle(name, strategy, "next_open")
     with pytest.raises(BadInput, match=f"{BUILTINS[name].title} keeps its books.*less cash"):
         engine.backtest(engine.convert(rough_bars(1, 20)), strategy)

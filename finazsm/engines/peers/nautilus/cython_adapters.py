@@ -1,16 +1,18 @@
-"""The adapters on Nautilus's backtest engine. They differ in what decides, and in how bars are fed."""
+"""The adapters on Nautilus's Cython engine. They differ in their indicators, and in how bars are fed."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from finazsm.engines.peers.nautilus import deciders, online, venue
-from finazsm.engines.peers.nautilus.engine import CythonSimulation
-from finazsm.engines.peers.nautilus.simulation import Deciding, Loaded, OnEngine, OnOwnIndicators
+from finazsm.engines.peers.nautilus import native_operators, venue
+from finazsm.engines.peers.nautilus.cython_engine import CythonSimulation
+from finazsm.engines.peers.nautilus.simulation import Loaded, MakeStream, OnEngine, OnOwnIndicators
 from finazsm.language.model import Strategy
 from finazsm.language.tree import Node
 from finazsm.market.bars import Bars, Floats
+from finazsm.runtime import stream
 from finazsm.trading.ledger import Fills
 
 SETTINGS = (
@@ -32,7 +34,7 @@ Lines = list[dict[Node, Floats]]  # for each asset
 
 class Replay(NamedTuple):
     strategy: Strategy
-    signals: list[list[deciders.Signal | None]]  # for each asset, at every close
+    rows: list[list[stream.Row]]  # for each asset, at every close
 
 
 class OnCython(OnEngine):
@@ -58,27 +60,30 @@ class Features(OnCython):
         return [*super().remarks(strategy), *[COARSE] * ("stddev" in strategy.defined.ops)]
 
     def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
-        nodes = deciders.lines(strategy.program(data.bars.decimals))
+        nodes = stream.compared_lines(strategy.program(data.bars.decimals))
         return [self._precomputed(bars, nodes) for bars in data.bars.assets]
 
     def signals(self, data: Loaded, strategy: Strategy, features: Lines) -> Replay:
         program, rows = strategy.program(data.bars.decimals), range(len(data.bars))
-        return Replay(strategy, [list(map(deciders.fed(program, lines), rows)) for lines in features])
+        return Replay(strategy, [list(map(stream.precomputed(program, lines), rows)) for lines in features])
 
     def from_features(self, data: Loaded, strategy: Strategy, features: Lines) -> Fills:
-        return self._run(data, strategy, lambda program, place: deciders.fed(program, features[place]))
+        return self._run(
+            data, strategy, lambda program, number: stream.precomputed(program, features[number])
+        )
 
     def from_targets(self, data: Loaded, targets: Replay) -> Fills:
-        return self._run(data, targets.strategy, lambda _, place: deciders.replaying(targets.signals[place]))
+        # `next` takes the bar for a default, which it never needs.
+        return self._run(data, targets.strategy, lambda _, number: partial(next, iter(targets.rows[number])))
 
 
 class Online(OnOwnIndicators, OnCython):
-    settings: tuple[str, ...] = (*online.SETTINGS, *SETTINGS, NO_ANALYSIS, PATCH)
+    settings: tuple[str, ...] = (*native_operators.SETTINGS, *SETTINGS, NO_ANALYSIS, PATCH)
 
     def checkpoint(self, data: Loaded, strategy: Strategy) -> CythonSimulation:
         """The state is the engine itself, still live, with its resting orders and any that is pending."""
         simulation = data.simulation
-        simulation.start(strategy, simulation.online)
+        simulation.start(strategy, simulation.native_stream)
         simulation.run(last=False)
         simulation.take_fills()
         simulation.engine.clear_data()  # or `resume` would be timed freeing the past
@@ -92,13 +97,13 @@ class Online(OnOwnIndicators, OnCython):
 
 
 class OnlineFull(Online):
-    settings = (*online.SETTINGS, *SETTINGS, "run_analysis is on, and nothing is patched.")
+    settings = (*native_operators.SETTINGS, *SETTINGS, "run_analysis is on, and nothing is patched.")
     analysis = True
     patched = False
 
 
 class OnlineStock(Online):
-    settings = (*online.SETTINGS, *SETTINGS, "run_analysis is off, and nothing is patched.")
+    settings = (*native_operators.SETTINGS, *SETTINGS, "run_analysis is off, and nothing is patched.")
     patched = False
 
 
@@ -110,9 +115,9 @@ class Chunked(OnCython):
     def convert(self, bars: Bars) -> Loaded:
         return Loaded(bars, self._simulation(bars))
 
-    def _run(self, data: Loaded, strategy: Strategy, deciding: Deciding) -> Fills:
+    def _run(self, data: Loaded, strategy: Strategy, make_stream: MakeStream) -> Fills:
         bars, simulation = data
-        simulation.start(strategy, deciding)
+        simulation.start(strategy, make_stream)
         parts = []
         for first in range(0, len(bars), self.chunk):
             simulation.load(bars[first : first + self.chunk], first)

@@ -22,7 +22,7 @@ from nautilus_trader.trading.config import StrategyConfig
 from nautilus_trader.trading.strategy import Strategy
 
 from finazsm.engines.peers.nautilus import venue
-from finazsm.engines.peers.nautilus.follower import Book, Following
+from finazsm.engines.peers.nautilus.driver import Asset, NautilusDriver
 from finazsm.engines.peers.nautilus.simulation import Simulation
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import Terms
@@ -40,51 +40,35 @@ class WholeTickFees(FeeModel):
         return Money(venue.fee(fill_qty, fill_px, self.fee_bps), TICK)
 
 
-def _side_and_size(units: int) -> tuple[Any, Any]:
-    return OrderSide.BUY if units > 0 else OrderSide.SELL, Quantity.from_int(abs(units))
-
-
-class Follower(Following, Strategy):
-    on_quote_tick = Following.on_open
+class CythonDriver(NautilusDriver, Strategy):
+    on_quote_tick = NautilusDriver.on_open
+    start_quotes, stop_quotes = Strategy.subscribe_quote_ticks, Strategy.unsubscribe_quote_ticks
+    withdraw = Strategy.cancel_order
 
     def __init__(self, assets: int) -> None:
         super().__init__(StrategyConfig(log_events=False, log_commands=False))
-        self.instruments = [InstrumentId.from_str(venue.instrument_id(place)) for place in range(assets)]
-        self.bar_types = [BarType.from_str(venue.bar_type(place)) for place in range(assets)]
+        self.instruments = [InstrumentId.from_str(venue.instrument_id(n)) for n in range(assets)]
+        self.bar_types = [BarType.from_str(venue.bar_type(n)) for n in range(assets)]
 
-    def on_start(self) -> None:
-        for bar_type in self.bar_types:
-            self.subscribe_bars(bar_type)
-        if self.needs_quotes:
-            self.subscribe_quote_ticks(self.instruments[-1])
+    def latest_quote(self, instrument: Any) -> Any:
+        return self.cache.quote_tick(instrument)
 
-    def on_stop(self) -> None:
-        for bar_type in self.bar_types:
-            self.unsubscribe_bars(bar_type)
-        if self.needs_quotes:
-            self.unsubscribe_quote_ticks(self.instruments[-1])
-
-    def send_market(self, book: Book, units: int) -> None:
-        order = self.order_factory.market(book.instrument, *_side_and_size(units))
-        self.submit_order(order, book.position if book.side else None)
-
-    def send_exit(self, make: Any, book: Book, level: int) -> Any:
-        order = make(book.instrument, *_side_and_size(-book.units), Price.from_int(level), reduce_only=True)
-        self.submit_order(order, book.position)
+    def send(self, make: Any, asset: Asset, units: int, level: int = 0) -> Any:
+        common = (
+            asset.instrument,
+            OrderSide.BUY if units > 0 else OrderSide.SELL,
+            Quantity.from_int(abs(units)),
+        )
+        order = make(*common, Price.from_int(level), reduce_only=True) if level else make(*common)
+        self.submit_order(order, asset.position_id)
         return order
 
-    def move(self, order: Any, level: int) -> None:
+    def amend(self, order: Any, level: int) -> None:
         self.modify_order(order, trigger_price=Price.from_int(level))
-
-    def withdraw(self, order: Any) -> None:
-        self.cancel_order(order)
-
-    def quoted(self, book: Book) -> Any:
-        return self.cache.quote_tick(book.instrument)
 
 
 class CythonSimulation(Simulation):
-    strategy: Follower
+    strategy: CythonDriver
 
     def __init__(
         self, terms: Terms, like: Bars, features: Collection[str], *, analysis: bool, patched: bool
@@ -108,7 +92,7 @@ class CythonSimulation(Simulation):
         self.dispose.atexit = False
         if self.patched:  # on this engine's own analyzer, so no other engine sees it
             engine.portfolio.analyzer.record_trade = lambda *trade: None
-        self.fees, self.strategy = WholeTickFees(self.terms.fee_bps), Follower(self.assets)
+        self.fees, self.strategy = WholeTickFees(self.terms.fee_bps), CythonDriver(self.assets)
         engine.add_venue(
             Venue(venue.NAME),
             OmsType.HEDGING,
@@ -131,13 +115,13 @@ class CythonSimulation(Simulation):
         cache.purge_closed_orders(now)  # first: 1.221 cannot purge an order whose position is gone
         cache.purge_closed_positions(now)
 
-    def _events(self, place: int, bars: Bars) -> tuple[list[Any], list[Any]]:
+    def _events(self, number: int, bars: Bars, times: Any) -> tuple[list[Any], list[Any]]:
         prices = [column.astype(np.float64) for column in (bars.open, bars.high, bars.low, bars.close)]
-        sizes, times = np.full(len(bars), float(venue.VOLUME)), venue.closing_times(bars, self.first)
+        sizes = np.full(len(bars), float(venue.VOLUME))
         closes = Bar.from_raw_arrays_to_list(
-            self.strategy.bar_types[place], 0, 0, *prices, sizes, times, times
+            self.strategy.bar_types[number], 0, 0, *prices, sizes, times, times
         )
         if not self.setup.quotes:
             return [], closes
-        id, price, times = self.strategy.instruments[place], prices[0], venue.opening_times(bars, self.first)
+        id, price = self.strategy.instruments[number], prices[0]
         return QuoteTick.from_raw_arrays_to_list(id, 0, 0, price, price, sizes, sizes, times, times), closes

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from nautilus_trader import __version__
 from nautilus_trader.core import nautilus_pyo3 as nt
 
-from finazsm.engines.peers.nautilus import online, venue
-from finazsm.engines.peers.nautilus.follower import Book, Following
+from finazsm.engines.peers.nautilus import native_operators, venue
+from finazsm.engines.peers.nautilus.driver import Asset, NautilusDriver
 from finazsm.engines.peers.nautilus.simulation import OnOwnIndicators, Simulation
 from finazsm.engines.registry import Unavailable
 from finazsm.market.bars import Bars
@@ -29,49 +29,32 @@ class WholeTickFees(nt.FeeModel):
         return nt.Money(venue.fee(quantity, price, self.fee_bps), TICK)
 
 
-def _side_and_size(units: int) -> tuple[Any, Any]:
-    return nt.OrderSide.BUY if units > 0 else nt.OrderSide.SELL, nt.Quantity.from_int(abs(units))
+class RustDriver(NautilusDriver, nt.Strategy):
+    on_quote = NautilusDriver.on_open
+    start_quotes, stop_quotes = nt.Strategy.subscribe_quotes, nt.Strategy.unsubscribe_quotes
 
+    def latest_quote(self, instrument: Any) -> Any:
+        return self.cache.quote(instrument)
 
-class Follower(Following, nt.Strategy):
-    bar_types: list[Any]
-    on_quote = Following.on_open
-
-    def on_start(self) -> None:
-        for bar_type in self.bar_types:
-            self.subscribe_bars(bar_type)
-        if self.needs_quotes:
-            self.subscribe_quotes(self.instruments[-1])
-
-    def on_stop(self) -> None:
-        for bar_type in self.bar_types:
-            self.unsubscribe_bars(bar_type)
-        if self.needs_quotes:
-            self.unsubscribe_quotes(self.instruments[-1])
-
-    def send_market(self, book: Book, units: int) -> None:
-        self.submit_order(self.order_factory.market(book.instrument, *_side_and_size(units)))
-
-    def send_exit(self, make: Any, book: Book, level: int) -> Any:
-        order = make(book.instrument, *_side_and_size(-book.units), nt.Price(level, 0), reduce_only=True)
+    def send(self, make: Any, asset: Asset, units: int, level: int = 0) -> Any:
+        side = nt.OrderSide.BUY if units > 0 else nt.OrderSide.SELL
+        common = asset.instrument, side, nt.Quantity.from_int(abs(units))
+        order = make(*common, nt.Price(level, 0), reduce_only=True) if level else make(*common)
         self.submit_order(order)
         return order
 
-    def move(self, order: Any, level: int) -> None:
+    def amend(self, order: Any, level: int) -> None:
         self.modify_order(order.client_order_id, trigger_price=nt.Price(level, 0))
 
     def withdraw(self, order: Any) -> None:
         self.cancel_order(order.client_order_id)
-
-    def quoted(self, book: Book) -> Any:
-        return self.cache.quote(book.instrument)
 
 
 class RustSimulation(Simulation):
     """Rust engines in one thread share a message bus, so only the newest can run."""
 
     newest: ClassVar[Any] = None
-    strategy: Follower
+    strategy: RustDriver
 
     def _can_run(self) -> bool:
         return self.engine is RustSimulation.newest
@@ -100,29 +83,29 @@ class RustSimulation(Simulation):
             latency_model=nt.StaticLatencyModel(venue.LATENCY_NS) if self.setup.latency else None,
             **self.setup.options(),
         )
-        self.strategy = follower = Follower(nt.StrategyConfig(log_events=False, log_commands=False))
-        places = range(self.assets)
-        follower.instruments = [nt.InstrumentId.from_str(venue.instrument_id(place)) for place in places]
-        follower.bar_types = [nt.BarType.from_str(venue.bar_type(place)) for place in places]
-        for id in follower.instruments:
+        self.strategy = driver = RustDriver(nt.StrategyConfig(log_events=False, log_commands=False))
+        numbers = range(self.assets)
+        driver.instruments = [nt.InstrumentId.from_str(venue.instrument_id(n)) for n in numbers]
+        driver.bar_types = [nt.BarType.from_str(venue.bar_type(n)) for n in numbers]
+        for id in driver.instruments:
             engine.add_instrument(nt.Equity(id, id.symbol, TICK, 0, nt.Price.from_int(1), 0, 0))
-        engine.add_strategy(follower)
+        engine.add_strategy(driver)
 
-    def _events(self, place: int, bars: Bars) -> tuple[list[Any], list[Any]]:
-        id, bar_type = self.strategy.instruments[place], self.strategy.bar_types[place]
+    def _events(self, number: int, bars: Bars, times: Any) -> tuple[list[Any], list[Any]]:
+        id, bar_type = self.strategy.instruments[number], self.strategy.bar_types[number]
         size = nt.Quantity.from_int(venue.VOLUME)
         prices = [list(map(nt.Price.from_int, x.data)) for x in (bars.open, bars.high, bars.low, bars.close)]
-        rows = zip(*prices, venue.closing_times(bars, self.first).data, strict=True)
+        rows = zip(*prices, times.data, strict=True)
         closes = [nt.Bar(bar_type, *ohlc, size, time, time) for *ohlc, time in rows]
         if not self.setup.quotes:
             return [], closes
-        quotes = zip(prices[0], venue.opening_times(bars, self.first).data, strict=True)
+        quotes = zip(prices[0], times.data, strict=True)
         return [nt.QuoteTick(id, price, price, size, size, time, time) for price, time in quotes], closes
 
 
 class Rust(OnOwnIndicators):
     settings = (
-        *online.SETTINGS,
+        *native_operators.SETTINGS,
         *venue.SETTINGS,
         "The OMS is NETTING: under HEDGING each fill costs more than the one before.",
         "run_analysis and the equity curve are off, and nothing is patched.",

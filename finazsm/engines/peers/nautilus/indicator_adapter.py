@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from finazsm.engines.peers.nautilus.online import native
+from finazsm.engines.peers.nautilus.native_operators import fastest
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput
 from finazsm.market.bars import Bars, Floats
@@ -38,7 +38,7 @@ class Indicators(Adapter):
         if indicator.name not in CLASSES:
             raise BadInput(f"Nautilus has no {indicator.name} indicator. Use {', '.join(CLASSES)}.")
         name, columns = CLASSES[indicator.name]
-        own = native(name, indicator.period, *([indicator.k] if indicator.name == "bollinger" else []))
+        own = fastest(name, indicator.period, *([indicator.k] if indicator.name == "bollinger" else []))
         read, width = attrgetter(*indicator.lines), len(indicator.lines)
         updates = map(own.update_raw, *(data[column].data for column in columns))
         rows = np.fromiter((read(own) for _ in updates), (np.float64, width) if width > 1 else np.float64)
