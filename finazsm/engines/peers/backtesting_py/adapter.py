@@ -7,7 +7,7 @@ import backtesting
 import pandas as pd
 from backtesting._util import patch
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.backtesting_py.driver import BacktestingPyDriver
 from finazsm.engines.peers.precomputed import Market, Precomputed
 from finazsm.language.model import Program
@@ -25,19 +25,19 @@ class BacktestingPy(Precomputed):
         "The first bar is given twice, because it calls a strategy only from the second.",
         "Patched: its progress bar is off, as it is where tqdm is not installed.",
         "A stop and a target are an entry's sl and tp. A trailing stop is an sl, set anew when it moves.",
-        rules.MANAGED,
-        rules.CENTRED,
-        rules.PADDED,
-        rules.FEES,
+        conversions.MANAGED,
+        conversions.CENTRED,
+        conversions.PADDED,
+        conversions.FEES,
     )
 
     def convert(self, bars: Bars) -> Market:
-        table = rules.padded(bars, self.terms, lead=1)
+        table = conversions.padded(bars, self.terms, lead=1)
         frame = pd.DataFrame(table.T, columns=["Open", "High", "Low", "Close", "Volume"], copy=False)
         on_close = self.terms.execution is Execution.SAME_CLOSE
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about the index
             engine = backtesting.Backtest(
-                frame, BacktestingPyDriver, cash=rules.AMPLE_CASH, trade_on_close=on_close
+                frame, BacktestingPyDriver, cash=conversions.AMPLE_CASH, trade_on_close=on_close
             )
         return Market.of(engine, bars)
 
@@ -48,8 +48,8 @@ class BacktestingPy(Precomputed):
             with patch(backtesting.backtesting, "_tqdm", lambda bars, **_: bars):
                 result = data.engine.run(program=program, terms=self.terms, closes=closes, bars=data.bars)
         on_close = data.engine._broker.keywords["trade_on_close"]
-        self.applied = rules.applied(program, self.terms, data.bars.decimals, on_close)
+        self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
         return result["_strategy"].executed
 
     def extract(self, data: Market, result: Any) -> Fills:
-        return rules.fills_of(result, data.bars, self.terms)
+        return conversions.fills_of(result, data.bars, self.terms)

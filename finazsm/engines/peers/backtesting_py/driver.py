@@ -6,7 +6,7 @@ from typing import Any
 
 import backtesting
 
-from finazsm.engines.peers.rules import exact_size
+from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
 from finazsm.runtime.order_manager import OrderManager, Position
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import backtrader as bt
 import numpy as np
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.backtrader.driver import BacktraderDriver
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
@@ -44,7 +44,7 @@ class _Loaded(NamedTuple):
 
 def _days(stamps: Ints) -> Floats:
     """Its clock is a float of days, in steps of about 10 µs. Bars closer than that take a step each."""
-    return rules.distinct((EPOCH_DAY + stamps / DAY_NS).view(np.int64)).view(np.float64)
+    return conversions.distinct((EPOCH_DAY + stamps / DAY_NS).view(np.int64)).view(np.float64)
 
 
 class Backtrader(Adapter):
@@ -58,10 +58,10 @@ class Backtrader(Adapter):
         "A stop and a target are a Stop and a Limit order that cancel each other. A trailing stop is "
         "sent anew when its level moves.",
         "Under next_open, a share of cash is sized at the open (cheat_on_open).",
-        rules.MANAGED,
-        rules.CENTRED,
-        rules.PADDED,
-        rules.FEES,
+        conversions.MANAGED,
+        conversions.CENTRED,
+        conversions.PADDED,
+        conversions.FEES,
     )
 
     def remarks(self, strategy: Strategy) -> list[str]:
@@ -69,7 +69,7 @@ class Backtrader(Adapter):
         return [remark for op, remark in OWN_INDICATORS.items() if op in used]
 
     def convert(self, bars: Bars) -> _Loaded:
-        tables = [rules.padded(asset, self.terms) for asset in bars.assets]
+        tables = [conversions.padded(asset, self.terms) for asset in bars.assets]
         count = tables[0].shape[1]
         days, no_interest = _days(np.append(bars.times, bars.times[-1])[:count]), np.zeros(count)
         return _Loaded(bars, days, [(days, *table, no_interest) for table in tables])
@@ -80,7 +80,7 @@ class Backtrader(Adapter):
         cerebro = bt.Cerebro(
             preload=True, runonce=True, stdstats=False, cheat_on_open=sized_at_open(program, terms)
         )
-        cerebro.broker = bt.brokers.BackBroker(cash=rules.AMPLE_CASH, checksubmit=False, coc=on_close)
+        cerebro.broker = bt.brokers.BackBroker(cash=conversions.AMPLE_CASH, checksubmit=False, coc=on_close)
         for columns in data.feeds:
             cerebro.adddata(_Feed(dataname=columns))
         # An indicator writes past the end of a series that is too short for it, where nothing can trade.
@@ -88,9 +88,9 @@ class Backtrader(Adapter):
             cerebro.addstrategy(BacktraderDriver, program=program, terms=terms)
         (driver,) = cerebro.run()
         self.lap("simulate")
-        self.applied = rules.applied(program, terms, bars.decimals, cerebro.broker.p.coc)
+        self.applied = conversions.applied(program, terms, bars.decimals, cerebro.broker.p.coc)
         rows = np.reshape(driver.executed if isinstance(driver, BacktraderDriver) else [], (-1, 4))
         rows[:, 0] = data.days.searchsorted(rows[:, 0])
-        fills = rules.fills_of(rows, bars, terms)
+        fills = conversions.fills_of(rows, bars, terms)
         self.lap("extract")
         return fills

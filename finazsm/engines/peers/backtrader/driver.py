@@ -7,7 +7,7 @@ from typing import Any
 import backtrader as bt
 
 from finazsm.engines.peers.backtrader.lines import Signals
-from finazsm.engines.peers.rules import exact_size
+from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
 from finazsm.runtime.order_manager import OrderManager, Position
 

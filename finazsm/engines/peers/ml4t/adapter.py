@@ -9,7 +9,7 @@ from ml4t.backtest import BacktestConfig, DataFeed, Engine
 from ml4t.backtest.config import ExecutionPrice, FillOrdering
 from ml4t.backtest.types import ExecutionMode
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.ml4t.driver import Ml4tDriver, signed_units
 from finazsm.engines.peers.precomputed import Market, Precomputed
 from finazsm.language.model import Program
@@ -21,7 +21,7 @@ from finazsm.trading.ledger import Fills
 
 def _times(bars: Bars) -> Any:
     """In microseconds, as Python's datetime has them. Finer ones would make a pandas object of each."""
-    return rules.distinct(bars.times // 1000).astype("datetime64[us]")
+    return conversions.distinct(bars.times // 1000).astype("datetime64[us]")
 
 
 class Ml4t(Precomputed):
@@ -34,9 +34,9 @@ class Ml4t(Precomputed):
         "price, at 0 %; a trailing stop is a StopLoss whose level moves.",
         "Under next_open, a strategy with exits or a share of cash sends a close's orders in the next bar, "
         "to fill at once at its open, and then has the broker test the levels.",
-        rules.MANAGED,
-        rules.CENTRED,
-        rules.FEES,
+        conversions.MANAGED,
+        conversions.CENTRED,
+        conversions.FEES,
     )
 
     def convert(self, bars: Bars) -> Market:
@@ -54,7 +54,7 @@ class Ml4t(Precomputed):
         # In NEXT_BAR mode it tests levels before the open's orders, and shows a strategy no fill price.
         at_open = (program.has_exits and not on_close) or sized_at_open(program, self.terms)
         config = BacktestConfig(
-            initial_cash=float(program.cash) if program.share else rules.AMPLE_CASH,
+            initial_cash=float(program.cash) if program.share else conversions.AMPLE_CASH,
             allow_short_selling=True,
             skip_cash_validation=True,
             execution_mode=ExecutionMode.SAME_BAR if on_close or at_open else ExecutionMode.NEXT_BAR,
@@ -67,7 +67,7 @@ class Ml4t(Precomputed):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # from its statistics
             result = engine.run()
         on_close = engine.broker.execution_price is ExecutionPrice.CLOSE
-        self.applied = rules.applied(program, self.terms, data.bars.decimals, on_close)
+        self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
         return result.fills
 
     def extract(self, data: Market, result: Any) -> Fills:
@@ -78,4 +78,4 @@ class Ml4t(Precomputed):
             (bar, int(fill.asset), signed_units(fill), fill.price)
             for bar, fill in zip(bars.tolist(), result, strict=True)
         ]
-        return rules.fills_of(rows, data.bars, self.terms)
+        return conversions.fills_of(rows, data.bars, self.terms)

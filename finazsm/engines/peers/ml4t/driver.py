@@ -7,7 +7,7 @@ from ml4t.backtest import Strategy
 from ml4t.backtest.risk import PositionAction, StopLoss, TakeProfit
 from ml4t.backtest.types import OrderSide, StopLevelBasis
 
-from finazsm.engines.peers.rules import exact_size
+from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.model import Program
 from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
 from finazsm.runtime.order_manager import Closes, OrderManager, Position

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.nautilus import native_operators, venue
 from finazsm.engines.peers.nautilus.driver import NautilusDriver
 from finazsm.engines.peers.nautilus.venue import Setup, whole
@@ -129,7 +129,7 @@ class Simulation:
         )
 
     def applied(self) -> dict[str, Any]:
-        applied = rules.applied(
+        applied = conversions.applied(
             self.strategy.manager.program, self.terms, self.decimals, not self.setup.next_open
         )
         return applied | {"fee_bps": self.fees.fee_bps, "both_levels": BothLevels.HIGH_FIRST}

@@ -5,24 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from finazsm.engines.peers import rules
-from finazsm.engines.peers.raptorbt import engine, sessions
+from finazsm.engines.peers import conversions
+from finazsm.engines.peers.raptorbt import driver, engine
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
+from finazsm.language.orders import RESTING
 from finazsm.market.bars import Bars, Floats
 from finazsm.runtime.arrays import Arrays, Features, Signals
-from finazsm.trading.contract import BothLevels, Execution
+from finazsm.runtime.order_manager import Closes
+from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import MOST, Fills, summarise
 
 TIMINGS = {Execution.NEXT_OPEN: "next_bar_open", Execution.SAME_CLOSE: "same_bar_close"}
 BATCH_CELLS = 1 << 20  # bars x candidates in one call, each of which comes back with its curves
-STEPWISE = frozenset({"stop", "target", "trail", "cash_share", "equity_share"})
+STEPWISE = RESTING | {"cash_share", "equity_share"}  # the features that need its sessions
 
 
 class Asset(NamedTuple):
     arrays: Arrays
-    columns: sessions.Columns
+    columns: driver.Columns
     sizes: Floats  # at each close, the fraction that buys the units
 
 
@@ -46,7 +48,10 @@ def _sides(signals: Signals) -> Iterator[tuple[Any, Any, int]]:
 
 
 def _records(results: Sequence[Any], place: int) -> Floats:
-    """One asset's trades as sessions' records. It closes the last at the end, which is no fill."""
+    """One asset's trades as rows of bar, asset, units and price.
+
+    raptorbt closes the last at the end, which is no fill.
+    """
     legs: list[float] = []
     for result in results:
         for trade in result.trades():
@@ -68,16 +73,17 @@ class Raptorbt(Adapter):
     settings = (
         "RAPTORBT_NO_VERSION_CHECK is set, so that importing it does not go to the network.",
         "It sizes only by a fraction of capital, so each is worked out from the units and a price.",
-        rules.CENTRED,
-        rules.FEES,
+        conversions.CENTRED,
+        conversions.FEES,
     )
 
     def remarks(self, strategy: Strategy) -> Iterator[str]:
         if strategy.features & STEPWISE:
             yield (
                 "It is stepped a bar at a time through KernelSession, one for each asset and side. A market "
-                "order goes with a one-price bar at the open or the close. The strategy keeps the balance."
+                "order goes with a one-price bar at the open or the close."
             )
+            yield conversions.MANAGED
         else:
             yield (
                 "It runs run_single_backtest once for each asset and side, and a sweep "
@@ -110,16 +116,18 @@ class Raptorbt(Adapter):
         return Targets(program, [asset.arrays.signals(program, own) for asset, own in pairs])
 
     def simulate(self, data: Loaded, targets: Targets) -> Any:
-        """The sessions' records as a table, or each asset's results."""
+        """The sessions' fills as a table, or each asset's results."""
         program, pairs = targets.program, list(zip(data.assets, targets.signals, strict=True))
         if program.has_exits or program.share:
-            assets = [sessions.Asset(place, asset.columns, own) for place, (asset, own) in enumerate(pairs)]
-            run = sessions.Run(program, self.terms, assets)
-            size = {"quantity": self.terms.quantity}
-            shared = {program.sizing.value: program.share, "cash": run.cash / 10**data.bars.decimals}
-            self.applied = {"execution": self.terms.execution, "both_levels": BothLevels.STOP_FIRST}
-            self.applied |= shared if program.share else size
-            return np.array(run.run(), np.float64).reshape(-1, 4)
+            bars, on_close = data.bars, self.terms.execution is Execution.SAME_CLOSE
+            assets = [
+                driver.Asset(n, asset.columns, Closes.of(own, len(bars)))
+                for n, (asset, own) in enumerate(pairs)
+            ]
+            self.applied = conversions.applied(program, self.terms, bars.decimals, on_close)
+            return np.array(driver.RaptorbtDriver(program, self.terms, assets).run(), np.float64).reshape(
+                -1, 4
+            )
         settings, run_one = self._configured(), engine.raptorbt.run_single_backtest
         return [
             [run_one(*asset.columns, *side, position_sizes=asset.sizes, **settings) for side in _sides(own)]
@@ -135,12 +143,9 @@ class Raptorbt(Adapter):
     def extract(self, data: Loaded, result: Any) -> Fills:
         if isinstance(result, list):
             result = np.concatenate([_records(own, place) for place, own in enumerate(result)])
-            result = result[result[:, 0].argsort(kind="stable")] if len(data.assets) > 1 else result
-        bar, place, units, price = result.T
-        if np.abs(units * price).max(initial=0) >= MOST:
+        if np.abs(result[:, 2] * result[:, 3]).max(initial=0) >= MOST:
             raise BadInput("A fill of raptorbt's is worth more ticks than 64 bits hold. Trade fewer units.")
-        fills = rules.charged(bar, units, price, self.terms)
-        return fills | {"symbol": place.astype(np.int64)} if data.bars.symbols else fills
+        return conversions.fills_of(result, data.bars, self.terms)
 
     def sweep(self, data: Loaded, candidates: Sequence[Strategy], last_close: Any) -> Any:
         kept: list[Features] = [{} for _ in data.assets]
