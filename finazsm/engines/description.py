@@ -52,7 +52,8 @@ class Builtin:
     modes: frozenset[CacheMode] = WHOLE_RUNS
     kinds: tuple[Kind, ...] = (Kind.BACKTEST,)
     needs: str = ""  # a module that must be importable
-    package: str = ""  # what to install for it, the engine itself first
+    package: str = ""  # the engine's distribution, whose version is listed
+    extra: str = ""  # finazsm's extra that installs it, unless finazsm always does
     can: frozenset[str] = frozenset()  # the features that it runs, as capabilities.py names them
     limits: tuple[Limit, ...] = ()
     cost: Cost = Cost()

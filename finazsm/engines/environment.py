@@ -25,6 +25,14 @@ AVX2 = "avx2"
 ASK_TIMEOUT_S = 120
 
 
+class CannotRun(BadInput):
+    """An adapter's own process failed. `cause` is like "could not be imported: SyntaxError ..."."""
+
+    def __init__(self, adapter: str, cause: str, remedy: str) -> None:
+        super().__init__(f"{adapter} {cause}. {remedy}")
+        self.adapter, self.cause = adapter, cause
+
+
 @dataclass(frozen=True)
 class Abilities:
     modes: frozenset[str]
@@ -69,13 +77,12 @@ def ask(adapter: str, module: str, task: str) -> dict[str, Any]:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise BadInput(
-            f"{adapter} could not {task} in {ASK_TIMEOUT_S} s. Mend whatever it waits for."
-        ) from None
+        cause = f"could not {task} in {ASK_TIMEOUT_S} s"
+        raise CannotRun(adapter, cause, "Mend whatever it waits for.") from None
     if asked.returncode or not asked.stdout.endswith("}\n"):
         cause = (asked.stderr.strip() or f"exit status {asked.returncode}").splitlines()[-1]
-        raise BadInput(
-            f"{adapter} could not {task}: {cause}. Mend that; its environment needs NumPy and pyarrow."
+        raise CannotRun(
+            adapter, f"could not {task}: {cause}", "Mend that; its environment needs NumPy and pyarrow."
         )
     return json.loads(asked.stdout.splitlines()[-1])
 

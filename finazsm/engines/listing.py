@@ -21,7 +21,7 @@ class Listed:
 
 
 def listing() -> list[Listed]:
-    known = {name: (builtin.about, builtin.package.partition(" ")[0]) for name, builtin in BUILTINS.items()}
+    known = {name: (builtin.about, builtin.package) for name, builtin in BUILTINS.items()}
     plugins = {
         name: (point.value, point.dist.name)
         for name, point in registry.plugins().items()

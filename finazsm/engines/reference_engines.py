@@ -1,19 +1,21 @@
-"""The project's own slow and plain adapters: ORACLE and CANONICAL."""
+"""The adapters that others are checked against: ORACLE, and CANONICAL, the indicators in plain NumPy."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from finazsm.engines.protocol import Adapter, HighLowClose, OnFloats
+from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput
+from finazsm.language.expression import Scope
 from finazsm.language.model import Strategy
-from finazsm.language.primitives import SERIES
-from finazsm.language.tree import Node, exact
+from finazsm.language.primitives import SERIES, WINDOWS
+from finazsm.language.tree import Node, bind, walk
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.oracle import broker, evaluator, ties
-from finazsm.trading import indicators
-from finazsm.trading.contract import FILL_COLUMNS, Indicator
+from finazsm.runtime.arrays import Arrays, Library
+from finazsm.trading.contract import FILL_COLUMNS, INDICATORS, Indicator
 from finazsm.trading.ledger import Fills
 
 
@@ -31,18 +33,11 @@ def fill_columns(fills: Iterable[Sequence[int]], symbols: bool = False) -> Fills
     return dict(zip(names, np.ascontiguousarray(table.T), strict=True))
 
 
-def _trees(indicator: Indicator) -> list[Node]:
-    """Each of the indicator's lines as an expression."""
-
-    def of(op: str, series: str = "close") -> Node:
-        return Node(op, () if op == "atr" else (Node(series),), Node("literal", (), indicator.period))
-
-    if indicator.name == "donchian":
-        return [of("highest", "high"), of("lowest", "low")]
-    if indicator.name == "bollinger":
-        band = Node("*", (Node("number", (), Node("literal", (), exact(indicator.k))), of("stddev")))
-        return [Node("+", (of("sma"), band)), of("sma"), Node("-", (of("sma"), band))]
-    return [of(indicator.name)]
+@cache
+def _templates(indicator: str) -> list[Node]:
+    """A tree for each of the indicator's lines, in the params `period` and `k`."""
+    scope = Scope(("period", "k"), INDICATORS[indicator].lines, str)
+    return [scope.line(name).node for name in scope.lines]
 
 
 class Oracle(Adapter):
@@ -79,13 +74,23 @@ class Oracle(Adapter):
         return [broker.summary(self.fills(data, candidate), marks) for candidate in candidates]
 
     def values(self, data: Bars, indicator: Indicator) -> Sequence[Floats]:
-        first, streams = evaluator.Lines(_columns(data), {}, 0).together(_trees(indicator))
+        first, streams = evaluator.Evaluator(_columns(data), vars(indicator), 0).together(
+            _templates(indicator.name)
+        )
         table = np.full((len(data), len(streams)), np.nan)
         flat = (float(value) for row in evaluator.with_digits(zip(*streams, strict=True)) for value in row)
         table[first:] = np.fromiter(flat, np.float64).reshape(-1, len(streams))
         return list(table.T)
 
 
-class Canonical(OnFloats):
-    def values(self, data: HighLowClose, indicator: Indicator) -> Sequence[Floats]:
-        return indicators.values(indicator, *data)
+class Canonical(Adapter):
+    def convert(self, bars: Bars) -> Arrays:
+        return Arrays(bars, Library())
+
+    def values(self, data: Arrays, indicator: Indicator) -> Sequence[Floats]:
+        trees = [bind(tree, vars(indicator), 0) for tree in _templates(indicator.name)]
+        known = {node: data.evaluate(node, {}) for node in walk(trees) if node.op in WINDOWS}
+        lines = [data.absolute(data.evaluate(tree, known)) for tree in trees]
+        for line in lines:
+            line[: indicator.first] = np.nan
+        return lines

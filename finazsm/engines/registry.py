@@ -14,6 +14,7 @@ from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput, suggestion
 
 ENTRY_POINTS = "finazsm.adapters"
+PYTHON_OBJECT_FILE = "python_object.py"  # where the Python API puts a function that has no file of its own
 _loaded: set[str] = set()  # the names under which users' files were imported
 
 
@@ -48,6 +49,8 @@ def canonical(typed: str) -> str:
 
 def title(adapter: str) -> str:
     """The engine's real name."""
+    if (path := user_file(adapter)) and path.name == PYTHON_OBJECT_FILE:
+        return adapter.rpartition(":")[2]
     name, _, environment = adapter.partition("@")
     return BUILTINS[name].title + (environment and f" in {environment}") if name in BUILTINS else adapter
 
@@ -55,7 +58,9 @@ def title(adapter: str) -> str:
 def check_installed(name: str) -> None:
     builtin = BUILTINS[name]
     if builtin.needs and find_spec(builtin.needs) is None:
-        raise Unavailable(f"{name} is not installed. Run: pip install {builtin.package}")
+        extra = f"In finazsm's clone, run: pip install '.[{builtin.extra}]'"
+        remedy = extra if builtin.extra else f"Run: pip install {builtin.package}"
+        raise Unavailable(f"{name} is not installed. {remedy}")
 
 
 def _module_name(path: Path) -> str:

@@ -72,7 +72,6 @@ PRIMITIVES: dict[str, Primitive] = {
     "stddev": _window(),
     "highest": _window(),
     "lowest": _window(),
-    "atr": Primitive(Unit.PRICE, period="period", lag=-1, columns=("high", "low", "close")),
     "shift": Primitive(Unit.SAME, _ONE, period="bars", least_period=0),
     # On series it is a - b > TIE. The parser writes the other comparisons with this one and `not`.
     ">": Primitive(Unit.CONDITION, _TWO, exactly=operator.gt),

@@ -8,7 +8,7 @@ from itertools import product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from finazsm.oracle.evaluator import Columns, Lines, Tree, constant, distance, signals
+from finazsm.oracle.evaluator import Columns, Evaluator, Tree, constant, distance, signals
 
 Fill = tuple[int, int, int, int, int, int]  # bar, side, quantity, price, fee, asset
 
@@ -63,7 +63,7 @@ class Backtest:
 
     def fills(self) -> Iterator[Fill]:
         task, books = self.task, self.books
-        streams = [signals(Lines(book.columns, task.params, task.decimals), task.rules) for book in books]
+        streams = [signals(Evaluator(book.columns, task.params, task.decimals), task.rules) for book in books]
         orders: list[Order] = []
         for bar, rows in enumerate(zip(*streams, strict=True)):
             if orders:

@@ -1,4 +1,4 @@
-"""An expression's value at each bar, as a stream that begins at its first defined bar."""
+"""The oracle's own evaluator: a tree's value at each bar, as a stream from its first defined bar."""
 
 import operator
 from collections import deque
@@ -22,15 +22,10 @@ def constant(tree: Tree, params: Mapping[str, float]) -> Fraction:
     op, arguments, value = tree
     if op in ("literal", "param"):
         return Fraction(str(params[value]) if op == "param" else value)
-    values = [constant(argument, params) for argument in arguments]
-    a, b = values[0], values[-1]
-    if op == "/":
-        return a / b if abs(b) > Fraction(MARGIN) else Fraction(0)
-    return {"+": a + b, "-": a - b, "*": a * b, "neg": -a, "abs": abs(a), "min": min(a, b), "max": max(a, b)}[
-        op
-    ]
+    return Fraction(POINTWISE[op](*[constant(argument, params) for argument in arguments]))
 
 
+#: From the arguments' values at one bar.
 POINTWISE: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -44,9 +39,22 @@ POINTWISE: dict[str, Callable[..., Any]] = {
     "or": operator.or_,
     "not": operator.not_,
 }
+#: From the arguments' streams and the period, if there is one. The number says how much later than its
+#: arguments the operator is first defined, beyond that period.
+OVER_TIME: dict[str, tuple[Callable[..., Stream], int]] = {
+    "sma": (lambda x, period: (total / period for total in _sums(x, period)), -1),
+    "ema": (lambda x, period: _smoothed(x, period, 2, period + 1), -1),
+    "rma": (lambda x, period: _smoothed(x, period, 1, period), -1),
+    "rsi": (lambda x, period: _rsi(x, period), 0),
+    "stddev": (lambda x, period: _deviations(x, period), -1),
+    "highest": (lambda x, period: _extremes(x, period, operator.ge), -1),
+    "lowest": (lambda x, period: _extremes(x, period, operator.le), -1),
+    "shift": (lambda x, bars: _without_last(x, bars), 0),
+    "crossed": (lambda holds: (now and not before for before, now in pairwise(holds)), 1),
+}
 
 
-class Lines:
+class Evaluator:
     """One asset's streams. Build them all, then drop this object, which would keep every value alive.
 
     Their arithmetic is done as they are read, so read them through `with_digits`.
@@ -72,34 +80,22 @@ class Lines:
         return first, [islice(values, first - own, None) for own, values in streams]
 
     def _build(self, op: str, arguments: tuple[Tree, ...], value: Tree | None) -> tuple[int, Stream]:
-        count = len(self.columns["close"])
         if op in self.columns:
             return 0, map(Decimal, self.columns[op])
+        if op == "true_range":
+            return 0, _true_ranges(self.columns)
         if op in ("number", "money") and value:
             number = constant(value, self.params) * (10**self.decimals if op == "money" else 1)
-            return 0, repeat(self.digits.divide(number.numerator, number.denominator), count)
-        first, inputs = self.together(arguments) if arguments else (0, [_true_ranges(self.columns)])
-        if op == "crossed":
-            return first + 1, (now and not before for before, now in pairwise(inputs[0]))
-        if value is None:
+            return 0, repeat(
+                self.digits.divide(number.numerator, number.denominator), len(self.columns["close"])
+            )
+        if op not in (*POINTWISE, *OVER_TIME, ">"):
+            raise NotImplementedError(f"The oracle has no operator {op!r}.")
+        first, inputs = self.together(arguments)
+        if op not in OVER_TIME:
             return first, self.above(*inputs) if op == ">" else map(POINTWISE[op], *inputs)
-        period, x = int(constant(value, self.params)), inputs[0]
-        match op:
-            case "shift":
-                return first + period, islice(x, max(count - first - period, 0))
-            case "rsi":
-                return first + period, _rsi(x, period)
-            case "sma":
-                line: Stream = (total / period for total in _sums(x, period))
-            case "stddev":
-                line = _deviations(x, period)
-            case "highest" | "lowest":
-                line = _extremes(x, period, operator.ge if op == "highest" else operator.le)
-            case "ema":
-                line = _smoothed(x, period, 2, period + 1)
-            case "rma" | "atr":
-                line = _smoothed(x, period, 1, period)
-        return first + period - 1, line
+        (function, lag), period = OVER_TIME[op], [int(constant(value, self.params))] if value else []
+        return first + sum(period) + lag, function(*inputs, *period)
 
     def above(self, a: Stream, b: Stream) -> Stream:
         return map(operator.gt, map(operator.sub, a, b), repeat(MARGIN))
@@ -113,6 +109,11 @@ def with_digits(rows: Stream, digits: Context = DIGITS) -> Stream:
         if not batch:
             return
         yield from batch
+
+
+def _without_last(x: Stream, count: int) -> Stream:
+    values, ahead = tee(x)
+    return map(operator.itemgetter(0), zip(values, islice(ahead, count, None), strict=False))
 
 
 def _sums(x: Stream, period: int) -> Stream:
@@ -172,12 +173,14 @@ def _true_ranges(columns: Columns) -> Stream:
         yield (high if high > before else before) - (low if low < before else before)
 
 
-def signals(lines: Lines, rules: Sequence[Tree | None]) -> Stream:
+def signals(evaluator: Evaluator, rules: Sequence[Tree | None]) -> Stream:
     """For each bar, None while any rule is undefined; then the rules' values, None for one left out."""
-    first, streams = lines.together(rule for rule in rules if rule)
+    first, streams = evaluator.together(rule for rule in rules if rule)
     given = iter(streams)
     rows = zip(*(next(given) if rule else repeat(None) for rule in rules), strict=False)
-    return chain(repeat(None, min(first, len(lines.columns["close"]))), with_digits(rows, lines.digits))
+    return chain(
+        repeat(None, min(first, len(evaluator.columns["close"]))), with_digits(rows, evaluator.digits)
+    )
 
 
 def distance(ticks: Any) -> int:

@@ -5,14 +5,14 @@ from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_E
 from typing import Any
 
 from finazsm.oracle.broker import Task
-from finazsm.oracle.evaluator import DIGITS, MARGIN, Columns, Lines, Stream, distance, signals
+from finazsm.oracle.evaluator import DIGITS, MARGIN, Columns, Evaluator, Stream, distance, signals
 
 FLOAT_DIGITS = 15
 LAST_BITS = Decimal(2) ** -51  # of a float, which cannot hold most decimals at all
 LEANINGS = {ROUND_FLOOR: -1, ROUND_HALF_EVEN: 0, ROUND_CEILING: 1}
 
 
-class Rounded(Lines):
+class Rounded(Evaluator):
     """The same arithmetic with a float's digits, leaning one way."""
 
     def above(self, a: Stream, b: Stream) -> Stream:
@@ -29,6 +29,6 @@ def _decided(row: Any) -> Any:
 def near_ties(columns: Columns, task: Task) -> Iterator[int]:
     """The bars whose rules come out otherwise when the arithmetic has only a float's digits."""
     contexts = [Context(FLOAT_DIGITS, rounding, MIN_EMIN, MAX_EMAX) for rounding in LEANINGS]
-    streams = [signals(Lines(columns, task.params, task.decimals), task.rules)]
+    streams = [signals(Evaluator(columns, task.params, task.decimals), task.rules)]
     streams += [signals(Rounded(columns, task.params, task.decimals, one), task.rules) for one in contexts]
     return (bar for bar, rows in enumerate(zip(*streams, strict=True)) if len(set(map(_decided, rows))) > 1)

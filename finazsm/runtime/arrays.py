@@ -1,93 +1,34 @@
-"""A program's trees on whole NumPy arrays, with a library's own functions as the indicators."""
+"""The array evaluator: a program's trees on whole NumPy arrays, with a library's own indicators."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from finazsm.language.model import Program
-from finazsm.language.primitives import WINDOWS
+from finazsm.language.primitives import PRICES, SERIES, WINDOWS, row_for
 from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import Bars, Floats
+from finazsm.runtime.array_indicators import Library as Library
 from finazsm.trading.contract import TIE
 
 KEPT_CELLS = 1 << 26  # bars x lines that a sweep keeps
-PRICES = ("open", "high", "low", "close")
 Bools = NDArray[np.bool_]
 
 
-class Library:
-    """The contract's indicators, from two functions. Override those that a library has whole.
-
-    `rolling(x, period, how)` takes the mean, population std, max or min of each full window.
-    `ewm(x, span)` is an exponential average that starts from the first number in `x`.
-
-    Each method gets writable arrays with no NaN, long enough for one value, and answers with one as
-    long. What stands before its first defined value is never used. Prices may be negative.
-    """
-
-    def __init__(
-        self, rolling: Callable[[Floats, int, str], Floats], ewm: Callable[[Floats, int], Floats]
-    ) -> None:
-        self.rolling, self.ewm = rolling, ewm
-
-    def sma(self, x: Floats, period: int) -> Floats:
-        return self.rolling(x, period, "mean")
-
-    def derived_sma(self, x: Floats, period: int) -> Floats:
-        """The sma of anything but a bar's price, so that `x` may hold fractions."""
-        return self.sma(x, period)
-
-    def stddev(self, x: Floats, period: int) -> Floats:
-        return self.rolling(x, period, "std")
-
-    def highest(self, x: Floats, period: int) -> Floats:
-        return self.rolling(x, period, "max")
-
-    def lowest(self, x: Floats, period: int) -> Floats:
-        return self.rolling(x, period, "min")
-
-    def ema(self, x: Floats, period: int) -> Floats:
-        return self._seeded(x, period, period)
-
-    def rma(self, x: Floats, period: int) -> Floats:
-        return self._seeded(x, period, 2 * period - 1)  # the span at which alpha is 1 / period
-
-    def rsi(self, x: Floats, period: int) -> Floats:
-        change = np.diff(x)
-        gains = np.maximum(change, 0)
-        up = self.rma(gains, period)
-        moved = up + self.rma(np.subtract(gains, change, out=change), period)
-        rsi = np.full(len(x), 50.0)
-        np.divide(100 * up, moved, out=rsi[1:], where=moved != 0)
-        return rsi
-
-    def true_range(self, high: Floats, low: Floats, close: Floats) -> Floats:
-        before = np.concatenate((low[:1], close[:-1]))
-        return np.maximum(high, before) - np.minimum(low, before)
-
-    def atr(self, high: Floats, low: Floats, close: Floats, period: int) -> Floats:
-        return self.rma(self.true_range(high, low, close), period)
-
-    def _seeded(self, x: Floats, period: int, span: int) -> Floats:
-        """The seed stands in for the first values during the call, which saves a copy of them all."""
-        head = x[:period].copy()
-        x[:period] = np.nan
-        x[period - 1] = head.mean()
-        average = self.ewm(x, span)
-        x[:period] = head
-        return average
-
-
-class Line(NamedTuple):
+class Centred(NamedTuple):
     """The numbers `values + offset`. With the level of prices kept apart, rounding errors stay small."""
 
     values: Any  # None for a constant
     offset: float = 0.0
 
+    def times(self, factor: float) -> "Centred":
+        return Centred(None if self.values is None else self.values * factor, self.offset * factor)
 
-Features = dict[Node, Line]
+
+Features = dict[Node, Centred]
 
 
 class Signals(NamedTuple):
@@ -110,7 +51,7 @@ class Arrays:
 
     def __init__(self, bars: Bars, library: Library) -> None:
         self.bars, self.library = bars, library
-        self.prices = {name: self._series(name) for name in PRICES[1:]}
+        self.prices = {name: self._centred(name) for name in ("high", "low", "close")}
 
     def indicators(self, program: Program, kept: Features | None = None) -> Features:
         """Every indicator in the rules. A sweep passes one dict as `kept`, so that each is computed once."""
@@ -119,8 +60,8 @@ class Arrays:
         with np.errstate(all="ignore"):
             for node in walk(program.rules):
                 if node.op in WINDOWS:
-                    line = kept.pop(node, None) or self._line(node, features)
-                    features[node] = kept[node] = line
+                    earlier = kept.pop(node, None)  # put back last, since the oldest are dropped first
+                    features[node] = kept[node] = earlier or self.evaluate(node, features)
         while len(kept) * len(self.bars) > KEPT_CELLS:
             del kept[next(iter(kept))]
         return features
@@ -128,8 +69,8 @@ class Arrays:
     def signals(self, program: Program, features: Features) -> Signals:
         known, rules = dict(features), program.rules
         with np.errstate(all="ignore"):
-            conditions = [node and self._holds(node, known) for node in rules[:4]]
-            stop, target = (node and self._distance(self._line(node, known)) for node in rules[4:])
+            conditions = [node and self.evaluate(node, known).values for node in rules[:4]]
+            stop, target = (node and self._distance(self.evaluate(node, known)) for node in rules[4:])
         for holds in conditions:
             if holds is not None:
                 holds[: program.start] = False
@@ -137,90 +78,64 @@ class Arrays:
         entries = _unless(long, short, exit_long), _unless(short, long, exit_short)
         return Signals(*entries, exit_long, exit_short, stop, target)
 
-    def _series(self, name: str) -> Line:
-        if name == "volume":
-            return Line(self.bars.volume)
-        first = self.bars.close[0]
-        return Line(np.subtract(getattr(self.bars, name), first, dtype=np.float64), float(first))
+    def evaluate(self, node: Node, known: Features) -> Centred:
+        """Arithmetic is not added to `known`: doing it again costs less than fresh memory for every step."""
+        return known.get(node) or row_for(node.op, OPERATORS)(self, node, known)
 
-    def _holds(self, node: Node, known: Features) -> Any:
-        if node.op == ">":
-            mirrored = Node("-", node.args[::-1])  # a crossover asks for the same difference twice
-            if mirrored not in known and node.args[0].op != "number":
-                difference = Node("-", node.args)
-                lead = known[difference] = self._line(difference, known)
-                return self._values(lead) > TIE - lead.offset
-            lag = self._line(mirrored, known)
-            return self._values(lag) < -TIE - lag.offset
-        p, *rest = (self._holds(argument, known) for argument in node.args)
-        match node.op:
-            case "and":
-                return p & rest[0]
-            case "or":
-                return p | rest[0]
-            case "not":
-                return ~p
-        return rising(p)
+    def absolute(self, x: Centred) -> Floats:
+        return self._values(x) + x.offset if x.offset else self._values(x)
 
-    def _distance(self, line: Line) -> Any:
-        ticks = self._values(line) + (line.offset + TIE)
+    def _values(self, x: Centred) -> Floats:
+        return np.zeros(len(self.bars)) if x.values is None else x.values
+
+    def _distance(self, x: Centred) -> Any:
+        ticks = self._values(x) + (x.offset + TIE)
         return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
 
-    def _line(self, node: Node, known: Features) -> Line:
-        """Arithmetic is not kept: doing it again costs less than fresh memory for every step."""
-        return known.get(node) or self._compute(node, *[self._line(one, known) for one in node.args])
+    def _centred(self, column: str) -> Centred:
+        if column not in PRICES:
+            return Centred(getattr(self.bars, column))
+        first = self.bars.close[0]
+        return Centred(np.subtract(getattr(self.bars, column), first, dtype=np.float64), float(first))
 
-    def _compute(self, node: Node, *lines: Line) -> Line:
-        if len(lines) == 2:
-            return self._arithmetic(node.op, *lines)
-        match node.op:
-            case "number":
-                return Line(None, node.value)
-            case "atr":
-                return Line(self._indicator(node, 0, *(line.values for line in self.prices.values())))
-            case series if not lines:
-                return self.prices.get(series) or self._series(series)
-            case "neg":
-                return _scaled(lines[0], -1.0)
-            case "abs":
-                return Line(np.abs(self._whole(lines[0])))
-        values, offset, bars = self._values(lines[0]), lines[0].offset, len(self.bars)
-        if node.op == "shift":
-            return Line(_padded(values[: max(bars - node.value, 0)], bars), offset)
-        values = self._indicator(node, first_bar(node.args[0]), values)
-        return Line(values, 0.0 if node.op in ("rsi", "stddev") else offset)
+    def _series(self, node: Node, known: Features) -> Centred:
+        return self.prices.get(node.op) or self._centred(node.op)
 
-    def _arithmetic(self, op: str, a: Line, b: Line) -> Line:
-        match op:
-            case "+" | "-":
-                combine = np.add if op == "+" else np.subtract
-                values = a.values if b.values is None else combine(_or_zero(a), b.values)
-                return Line(values, combine(a.offset, b.offset))
-            case "*" if a.values is None or b.values is None:
-                return _scaled(b, a.offset) if a.values is None else _scaled(a, b.offset)
-            case "*":
-                return Line(self._whole(a) * self._whole(b))
-            case "/":
-                divisor = self._whole(b)
-                return Line(np.where(np.abs(divisor) > TIE, self._whole(a) / divisor, 0.0))
-        a, b = (b, a) if a.values is None else (a, b)
-        other = _or_zero(b) + (b.offset - a.offset)
-        return Line((np.minimum if op == "min" else np.maximum)(self._values(a), other), a.offset)
+    def _true_range(self, node: Node, known: Features) -> Centred:
+        return Centred(self.library.true_range(*[price.values for price in self.prices.values()]))
 
-    def _indicator(self, node: Node, first: int, *inputs: Floats) -> Floats:
-        """The library's, from the bar `first` at which the inputs become defined."""
-        if first_bar(node) >= len(self.bars):
-            return np.full(len(self.bars), np.nan)
-        defined = (np.require(x[first:], requirements=("C", "W")) for x in inputs)
-        derived = node.op == "sma" and node.args[0].op not in PRICES
-        values = getattr(self.library, "derived_sma" if derived else node.op)(*defined, node.value)
-        return _padded(values, len(self.bars)) if first else values
+    def _pointwise(self, node: Node, known: Features) -> Centred:
+        of = [self.evaluate(argument, known) for argument in node.args]
+        shortcut = KEEPING_OFFSETS[node.op](*of) if node.op in KEEPING_OFFSETS else None
+        return shortcut or Centred(POINTWISE[node.op](*map(self.absolute, of)))
 
-    def _values(self, line: Line) -> Floats:
-        return np.zeros(len(self.bars)) if line.values is None else line.values
+    def _above(self, node: Node, known: Features) -> Centred:
+        mirrored = Node("-", node.args[::-1])  # a crossover asks for the same difference twice
+        if mirrored not in known and node.args[0].op != "number":
+            difference = Node("-", node.args)
+            lead = known[difference] = self.evaluate(difference, known)
+            return Centred(self._values(lead) > TIE - lead.offset)
+        lag = self.evaluate(mirrored, known)
+        return Centred(self._values(lag) < -TIE - lag.offset)
 
-    def _whole(self, line: Line) -> Floats:
-        return self._values(line) + line.offset if line.offset else self._values(line)
+    def _shift(self, node: Node, known: Features) -> Centred:
+        x, bars = self.evaluate(node.args[0], known), len(self.bars)
+        return Centred(_padded(self._values(x)[: max(bars - node.value, 0)], bars), x.offset)
+
+    def _indicator(self, node: Node, known: Features, keeps_offset: bool) -> Centred:
+        """The library's method of that name, from the bar at which the input becomes defined."""
+        (argument,), method, bars = node.args, node.op, len(self.bars)
+        if first_bar(node) >= bars:
+            return Centred(np.full(bars, np.nan))
+        if method == "rma" and argument.op == "true_range":  # which a library may have whole
+            high, low, close = (price.values for price in self.prices.values())
+            return Centred(self.library.atr(high, low, close, node.value))
+        if method == "sma" and argument.op not in PRICES:
+            method = "derived_sma"
+        x, first = self.evaluate(argument, known), first_bar(argument)
+        defined = np.require(self._values(x)[first:], requirements=("C", "W"))
+        values = getattr(self.library, method)(defined, node.value)
+        return Centred(_padded(values, bars) if first else values, x.offset if keeps_offset else 0.0)
 
 
 def rising(holds: Bools) -> Bools:
@@ -238,13 +153,59 @@ def _unless(holds: Any, *vetoes: Any) -> Any:
     return holds
 
 
-def _or_zero(line: Line) -> Any:
-    return 0.0 if line.values is None else line.values
-
-
-def _scaled(line: Line, factor: float) -> Line:
-    return Line(None if line.values is None else line.values * factor, line.offset * factor)
-
-
 def _padded(values: Floats, length: int) -> Floats:
     return np.concatenate((np.full(length - len(values), np.nan), values))
+
+
+def _sum(combine: np.ufunc, a: Centred, b: Centred) -> Centred:
+    values = a.values if b.values is None else combine(0.0 if a.values is None else a.values, b.values)
+    return Centred(values, combine(a.offset, b.offset))
+
+
+def _product(a: Centred, b: Centred) -> Centred | None:
+    return b.times(a.offset) if a.values is None else a.times(b.offset) if b.values is None else None
+
+
+def _extreme(choose: np.ufunc, a: Centred, b: Centred) -> Centred | None:
+    a, b = (b, a) if a.values is None else (a, b)
+    other = (0.0 if b.values is None else b.values) + (b.offset - a.offset)
+    return None if a.values is None else Centred(choose(a.values, other), a.offset)
+
+
+#: The primitives whose value at a bar follows from their arguments' values at that bar.
+POINTWISE: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": lambda a, b: np.divide(a, b, out=np.zeros(len(b)), where=np.abs(b) > TIE),
+    "neg": np.negative,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "not": np.logical_not,
+}
+#: Forms of some of those that never add the offsets in, and so round less. None falls back on the above.
+KEEPING_OFFSETS: dict[str, Callable[..., Centred | None]] = {
+    "+": partial(_sum, np.add),
+    "-": partial(_sum, np.subtract),
+    "*": _product,
+    "neg": lambda x: x.times(-1.0),
+    "min": partial(_extreme, np.minimum),
+    "max": partial(_extreme, np.maximum),
+}
+OPERATORS: dict[str, Callable[[Arrays, Node, Features], Centred]] = {
+    **dict.fromkeys(SERIES, Arrays._series),
+    **dict.fromkeys(POINTWISE, Arrays._pointwise),
+    # A constant added to the input is added to these, and leaves the next ones as they are.
+    **dict.fromkeys(
+        ("sma", "ema", "rma", "highest", "lowest"), partial(Arrays._indicator, keeps_offset=True)
+    ),
+    **dict.fromkeys(("rsi", "stddev"), partial(Arrays._indicator, keeps_offset=False)),
+    "true_range": Arrays._true_range,
+    "number": lambda arrays, node, known: Centred(None, node.value),
+    "shift": Arrays._shift,
+    ">": Arrays._above,
+    "crossed": lambda arrays, node, known: Centred(rising(arrays.evaluate(node.args[0], known).values)),
+}

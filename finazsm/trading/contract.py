@@ -1,5 +1,6 @@
 """The vocabulary of the trading rules: indicators, and the terms of execution."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -43,19 +44,28 @@ class Terms:
 
 @dataclass(frozen=True)
 class Formula:
+    """An indicator that engines can be compared on by itself."""
+
     period: int  # the default
-    lines: tuple[str, ...] = ("value",)
+    lines: Mapping[str, str]  # each in the strategy language
 
 
 INDICATORS = {
-    "sma": Formula(20),
-    "ema": Formula(20),
-    "rma": Formula(14),
-    "rsi": Formula(14),
-    "stddev": Formula(20),
-    "atr": Formula(14),
-    "bollinger": Formula(20, ("upper", "middle", "lower")),
-    "donchian": Formula(20, ("upper", "lower")),
+    "sma": Formula(20, {"value": "sma(close, period)"}),
+    "ema": Formula(20, {"value": "ema(close, period)"}),
+    "rma": Formula(14, {"value": "rma(close, period)"}),
+    "rsi": Formula(14, {"value": "rsi(close, period)"}),
+    "stddev": Formula(20, {"value": "stddev(close, period)"}),
+    "atr": Formula(14, {"value": "atr(period)"}),
+    "bollinger": Formula(
+        20,
+        {
+            "upper": "sma(close, period) + k * stddev(close, period)",
+            "middle": "sma(close, period)",
+            "lower": "sma(close, period) - k * stddev(close, period)",
+        },
+    ),
+    "donchian": Formula(20, {"upper": "highest(high, period)", "lower": "lowest(low, period)"}),
 }
 
 
@@ -72,4 +82,4 @@ class Indicator:
 
     @property
     def lines(self) -> tuple[str, ...]:
-        return INDICATORS[self.name].lines
+        return tuple(INDICATORS[self.name].lines)

@@ -12,7 +12,7 @@ from generated import (
     rough_portfolio,
     settled,
 )
-from support import PARITY_SERIES, example, listed, real_bars, real_portfolio
+from support import PARITY_SERIES, bars_of, example, listed, real_bars, real_portfolio, strategy_of
 
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.registry import Unavailable, load
@@ -84,6 +84,16 @@ def test_later_bars_never_change_an_earlier_fill(name):
         )
         count = sum(bar < cut for bar in whole["bar"])
         assert early == {key: column[:count] for key, column in whole.items()}
+
+
+@pytest.mark.parametrize("period", [2, 3, 20])
+def test_the_stddev_of_equal_closes_is_0_after_any_history(name, period):
+    """Moves too small to make a library start its running variance afresh, far from the first close."""
+    steps = np.random.default_rng(period).integers(-30, 30, 400)
+    closes = np.repeat(900_000 + steps.cumsum(), [1, 1, 1, period] * 100)
+    moving = f"stddev(close, {period}) > 0"
+    strategy = strategy_of(f'[rules]\nlong = "{moving}"\nexit_long = "not ({moving})"')
+    assert check(name, bars_of([1000, *closes]), strategy, "same_close") >= 190
 
 
 @pytest.mark.parametrize("series", PARITY_SERIES)

@@ -23,7 +23,7 @@ from support import (
     strategy_of,
 )
 
-from finazsm.engines.fused import adapter, kernel_cache, lowering
+from finazsm.engines.fused import adapter, kernel_cache, lowering, run
 from finazsm.engines.fused.adapter import Fused
 from finazsm.engines.fused.binding import BLOCK
 from finazsm.engines.reference_engines import Oracle
@@ -196,7 +196,7 @@ def test_the_dip_on_ten_real_stocks_makes_its_known_number_of_fills():
 def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(monkeypatch):
     for strategy in (Strategy.of("P06"), strategy_of(BRACKET)):
         Fused(TERMS).backtest(synthetic(9), strategy)
-    lowering.shape_of.cache_clear()
+    lowering.lower.cache_clear()
     monkeypatch.setattr(kernel_cache, "_stored", lambda name: pytest.fail(f"{name} was not loaded"))
     others = (
         Strategy.of("P06", period=700, k=1.5),
@@ -206,6 +206,23 @@ def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(
         for strategy in others:
             Fused(TERMS).backtest(data, strategy)
             Fused(TERMS).sweep(data, [strategy] * 3, data.last_close)
+
+
+def test_a_window_longer_than_the_series_takes_no_memory_and_trades_once_the_bars_are_enough(monkeypatch):
+    sizes, pages = [], run.Pages
+    monkeypatch.setattr(run, "Pages", lambda size, **more: sizes.append(size) or pages(size, **more))
+    text = '[params]\np = 3\nn = 0\n[rules]\nlong = "close > shift(sma(close, p), n)"\nshort = "close < open"'
+    data, engine = Bars.portfolio({f"S{n:03}": rough_bars(n) for n in range(100)}), Fused(TERMS)
+    settings = {"p": 10**6}, {}, {"n": 10**6}, {"p": 60}, {"p": 59}
+    candidates = [strategy_of(text, **params) for params in settings]
+    assert [check("FUSED", data, one) > 0 for one in candidates] == [False, True, False, False, True]
+    arguments = data, candidates, data.last_close
+    assert np.array_equal(engine.sweep(*arguments), Oracle(TERMS).sweep(*arguments))
+    for strategy in candidates[0], candidates[-1]:
+        state = engine.checkpoint(data[:30], strategy)
+        for _ in range(2):
+            assert listed(engine.resume(state, data[30:])) == oracle_fills(data, strategy)
+    assert 0 < max(sizes) < 8 << 20
 
 
 def started(cache):
@@ -233,6 +250,7 @@ def test_the_cache_is_shared_by_processes_mended_when_damaged_and_done_without(t
     stored = {path: path.read_bytes() for path in tmp_path.glob("finazsm/kernels/*")}
     damaged = min(stored)
     damaged.write_bytes(stored[damaged][:-9])
+    max(stored).write_bytes(stored[damaged])  # sound, but another kernel's
     assert printed(started(tmp_path)) == [count, "True"]
     assert {path: path.read_bytes() for path in tmp_path.glob("finazsm/kernels/*")} == stored
     assert printed(started(damaged / "not a folder")) == [count, "True"]

@@ -8,14 +8,15 @@ from support import TERMS, bars_of
 from finazsm.engines.reference_engines import Canonical
 from finazsm.engines.registry import load
 from finazsm.errors import BadInput
-from finazsm.trading import indicators
+from finazsm.runtime.arrays import Library
 from finazsm.trading.contract import Indicator
 
 pytestmark = pytest.mark.engine
 
 MOVES, GAPS = np.random.default_rng(3).integers(-300, 301, (2, 1500))
 BARS = bars_of(1_000_000 + MOVES.cumsum(), 1_000_000 + MOVES.cumsum() + GAPS)
-HIGH, LOW, CLOSE = Canonical(TERMS).convert(BARS)
+HIGH, LOW, CLOSE = (column.astype(float) for column in (BARS.high, BARS.low, BARS.close))
+NUMPY, CANONICAL = Library(), Canonical(TERMS)
 
 
 def values(name, period=20, bars=BARS):
@@ -30,7 +31,7 @@ def unseeded(x, alpha):
 @pytest.mark.parametrize("name", ["sma", "donchian"])
 @pytest.mark.parametrize("period", [2, 20, 1024, 1025, 2000])
 def test_sma_and_donchian_are_canonical_at_any_period(name, period):
-    canonical = indicators.values(Indicator(name, period), HIGH, LOW, CLOSE)
+    canonical = CANONICAL.values(CANONICAL.convert(BARS), Indicator(name, period))
     np.testing.assert_allclose(values(name, period), canonical, rtol=1e-12)
 
 
@@ -46,13 +47,14 @@ def test_rsi_is_smoothed_like_an_ema_and_scaled_to_100():
 
 
 def test_atr_is_a_simple_average_of_the_true_range():
-    true_range = indicators.atr(HIGH, LOW, CLOSE, 1)
-    np.testing.assert_allclose(values("atr")[0], indicators.sma(true_range, 20), rtol=1e-9)
+    true_range = NUMPY.true_range(HIGH, LOW, CLOSE)
+    np.testing.assert_allclose(values("atr")[0], NUMPY.sma(true_range, 20), rtol=1e-9)
 
 
 def test_bollinger_bands_follow_the_typical_price():
     typical = (HIGH + LOW + CLOSE) / 3
-    np.testing.assert_allclose(values("bollinger"), indicators.bollinger(typical, 20, 2), rtol=1e-12)
+    bands = NUMPY.sma(typical, 20) + np.outer([2, 0, -2], NUMPY.stddev(typical, 20))
+    np.testing.assert_allclose(values("bollinger"), bands, rtol=1e-12)
 
 
 def test_one_bar_gives_one_undefined_value_on_each_line():

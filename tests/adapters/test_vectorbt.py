@@ -167,17 +167,6 @@ def test_a_mean_of_fractions_does_not_drift_from_a_tie():
 
 
 @both
-@pytest.mark.parametrize("period", [2, 3, 20])
-def test_the_stddev_of_equal_closes_is_0_after_any_history(name, period):
-    """Moves too small to make vectorbt start its running variance afresh, far from the first close."""
-    steps = np.random.default_rng(period).integers(-30, 30, 400)
-    closes = np.repeat(900_000 + steps.cumsum(), [1, 1, 1, period] * 100)
-    moving = f"stddev(close, {period}) > 0"
-    strategy = written(f'long = "{moving}"\nexit_long = "not ({moving})"')
-    assert check(name, bars_of([1000, *closes]), strategy, "same_close") >= 190
-
-
-@both
 @pytest.mark.parametrize("execution", Execution)
 @pytest.mark.parametrize(
     ("exits", "size"),

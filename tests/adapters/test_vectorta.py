@@ -32,7 +32,7 @@ from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import COLUMNS
 from finazsm.market.synthetic import synthetic
 from finazsm.plan.work import IndicatorValues, WalkForward
-from finazsm.trading import indicators
+from finazsm.runtime.arrays import Library
 from finazsm.trading.contract import INDICATORS, Execution, Indicator, Terms
 
 pytestmark = pytest.mark.engine
@@ -180,7 +180,7 @@ def test_precomputed_lines_are_in_ticks_and_nan_until_defined():
     assert np.array_equal(lines[Node("close")], close)
     assert np.isnan(lines[never]).all()
     assert np.isnan(lines[total]).sum() == first_bar(total) == 5
-    assert np.allclose(lines[total][5:], indicators.stddev(close, 4)[3:-2] + 100, rtol=0, atol=1e-9)
+    assert np.allclose(lines[total][5:], Library().stddev(close, 4)[3:-2] + 100, rtol=0, atol=1e-9)
 
 
 def test_only_a_stddev_that_is_passed_on_is_remarked_on():

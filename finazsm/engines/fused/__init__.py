@@ -6,7 +6,7 @@ from finazsm.language.primitives import SERIES
 
 #: Those of lowering.py's tables, which cannot be read here without importing LLVM.
 OPERATORS = frozenset({
-    *SERIES, "true_range", "atr", "number", "+", "-", "*", "/", "neg", "abs", "min", "max", "sma", "ema",
+    *SERIES, "true_range", "number", "+", "-", "*", "/", "neg", "abs", "min", "max", "sma", "ema",
     "rma", "rsi", "stddev", "highest", "lowest", "shift", ">", "and", "or", "not", "crossed",
 })  # fmt: skip
 ADAPTERS: dict[str, Builtin] = {

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines.fused.binding import Binding
-from finazsm.engines.fused.lowering import shape_of
+from finazsm.engines.fused.lowering import lower
 from finazsm.engines.fused.memory import Columns
 from finazsm.engines.fused.run import Run
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Frozen, Strategy
 from finazsm.market.bars import Bars, Ints
-from finazsm.trading.contract import Execution
+from finazsm.trading.contract import SUMMARY_COLUMNS, Execution
 from finazsm.trading.ledger import Fills
 
 #: Candidates whose rows would take more memory than this are run in several passes.
@@ -24,7 +24,7 @@ PASS_BYTES = 128 << 20
 @lru_cache(64)
 def _bound(strategy: Frozen, execution: Execution, assets: int) -> Binding:
     """The last step of compiling one strategy. It sees no bar."""
-    return Binding(shape_of(strategy.definition, execution), [strategy.thawed()], strategy.decimals, assets)
+    return Binding(lower(strategy.definition, execution), [strategy.thawed()], strategy.decimals, assets)
 
 
 class Fused(Adapter):
@@ -68,6 +68,11 @@ class Fused(Adapter):
 
     def _summaries(self, columns: Columns, last_close: Any, candidates: Sequence[Strategy]) -> Ints:
         binding, half = self._bind(columns, candidates), len(candidates) // 2
+        if max(binding.starts) >= columns.bars:  # those never trade, and their windows could fill the memory
+            rows = np.zeros((len(candidates), len(SUMMARY_COLUMNS)), np.int64)
+            if trading := [place for place, start in enumerate(binding.starts) if start < columns.bars]:
+                rows[trading] = self._summaries(columns, last_close, [candidates[place] for place in trading])
+            return rows
         if half and binding.arena_size * columns.assets > PASS_BYTES:
             halves = candidates[:half], candidates[half:]
             return np.vstack([self._summaries(columns, last_close, part) for part in halves])
@@ -78,5 +83,5 @@ class Fused(Adapter):
     def _bind(self, columns: Columns, candidates: Sequence[Strategy]) -> Binding:
         if len(candidates) == 1:
             return _bound(candidates[0].frozen(columns.decimals), self.terms.execution, columns.assets)
-        shape = shape_of(candidates[0].defined, self.terms.execution)
-        return Binding(shape, candidates, columns.decimals, columns.assets)
+        lowered = lower(candidates[0].defined, self.terms.execution)
+        return Binding(lowered, candidates, columns.decimals, columns.assets)

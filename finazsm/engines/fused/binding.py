@@ -1,4 +1,4 @@
-"""A shape with its candidates' numbers: the steps, where each row lies, and the books.
+"""Binds a lowered strategy to its candidates' numbers: the steps, where each row lies, and the accounts.
 
 Everything is worked out a column at a time, a value for each candidate, and candidates that give a
 stage the same operands share one step.
@@ -15,7 +15,7 @@ import numpy as np
 
 from finazsm.engines.fused.ir_builder import Number
 from finazsm.engines.fused.layout import BEHIND, BEYOND, BOOK, MOST, SCRATCH, SIGNALS, WORD
-from finazsm.engines.fused.lowering import Row, Shape
+from finazsm.engines.fused.lowering import Lowered, Row
 from finazsm.engines.fused.memory import address, state_of
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
@@ -89,19 +89,23 @@ class Numbers:
         return self._periods[id(node)]
 
     def first(self, node: Node) -> Column:
-        if not node.args and node.op != "atr":
+        """The bar at which it is first defined."""
+        if not node.args:
             return [0]
         if id(node) not in self._firsts:
-            primitive = PRIMITIVES[node.op]
+            primitive, latest = PRIMITIVES[node.op], self.latest(node.args)
             own = self.period(node) if primitive.period else [0]
             if primitive.lag:
                 own = [bars + primitive.lag for bars in own]
-            inputs = {id(column): column for column in map(self.first, node.args) if column != [0]}
-            if inputs:
-                latest = _each(max, *inputs.values()) if len(inputs) > 1 else inputs.popitem()[1]
-                own = latest if own == [0] else _each(add, own, latest)
-            self._firsts[id(node)] = own
+            self._firsts[id(node)] = (
+                latest if own == [0] else own if latest == [0] else _each(add, own, latest)
+            )
         return self._firsts[id(node)]
+
+    def latest(self, nodes: Iterable[Node]) -> Column:
+        """The bar from which all are defined."""
+        firsts = {id(column): column for column in map(self.first, nodes) if column != [0]}
+        return _each(max, *firsts.values()) if len(firsts) > 1 else next(iter(firsts.values()), [0])
 
     def __getitem__(self, number: Number) -> Column:
         fact, node, plus = number
@@ -117,10 +121,11 @@ class Numbers:
 
 
 class Binding:
-    def __init__(self, shape: Shape, candidates: Sequence[Strategy], decimals: int, assets: int) -> None:
-        self.shape, self.assets, self.numbers = shape, assets, Numbers(candidates, decimals)
-        kept, widest = dict.fromkeys(shape.stages, BEHIND), 0
-        for stage in shape.stages.values():
+    def __init__(self, lowered: Lowered, candidates: Sequence[Strategy], decimals: int, assets: int) -> None:
+        self.lowered, self.assets, self.numbers = lowered, assets, Numbers(candidates, decimals)
+        self.starts: Column = self.numbers.latest(lowered.roots)  # each candidate's first deciding bar
+        kept, widest = dict.fromkeys(lowered.stages, BEHIND), 0
+        for stage in lowered.stages.values():
             window = max(self.numbers.period(stage.window)) if stage.window else 0
             widest = max(widest, window)
             for row in stage.reads:
@@ -142,11 +147,11 @@ class Binding:
         self.books = self._books(candidates, decimals)
         if self.books[0, BOOK.index("cash")] >= MOST:
             raise overflow()
-        fields = {name: self.offsets(getattr(shape, name))[0] for name in ("highs", "lows", "closes")} | {
+        fields = {name: self.offsets(getattr(lowered, name))[0] for name in ("highs", "lows", "closes")} | {
             "block": self.block,
             "arena_size": self.arena_size,
             "assets": assets,
-            "broker": shape.broker,
+            "broker": lowered.broker,
             "high_first": candidates[0].defined.both_levels is BothLevels.HIGH_FIRST,
         }
         for name, table in (("steps", self.steps), ("slides", self.slides)):
@@ -164,7 +169,7 @@ class Binding:
 
     def _place(self, number: int, behind: int) -> None:
         """Give each distinct step of a stage its rows, at the end of the arena."""
-        stage = self.shape.stages[number]
+        stage = self.lowered.stages[number]
         columns = [*map(self.offsets, stage.reads), *map(self.numbers.__getitem__, stage.numbers)]
         if stage.parts:
             first, stride = self.arena_size + 8 * behind, 8 * (behind + self.block + BEYOND)
@@ -190,9 +195,9 @@ class Binding:
         self.arena_size += len(rows) * stride
 
     def _books(self, candidates: Sequence[Strategy], decimals: int) -> np.ndarray:
-        shape, definition = self.shape, candidates[0].defined
-        columns = {name: self.offsets(getattr(shape, name)) for name in ("signals", "stops", "targets")}
-        columns["start"] = self.numbers.first(shape.everything)
+        lowered, definition = self.lowered, candidates[0].defined
+        columns = {name: self.offsets(getattr(lowered, name)) for name in ("signals", "stops", "targets")}
+        columns["start"] = self.starts
         for name in ("trail", "share"):
             if tree := getattr(definition, name):
                 ratios = self.numbers.of(tree, partial(ratio, f"a {name}"))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from finazsm.language.tree import Node
 from finazsm.trading.contract import TIE
 
-#: An operator and its operands' places on the tape. `row`, `number` and `literal` have other operands.
+#: An operator and its operands' places in the IR. `row`, `number` and `literal` have other operands.
 Instruction = tuple[Any, ...]
 LEAVES = ("row", "number", "literal")
 
@@ -23,15 +23,17 @@ class Number(NamedTuple):
     plus: int = 0
 
 
-class Line(NamedTuple):
-    """Places on the tape. None is zero."""
+class Split(NamedTuple):
+    """A line as a whole number and a rest, each the place of an instruction. None is zero."""
 
     whole: int | None = None
     rest: int | None = None
     constant: Node | None = None
 
 
-class Tape:
+class IrBuilder:
+    """A list of instructions, the IR. Equal ones are added once, and each is known by its place."""
+
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
         self._places: dict[Instruction, int] = {}
@@ -45,8 +47,10 @@ class Tape:
     def literal(self, value: float) -> int:
         return self.put("literal", value)
 
-    def constant(self, node: Node) -> Line:
-        return Line(self.put("number", Number("whole", node)), self.put("number", Number("rest", node)), node)
+    def constant(self, node: Node) -> Split:
+        return Split(
+            self.put("number", Number("whole", node)), self.put("number", Number("rest", node)), node
+        )
 
     def excerpt(
         self, results: tuple[int, ...]
@@ -82,64 +86,64 @@ class Tape:
     def change(self, place: int | None) -> int | None:
         return None if place is None else self.sub(place, self.put("before", place))
 
-    def plain(self, line: Line) -> int:
+    def plain(self, line: Split) -> int:
         """The line as one float."""
         if line.constant:
             return self.put("number", Number("float", line.constant))
         return self.present(self.add(line.whole, line.rest))
 
-    def _paired(self, a: Line, b: Line) -> tuple[Line, Line]:
+    def _paired(self, a: Split, b: Split) -> tuple[Split, Split]:
         """A constant needs a whole part only beside another."""
         if a.constant and b.whole is None:
-            return Line(rest=self.plain(a)), b
-        return (a, Line(rest=self.plain(b))) if b.constant and a.whole is None else (a, b)
+            return Split(rest=self.plain(a)), b
+        return (a, Split(rest=self.plain(b))) if b.constant and a.whole is None else (a, b)
 
-    def plus(self, a: Line, b: Line) -> Line:
+    def plus(self, a: Split, b: Split) -> Split:
         a, b = self._paired(a, b)
-        return Line(self.add(a.whole, b.whole), self.add(a.rest, b.rest))
+        return Split(self.add(a.whole, b.whole), self.add(a.rest, b.rest))
 
-    def minus(self, a: Line, b: Line) -> Line:
+    def minus(self, a: Split, b: Split) -> Split:
         a, b = self._paired(a, b)
-        return Line(self.sub(a.whole, b.whole), self.sub(a.rest, b.rest))
+        return Split(self.sub(a.whole, b.whole), self.sub(a.rest, b.rest))
 
-    def _error(self, whole: int, factor: Line) -> int | None:
+    def _error(self, whole: int, factor: Split) -> int | None:
         """What a product lacks because a typed decimal is not quite a float."""
         return factor.constant and self.put(
             "mul", whole, self.put("number", Number("error", factor.constant))
         )
 
-    def times(self, a: Line, b: Line) -> Line:
+    def times(self, a: Split, b: Split) -> Split:
         if a.constant or a.whole is None:
             a, b = b, a
         if a.constant or a.whole is None:
-            return Line(rest=self.put("mul", self.plain(a), self.plain(b)))
+            return Split(rest=self.put("mul", self.plain(a), self.plain(b)))
         factor = self.plain(b)
         whole = self.put("rint", self.put("mul", a.whole, factor))
         rest = self.add(self.put("fma", a.whole, factor, self.put("neg", whole)), self._error(a.whole, b))
-        return Line(whole, rest if a.rest is None else self.put("fma", a.rest, factor, rest))
+        return Split(whole, rest if a.rest is None else self.put("fma", a.rest, factor, rest))
 
-    def over(self, a: Line, b: Line) -> Line:
+    def over(self, a: Split, b: Split) -> Split:
         divisor = self.plain(b)
         if a.constant or a.whole is None:
-            quotient = Line(rest=self.put("truediv", self.plain(a), divisor))
+            quotient = Split(rest=self.put("truediv", self.plain(a), divisor))
         else:
             whole = self.put("rint", self.put("truediv", a.whole, divisor))
             left = self.sub(self.put("fma", self.put("neg", whole), divisor, a.whole), self._error(whole, b))
-            quotient = Line(whole, self.put("truediv", self.add(left, a.rest), divisor))
-        return self.pick(self.put("gt", self.put("abs", divisor), self.literal(TIE)), quotient, Line())
+            quotient = Split(whole, self.put("truediv", self.add(left, a.rest), divisor))
+        return self.pick(self.put("gt", self.put("abs", divisor), self.literal(TIE)), quotient, Split())
 
-    def pick(self, condition: int, a: Line, b: Line) -> Line:
+    def pick(self, condition: int, a: Split, b: Split) -> Split:
         def part(x: int | None, y: int | None) -> int | None:
             return x if x == y else self.put("pick", condition, self.present(x), self.present(y))
 
-        return Line(part(a.whole, b.whole), part(a.rest, b.rest))
+        return Split(part(a.whole, b.whole), part(a.rest, b.rest))
 
-    def best(self, a: Line, b: Line, comparison: str) -> Line:
+    def best(self, a: Split, b: Split, comparison: str) -> Split:
         """The greater for `gt`, and the lesser for `lt`."""
         a, b = self._paired(a, b)
         return self.pick(self.put(comparison, self.plain(self.minus(a, b)), self.literal(0.0)), a, b)
 
-    def above(self, a: Line, b: Line) -> int:
+    def above(self, a: Split, b: Split) -> int:
         """a > b and b > a share one difference."""
         if (a.whole or 0, a.rest or 0) > (b.whole or 0, b.rest or 0):
             return self.put("below", self.plain(self.minus(b, a)))

@@ -72,11 +72,16 @@ def build(name: str, recipe: Recipe) -> bytes:
     return bytes(machine.emit_object(module))
 
 
+def _digest(name: str, code: bytes) -> bytes:
+    """It covers the name, so that one kernel's file does not pass for another's."""
+    return hashlib.sha256(name.encode() + code).digest()
+
+
 def _stored(name: str) -> bytes | None:
-    """The code in a file, unless it is missing, damaged or another user's."""
+    """The code in a file, unless it is missing, damaged, another kernel's or another user's."""
     with suppress(OSError, RuntimeError), (folder() / name).open("rb") as file:
         digest, code = file.read(DIGEST_BYTES), file.read()
-        if os.fstat(file.fileno()).st_uid == os.geteuid() and hashlib.sha256(code).digest() == digest:
+        if os.fstat(file.fileno()).st_uid == os.geteuid() and _digest(name, code) == digest:
             return code
     return None
 
@@ -89,7 +94,7 @@ def address(recipe: Recipe) -> int:
             if (code := _stored(name)) is None:
                 code = build(name, recipe)
                 with suppress(OSError, RuntimeError), atomic(folder() / name) as aside:  # or again next time
-                    aside.write_bytes(hashlib.sha256(code).digest() + code)
+                    aside.write_bytes(_digest(name, code) + code)
             _engine().add_object_file(binding.ObjectFileRef.from_data(code))
             _engine().finalize_object()
             _addresses[recipe] = _engine().get_function_address(name)

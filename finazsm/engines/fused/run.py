@@ -31,11 +31,28 @@ def _rate(fee_bps: int | Fraction) -> tuple[int, int]:
 
 
 class Run:
-    """Its state is one piece of memory, laid out by the binding, so that a short run allocates once."""
+    """Its state is one piece of memory, laid out by the binding, so that a short run allocates once.
+
+    That memory grows with the longest window. So nothing is allocated until there are bars enough for a
+    decision, and until then the bars wait.
+    """
+
+    state: Pages
 
     def __init__(self, binding: Binding, terms: Terms) -> None:
         self.binding, self.terms, self.bar = binding, terms, 0
-        self.state = self._memory(binding.blank)
+        self._waiting: tuple[Columns, ...] | None = ()  # None once it has started
+
+    def _started(self, columns: Columns) -> bool:
+        """Whether these bars are to be run. If not, they wait."""
+        if (waiting := self._waiting) is not None:
+            if sum([earlier.bars for earlier in waiting], columns.bars) <= self.binding.starts[0]:
+                self._waiting = (*waiting, columns)
+                return False
+            self.state, self._waiting = self._memory(self.binding.blank), None
+            for earlier in waiting:
+                self.advance(earlier)
+        return True
 
     def _memory(self, start: Ints) -> Pages:
         size = self.binding.blank.nbytes + self.binding.assets * self.binding.arena_size
@@ -45,7 +62,8 @@ class Run:
 
     def copy(self) -> "Run":
         twin = copy.copy(self)
-        twin.state = self._memory(self.state.integers)
+        if self._waiting is None:
+            twin.state = self._memory(self.state.integers)
         return twin
 
     def _table(self, name: str, width: int) -> Ints:
@@ -66,16 +84,20 @@ class Run:
         return header
 
     def _go(self, header: Any) -> None:
-        _loop(self.binding.shape.blocks)(self.state.address, 0, 0, 0)
+        _loop(self.binding.lowered.blocks)(self.state.address, 0, 0, 0)
         if header[OVERFLOW]:
             raise overflow()
 
     def advance(self, columns: Columns) -> None:
-        self._go(self._begin(columns))
+        if self._started(columns):
+            self._go(self._begin(columns))
 
     def fills(self, columns: Columns) -> Fills:
         """Advance a lone candidate, and keep its fills."""
-        header, names = self._begin(columns), FILL if columns.has_symbols else FILL[:-1]
+        names = FILL if columns.has_symbols else FILL[:-1]
+        if not self._started(columns):
+            return {name: np.empty(0, np.int64) for name in names}
+        header = self._begin(columns)
         # A block can fill twice at each bar. Few runs fill at one bar in four, and those take more pieces.
         spare = 8 * len(FILL) * 2 * (min(self.binding.block, columns.bars) + 1) * columns.assets
         usual = 8 * len(FILL) * (columns.bars * columns.assets // 4)

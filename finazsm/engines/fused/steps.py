@@ -122,19 +122,19 @@ def _past_tie(difference: Value, sign: int) -> Value:
     ).bits()
 
 
-def pointwise(code: Code, tape: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
+def pointwise(code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
     """The part that is a strategy's own: one row of values, or its four signals as bits."""
     step = Step(code)
     (out,) = step.rows(1)
-    operands = {place: step.rows(1)[0] for place, (op, *_) in enumerate(tape) if op == "row"}
-    numbers = {place: step.number() for place, (op, *_) in enumerate(tape) if op == "number"}
+    operands = {place: step.rows(1)[0] for place, (op, *_) in enumerate(instructions) if op == "row"}
+    numbers = {place: step.number() for place, (op, *_) in enumerate(instructions) if op == "number"}
     lanes = WIDE if len(results) == 1 else BITS
     half, onward = code.variable(out.address), code.variable(4)  # a stroke fills half of each signal's word
     with code.each(0, step.count, lanes) as i:
 
         @cache
         def value(place: int, back: int) -> Value:
-            op, *of = tape[place]
+            op, *of = instructions[place]
             match op:
                 case "row":
                     return operands[place][i - back, lanes]

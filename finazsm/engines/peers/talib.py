@@ -17,6 +17,7 @@ ADAPTERS = {
         (Kind.INDICATOR,),
         needs="talib",
         package="TA-Lib",
+        extra="talib",
         can=ALL_INDICATORS,
         cost=Cost(startup_s=0.6, run_ns=8, base_mib=110, bar_bytes=24),
     )

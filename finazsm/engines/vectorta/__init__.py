@@ -5,11 +5,12 @@ from functools import partial
 from finazsm.engines.capabilities import ALL_INDICATORS, MARKET_ORDERS, PORTFOLIO, Limit
 from finazsm.engines.description import ALL, COLD, SINGLE, Builtin, Cost, Kind
 from finazsm.language.primitives import SERIES
+from finazsm.runtime.arrays import POINTWISE
 
 #: Those of graph.py's table, which cannot be read here without importing VectorTA.
 OPERATORS = frozenset({
-    *SERIES, "true_range", "atr", "number", "+", "-", "*", "/", "neg", "abs", "min", "max", "sma", "ema",
-    "rma", "rsi", "stddev", "highest", "lowest", "shift", ">", "and", "or", "not", "crossed",
+    *SERIES, *POINTWISE, "true_range", "number", "shift", ">", "crossed",
+    "sma", "ema", "rma", "rsi", "stddev", "highest", "lowest",
 })  # fmt: skip
 _row = partial(Builtin, needs="vector_ta", package="vector-ta")
 _kernels = partial(

@@ -6,9 +6,8 @@ import numpy as np
 
 from finazsm.engines.vectorta.indicators import RoughStddev
 from finazsm.engines.vectorta.lines import Line, Reader, Sum, added
+from finazsm.runtime.arrays import rising
 from finazsm.trading.contract import TIE
-
-LOGIC: dict[str, np.ufunc] = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
 
 
 class Above(Line):
@@ -40,15 +39,6 @@ class Above(Line):
         return holds
 
 
-class Logic(Line):
-    def __init__(self, op: str, *inputs: Line) -> None:
-        self.function, self.inputs = LOGIC[op], inputs
-        self.first = max(line.first for line in inputs)
-
-    def compute(self, read: Reader) -> Any:
-        return self.function(*[read[line] for line in self.inputs])
-
-
 class Crossed(Line):
     """It is read once a block by each candidate, whose own `carried` has the bar before."""
 
@@ -57,8 +47,7 @@ class Crossed(Line):
 
     def compute(self, read: Reader) -> Any:
         holds, levels = read[self.inputs[0]], read.carried.levels
-        began = np.empty_like(holds)
+        began = rising(holds)
         began[0] = holds[0] > levels.get((self, ""), True)
-        np.greater(holds[1:], holds[:-1], out=began[1:])
         levels[self, ""] = holds[-1]
         return began

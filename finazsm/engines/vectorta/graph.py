@@ -5,20 +5,13 @@ from itertools import permutations
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from finazsm.engines.vectorta.conditions import LOGIC, Above, Crossed, Logic
-from finazsm.engines.vectorta.indicators import (
-    OF_A_LINE,
-    Ema,
-    Highest,
-    Lead,
-    Rma,
-    RoughStddev,
-    Stddev,
-    TrueRange,
-)
-from finazsm.engines.vectorta.lines import Line, Pointwise, Series, Sum
-from finazsm.language.primitives import SERIES
-from finazsm.language.tree import Node, bound_value
+from finazsm.engines.vectorta import indicators
+from finazsm.engines.vectorta.conditions import Above, Crossed
+from finazsm.engines.vectorta.indicators import Ema, Highest, Lead, RoughStddev, Stddev
+from finazsm.engines.vectorta.lines import Extreme, Line, Pointwise, Series, Sum
+from finazsm.language.primitives import PRIMITIVES, SERIES, row_for
+from finazsm.language.tree import NUMBERS, Node, bound_value
+from finazsm.runtime.arrays import POINTWISE
 from finazsm.trading.contract import TIE
 
 Params = Mapping[str, float]
@@ -45,11 +38,12 @@ class Graph:
         names = frozenset(_params(node.value) if template else ()).union(*[own for _, own in parts])
         key: Callable[[Params], Any] = itemgetter(*names) if names else lambda _: None
         lines: dict[Any, Line] = {}
+        translate = row_for(node.op, OPERATORS)
 
         def make(params: Params) -> Line:
             if (line := lines.get(setting := key(params))) is None:
                 value = bound_value(node, params, self.decimals) if template else node.value
-                line = lines[setting] = self._line(node.op, value, *[part(params) for part, _ in parts])
+                line = lines[setting] = translate(self, node.op, value, *[part(params) for part, _ in parts])
             return line
 
         self.makers[node] = make, names
@@ -61,35 +55,33 @@ class Graph:
             self.serial[line] = len(self.serial)
         return line
 
-    def _line(self, op: str, value: Any, *lines: Line) -> Line:
-        if op == "shift" and isinstance(channel := lines[0], Highest):
-            return self._one(type(channel), channel.line, channel.period, channel.shift + value)
-        if op in OF_A_LINE:
-            return self._one(OF_A_LINE[op], lines[0], value) if value else lines[0]
-        if op in SERIES:
-            return self._one(Series, op)
-        if op in LOGIC:
-            return self._one(Logic, op, *lines)
-        shape: tuple[Any, ...] = op, *lines
-        match shape:
-            case ">", a, b:
-                return self._above(a, b)
-            case ["number" | "money"]:
-                return self._one(Sum, (), value, 0)
-            case "+" | "-", a, b:
-                return self._sum((a, 1), (b, 1 if op == "+" else -1))
-            case "neg", a:
-                return self._sum((a, -1))
-            case ("*", a, Sum(terms=()) as b) | ("*", Sum(terms=()) as b, a):
-                return self._sum((a, b.constant), (b, 0))
-            case "/", a, Sum(terms=()) as b:
-                return self._sum((a, 1 / b.constant if abs(b.constant) > TIE else 0), (b, 0))
-            case "crossed", above:
-                return self._one(Crossed, above)
-            case ["atr"]:
-                prices = [self._one(Series, name) for name in ("high", "low", "close")]
-                return self._one(Rma, self._one(TrueRange, *prices), value)
-        return self._one(Pointwise, op, *sorted(lines, key=lambda line: op != "/" and not line.weight))
+    def _pointwise(self, op: str, value: None, *lines: Line) -> Line:
+        return self._one(Pointwise, op, *lines)
+
+    def _indicator(self, op: str, period: int, x: Line) -> Line:
+        return self._one(INDICATORS[op], x, period)
+
+    def _shift(self, op: str, bars: int, x: Line) -> Line:
+        if isinstance(x, Highest):
+            return self._one(type(x), x.line, x.period, x.shift + bars)
+        return self._one(indicators.Shift, x, bars) if bars else x
+
+    def _true_range(self, op: str, value: None) -> Line:
+        return self._one(indicators.TrueRange, *[self._one(Series, name) for name in PRIMITIVES[op].columns])
+
+    def _extreme(self, op: str, value: None, *lines: Line) -> Line:
+        return self._one(Extreme, op, *sorted(lines, key=lambda line: not line.weight))
+
+    def _product(self, op: str, value: None, a: Line, b: Line) -> Line:
+        for line, factor in (a, b), (b, a):
+            if type(factor) is Sum and not factor.terms:
+                return self._sum((line, factor.constant), (factor, 0))
+        return self._one(Pointwise, op, a, b)
+
+    def _quotient(self, op: str, value: None, a: Line, b: Line) -> Line:
+        if type(b) is Sum and not b.terms:
+            return self._sum((a, 1 / b.constant if abs(b.constant) > TIE else 0), (b, 0))
+        return self._one(Pointwise, op, a, b)
 
     def _terms(self, *parts: tuple[Line, float]) -> tuple[dict[Line, float], float, int]:
         """Multiples of lines that are no sums themselves, a constant, and the first defined bar."""
@@ -138,6 +130,35 @@ class Graph:
         if below := bool(ordered) and ordered[0][1] < 0:
             ordered, constant = tuple([(line, -times) for line, times in ordered]), -constant
         return self._one(Above, self._one(Sum, ordered, constant, first), below)
+
+
+INDICATORS: dict[str, type[Line]] = {
+    "sma": indicators.Sma,
+    "ema": Ema,
+    "rma": indicators.Rma,
+    "rsi": indicators.Rsi,
+    "stddev": Stddev,
+    "highest": Highest,
+    "lowest": indicators.Lowest,
+}
+#: From the graph, the operator, its node's value and its arguments' lines, to its own line. Later rows
+#: replace the array evaluator's: sums and multiples of lines are gathered into one `Sum`.
+OPERATORS: dict[str, Callable[..., Line]] = {
+    **dict.fromkeys(POINTWISE, Graph._pointwise),
+    **dict.fromkeys(INDICATORS, Graph._indicator),
+    **dict.fromkeys(SERIES, lambda graph, op, _: graph._one(Series, op)),
+    **dict.fromkeys(NUMBERS, lambda graph, op, value: graph._one(Sum, (), value, 0)),
+    **dict.fromkeys(("min", "max"), Graph._extreme),
+    "+": lambda graph, op, _, a, b: graph._sum((a, 1), (b, 1)),
+    "-": lambda graph, op, _, a, b: graph._sum((a, 1), (b, -1)),
+    "neg": lambda graph, op, _, x: graph._sum((x, -1)),
+    "*": Graph._product,
+    "/": Graph._quotient,
+    "shift": Graph._shift,
+    "true_range": Graph._true_range,
+    ">": lambda graph, op, _, a, b: graph._above(a, b),
+    "crossed": lambda graph, op, _, condition: graph._one(Crossed, condition),
+}
 
 
 def _params(constant: Node) -> list[str]:

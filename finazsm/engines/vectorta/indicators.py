@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from finazsm.engines.vectorta.lines import NOTHING, History, Line, Reader
 from finazsm.market.bars import Floats, Ints
+from finazsm.runtime.array_indicators import WINDOW_CELLS
 
 Kernel = Callable[[Floats, int], Floats]
 EPSILON = float(np.finfo(np.float64).eps)
 FAINT = 1e-280  # an average below it is about to underflow
-WINDOW_CELLS = 1 << 20  # bounds the temporary that a reduction over windows makes
 
 
 class Indicator(Line):
@@ -227,15 +227,3 @@ class Stddev(Indicator):
             return sums.ravel()[: len(x)] / self.period
 
         return np.sqrt(np.maximum(means(heads**2, rests**2) - means(heads, rests) ** 2, 0))
-
-
-OF_A_LINE: dict[str, type[Indicator]] = {
-    "shift": Shift,
-    "sma": Sma,
-    "ema": Ema,
-    "rma": Rma,
-    "rsi": Rsi,
-    "stddev": Stddev,
-    "highest": Highest,
-    "lowest": Lowest,
-}

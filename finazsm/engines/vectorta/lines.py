@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.market.bars import Bars, Floats
-from finazsm.trading.contract import TIE
+from finazsm.runtime.arrays import POINTWISE
 
 NOTHING = np.empty(0)
 #: Within 2**51 of this float, one more in its bits is one more in its value. So two additions, which
@@ -161,22 +161,23 @@ def added(terms: list[tuple[Floats, float]]) -> Floats:
 
 
 class Pointwise(Line):
-    """abs, min, max, and the product or quotient of two lines."""
+    """Any of the array evaluator's pointwise operators."""
 
     def __init__(self, op: str, *inputs: Line) -> None:
-        self.op, self.inputs, self.first = op, inputs, max(line.first for line in inputs)
-        if op in ("min", "max"):
-            self.weight, self.offset = inputs[0].weight, inputs[0].offset
+        self.function, self.inputs, self.first = POINTWISE[op], inputs, max(line.first for line in inputs)
+
+    def compute(self, read: Reader) -> Any:
+        return self.function(*map(read.absolute, self.inputs))
+
+
+class Extreme(Pointwise):
+    """The min or max of two lines, held on the first one's base."""
+
+    def __init__(self, op: str, a: Line, b: Line) -> None:
+        super().__init__(op, a, b)
+        self.weight, self.offset = a.weight, a.offset
 
     def compute(self, read: Reader) -> Floats:
-        a, b = self.inputs[0], self.inputs[-1]
-        match self.op:
-            case "abs":
-                return np.abs(read.absolute(a))
-            case "*":
-                return read.absolute(a) * read.absolute(b)
-            case "/":
-                divisor, quotient = read.absolute(b), np.zeros(read.block.size)
-                return np.divide(read.absolute(a), divisor, out=quotient, where=np.abs(divisor) > TIE)
+        a, b = self.inputs
         gap = b.base(read.block.origin) - a.base(read.block.origin)
-        return (np.minimum if self.op == "min" else np.maximum)(read[a], read[b] + gap if gap else read[b])
+        return self.function(read[a], read[b] + gap if gap else read[b])

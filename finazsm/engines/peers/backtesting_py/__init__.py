@@ -12,6 +12,7 @@ ADAPTERS: dict[str, Builtin] = {
         "backtesting.py",
         needs="backtesting",
         package="backtesting",
+        extra="backtesting",
         aliases=("backtesting",),
         limits=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,

@@ -14,6 +14,7 @@ ADAPTERS: dict[str, Builtin] = {
         "backtrader",
         needs="backtrader",
         package="backtrader",
+        extra="backtrader",
         both_levels=BothLevels.STOP_FIRST,
         can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
         cost=Cost(startup_s=0.8, run_ns=60_000, base_mib=130, bar_bytes=700),

@@ -11,6 +11,7 @@ ADAPTERS: dict[str, Builtin] = {
         "ml4t-backtest",
         needs="ml4t",
         package="ml4t-backtest",
+        extra="ml4t",
         aliases=("ml4t-backtest",),
         both_levels=BothLevels.STOP_FIRST,
         can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,

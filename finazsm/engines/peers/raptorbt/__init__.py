@@ -12,6 +12,7 @@ ADAPTERS: dict[str, Builtin] = {
         STAGED,
         needs="raptorbt",
         package="raptorbt",
+        extra="raptorbt",
         both_levels=BothLevels.STOP_FIRST,
         can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
         cost=Cost(startup_s=0.3, run_ns=150, base_mib=100, bar_bytes=150),

@@ -11,7 +11,7 @@ from vectorbt.indicators.dispatch import true_range
 from vectorbt.portfolio import nb
 
 from finazsm.engines.peers import rules
-from finazsm.engines.peers.vectorbt.base import ENGINE, RUST, Base, Data, Indicators
+from finazsm.engines.peers.vectorbt.base import ENGINE, RUST, Base, Converted, Indicators
 from finazsm.engines.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
 from finazsm.runtime.arrays import Library
@@ -62,7 +62,7 @@ class Vectorbt(Base):
         """Starting Numba takes longer than it saves in one run."""
         return Kernels("numba" if LINEAR_EXTREMES and not self.cold else None)
 
-    def records(self, data: Data, arguments: Arguments, cash: list[float], stops: bool) -> Any:
+    def records(self, data: Converted, arguments: Arguments, cash: list[float], stops: bool) -> Any:
         bars, assets = data.market.shape
         shape = bars, assets * len(cash)
         return simulate(

@@ -12,12 +12,13 @@ from vectorbt._engine import is_rust_available
 
 from finazsm.engines.peers import rules
 from finazsm.engines.peers.vectorbt import orders, shares
-from finazsm.engines.peers.vectorbt.orders import Arguments, Market, Orders, Trades
+from finazsm.engines.peers.vectorbt.orders import Arguments, Orders, PriceTables, Trades
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.language.model import Program, Strategy
+from finazsm.language.primitives import PRICES
 from finazsm.language.tree import walk
-from finazsm.market.bars import Floats, Ints
-from finazsm.runtime.arrays import PRICES, Arrays, Features, Library
+from finazsm.market.bars import Floats
+from finazsm.runtime.arrays import Arrays, Features, Library
 from finazsm.trading.contract import BothLevels, Execution
 from finazsm.trading.ledger import Fills, summarise
 
@@ -38,7 +39,7 @@ RUST = is_rust_available()
 ENGINE = "It runs on its Rust engine." if RUST else f"It runs on Numba, which is slower. {_why_not_rust()}"
 #: What the report says of a strategy that uses any of these indicators or features.
 REMARKS = {
-    "ema rma rsi atr": "Its exponential average starts from the first value, so it is given the seed there.",
+    "ema rma rsi": "Its exponential average starts from the first value, so it is given the seed there.",
     "rsi": "Its RSI does not smooth as Wilder does, so the rsi is made of two of its exponential averages.",
     "atr": "Its ATR does not smooth as Wilder does, so the atr is its exponential average of the true range.",
     "stddev": "Its rolling variance keeps the rounding error of earlier windows, so the stddev of equal "
@@ -54,20 +55,7 @@ REMARKS = {
 }
 
 
-def _ends_of_equal_values(x: Floats, period: int) -> Ints:
-    """The last bar of each window whose values are all the same."""
-    repeats = np.flatnonzero(x[1:] == x[:-1]) + 1
-    ends = repeats[period - 2 :]  # each needs period - 2 more repeats right before it
-    return ends[ends - repeats[: len(ends)] == period - 2]
-
-
 class Indicators(Library):
-    def stddev(self, x: Floats, period: int) -> Floats:
-        """Equal values get 0. A running variance leaves about 1e-6 there, whose root would break a tie."""
-        deviation = np.require(super().stddev(x, period), requirements="W")
-        deviation[_ends_of_equal_values(x, period)] = 0
-        return deviation
-
     def derived_sma(self, x: Floats, period: int) -> Floats:
         """Its Numba mean subtracts totals since the first bar, which lose fractions once they are large."""
         if RUST:
@@ -76,9 +64,9 @@ class Indicators(Library):
         return self.sma(whole, period) + self.sma(x - whole, period)
 
 
-class Data(NamedTuple):
+class Converted(NamedTuple):
     assets: list[Arrays]
-    market: Market
+    market: PriceTables
     portfolio: bool
     index: Any = None  # for pandas
 
@@ -90,7 +78,7 @@ class Base(Adapter):
     def library(self) -> Library:
         raise NotImplementedError
 
-    def records(self, data: Data, arguments: Arguments, cash: list[float], stops: bool) -> Any:
+    def records(self, data: Converted, arguments: Arguments, cash: list[float], stops: bool) -> Any:
         """Simulate, with one balance in `cash` for each candidate's columns."""
         raise NotImplementedError
 
@@ -101,26 +89,28 @@ class Base(Adapter):
             used |= {"derived_sma"}
         return [remark for about, remark in REMARKS.items() if used.intersection(about.split())]
 
-    def convert(self, bars: Any) -> Data:
+    def convert(self, bars: Any) -> Converted:
         assets, library = bars.assets, self.library()
-        market = Market(assets, int(self.terms.execution is Execution.NEXT_OPEN))
+        market = PriceTables(assets, int(self.terms.execution is Execution.NEXT_OPEN))
         if self.features - {"short"}:
             market.bars  # noqa: B018 - converted now, as they will be needed
-        return Data([Arrays(one, library) for one in assets], market, bool(bars.symbols))
+        return Converted([Arrays(one, library) for one in assets], market, bool(bars.symbols))
 
-    def indicators(self, data: Data, strategy: Strategy) -> tuple[Program, list[Features]]:
+    def indicators(self, data: Converted, strategy: Strategy) -> tuple[Program, list[Features]]:
         program = strategy.program(data.assets[0].bars.decimals)
         return program, [asset.indicators(program) for asset in data.assets]
 
-    def signals(self, data: Data, strategy: Strategy, features: tuple[Program, list[Features]]) -> Orders:
+    def signals(
+        self, data: Converted, strategy: Strategy, features: tuple[Program, list[Features]]
+    ) -> Orders:
         program, each = features
         signals = [asset.signals(program, own) for asset, own in zip(data.assets, each, strict=True)]
         return orders.of(data.market, program, signals)
 
-    def simulate(self, data: Data, targets: Orders) -> Trades:
+    def simulate(self, data: Converted, targets: Orders) -> Trades:
         return next(self._simulate(data, [targets]))
 
-    def _simulate(self, data: Data, chunk: Sequence[Orders]) -> Iterator[Trades]:
+    def _simulate(self, data: Converted, chunk: Sequence[Orders]) -> Iterator[Trades]:
         """Candidates of one strategy, side by side."""
         market, first = data.market, chunk[0].program
         each = [one.arguments | shares.arguments(one.program, self.terms.quantity) for one in chunk]
@@ -149,7 +139,7 @@ class Base(Adapter):
             trades = orders.trades(market, one.program, own)
             yield shares.settled(market, one, trades, partial(again, one)) if first.share else trades
 
-    def extract(self, data: Data, result: Trades) -> Fills:
+    def extract(self, data: Converted, result: Trades) -> Fills:
         bar = result.row + ~result.stopped if data.market.lag else result.row
         if not data.portfolio:
             return as_fills(rules.charged(bar, result.units, result.price, self.terms))
@@ -157,7 +147,7 @@ class Base(Adapter):
         fills = rules.charged(bar[order], result.units[order], result.price[order], self.terms)
         return as_fills(fills) | {"symbol": result.asset[order]}
 
-    def sweep(self, data: Data, candidates: Sequence[Strategy], last_close: Any) -> Any:
+    def sweep(self, data: Converted, candidates: Sequence[Strategy], last_close: Any) -> Any:
         bars, rows = data.assets[0].bars, []
         kept: list[Features] = [{} for _ in data.assets]
         width = 1 if len(kept) > 1 else max(1, self.chunk_cells // len(bars))

@@ -22,7 +22,7 @@ SLACK = 2.0**-47  # of the highest price: far above a float's error in a level, 
 Arguments = dict[str, Any]  # arrays with a column for each asset, and one row or a row for each bar
 
 
-class Market:
+class PriceTables:
     """Prices in ticks, with a column for each asset."""
 
     def __init__(self, assets: Sequence[Bars], lag: int) -> None:
@@ -68,7 +68,7 @@ class Trades(NamedTuple):
     stopped: Bools  # by a stop or a target, in the bar of its row
 
 
-def of(market: Market, program: Program, signals: Sequence[Signals]) -> Orders:
+def of(market: PriceTables, program: Program, signals: Sequence[Signals]) -> Orders:
     """Everything but the size, from each asset's signals."""
     *conditions, stop, target = (
         None if each[0] is None else joined([one[:, None] for one in each])
@@ -88,7 +88,7 @@ def joined(columns: Sequence[Any]) -> Any:
     return columns[0] if len(columns) == 1 else np.hstack(columns)
 
 
-def entering(market: Market, arguments: Arguments) -> Bools:
+def entering(market: PriceTables, arguments: Arguments) -> Bools:
     """The closes that ask for a position."""
     asked = np.zeros(market.shape, bool)
     for name in SIGNALS[:2]:
@@ -96,7 +96,7 @@ def entering(market: Market, arguments: Arguments) -> Bools:
     return asked
 
 
-def _fixed(market: Market, signals: Arguments, stop: Any, target: Any) -> Arguments:
+def _fixed(market: PriceTables, signals: Arguments, stop: Any, target: Any) -> Arguments:
     """vectorbt takes levels as fractions of a base price. This base makes both levels exact in floats.
 
     A power of two between the levels divides exactly. Where there is none, both levels have the same
@@ -119,7 +119,7 @@ def _fixed(market: Market, signals: Arguments, stop: Any, target: Any) -> Argume
     return arguments
 
 
-def _trailing(market: Market, program: Program, target: Any) -> Arguments:
+def _trailing(market: PriceTables, program: Program, target: Any) -> Arguments:
     """Here the base must be the close. Levels are drawn in by a hair, so that an exact touch triggers."""
     trail = program.trail
     assert trail is not None
@@ -135,7 +135,7 @@ def _trailing(market: Market, program: Program, target: Any) -> Arguments:
     return arguments
 
 
-def prices(market: Market, program: Program) -> Arguments:
+def prices(market: PriceTables, program: Program) -> Arguments:
     """Records do not say which orders were stops, so with stops a signal's price is the next float up."""
     if not program.has_exits:
         return {"price": market.price}
@@ -143,7 +143,7 @@ def prices(market: Market, program: Program) -> Arguments:
     return {"price": marked} | market.bars
 
 
-def trades(market: Market, program: Program, records: Any) -> Trades:
+def trades(market: PriceTables, program: Program, records: Any) -> Trades:
     row, price = records["idx"], records["price"]
     asset = records["col"] if market.shape[1] > 1 else np.zeros_like(row)  # else a column is a candidate
     side = np.where(records["side"] == OrderSide.Buy, 1.0, -1.0)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from vectorbt.portfolio.enums import SizeType
 
-from finazsm.engines.peers.vectorbt.orders import Arguments, Market, Orders, Trades, entering
+from finazsm.engines.peers.vectorbt.orders import Arguments, Orders, PriceTables, Trades, entering
 from finazsm.errors import BadInput
 from finazsm.language.model import Program
 from finazsm.market.bars import Ints
@@ -39,7 +39,7 @@ def arguments(program: Program, quantity: int) -> Arguments:
     }
 
 
-def settled(market: Market, orders: Orders, first: Trades, run: Callable[[Any], Trades]) -> Trades:
+def settled(market: PriceTables, orders: Orders, first: Trades, run: Callable[[Any], Trades]) -> Trades:
     """The engine's trades at the rules' sizes. `run(size)` simulates again, with units for each close."""
     program = orders.program
     if by_engine(program):
@@ -81,7 +81,7 @@ def _too_large() -> BadInput:
     )
 
 
-def _exact(market: Market, program: Program, trades: Trades) -> bool:
+def _exact(market: PriceTables, program: Program, trades: Trades) -> bool:
     """Whether every purchase that the engine sized, those of no units too, is what whole numbers give."""
     share = _share(program)
     turnover = program.cash + market.highest + float(np.abs(trades.units) @ trades.price)
@@ -97,7 +97,7 @@ def _exact(market: Market, program: Program, trades: Trades) -> bool:
 
 
 def _resize(
-    market: Market, program: Program, trial: Trades, entries: Bools, asked: tuple[Ints, ...], size: Any
+    market: PriceTables, program: Program, trial: Trades, entries: Bools, asked: tuple[Ints, ...], size: Any
 ) -> Any:
     """Follow a trial's trades at the rules' sizes, and return their units.
 

@@ -7,7 +7,7 @@ import pandas as pd
 import vectorbt as vbt
 
 from finazsm.engines.peers import rules
-from finazsm.engines.peers.vectorbt.base import ENGINE, Base, Data, Indicators
+from finazsm.engines.peers.vectorbt.base import ENGINE, Base, Converted, Indicators
 from finazsm.engines.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
 from finazsm.runtime.arrays import Library
@@ -54,12 +54,12 @@ class Usual(Base):
     def library(self) -> Library:
         return Indicators(_rolling, _ewm)
 
-    def convert(self, bars: Any) -> Data:
+    def convert(self, bars: Any) -> Converted:
         data = super().convert(bars)
         data.market.close  # noqa: B018 - Portfolio always takes it
         return data._replace(index=pd.DatetimeIndex(bars.timestamp))
 
-    def records(self, data: Data, arguments: Arguments, cash: list[float], stops: bool) -> Any:
+    def records(self, data: Converted, arguments: Arguments, cash: list[float], stops: bool) -> Any:
         shared = len(data.assets) > 1
         tables = {"close": data.market.close} | arguments
         return vbt.Portfolio.from_signals(
