@@ -1,4 +1,4 @@
-"""Drills: the few bars in catalog/drills.toml on which engines' rules for orders come apart.
+"""The drills of catalog/drills.toml: each is a few made-up bars that test one rule for orders.
 
 The volume carries each bar's signal, so that any engine that reads a strategy file can run them.
 """

@@ -29,7 +29,7 @@ def _below(place: Value) -> Value:
     return (place >= WORD).pick(-1, (place.code.value(1) << place.max(0).min(WORD - 1)) - 1)
 
 
-class Turns(Account):
+class FixedSizeBroker(Account):
     def __init__(self, code: Code, next_open: bool, shorts: bool) -> None:
         super().__init__(code)
         self.lag, self.sides = int(next_open), ("long", "short")[: 1 + shorts]
@@ -104,7 +104,7 @@ class Turns(Account):
 
 
 def broker(code: Code, next_open: bool, shorts: bool) -> None:
-    turns = Turns(code, next_open, shorts)
+    turns = FixedSizeBroker(code, next_open, shorts)
     with turns.candidates(), code.each(0, turns.assets) as asset:
         position = turns.position(asset)
         turns.find(asset, position)

@@ -212,7 +212,7 @@ class Code:
     def variable(self, first: Any, lanes: int = 0) -> Variable:
         return Variable(self.alike(first, lanes=lanes)[0])
 
-    def declared(self, name: str, result: Any, *arguments: Value) -> Value:
+    def call_llvm(self, name: str, result: Any, *arguments: Value) -> Value:
         """Call one of LLVM's own functions by its full name."""
         signature = ir.FunctionType(result, [argument.raw.type for argument in arguments])
         function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
@@ -221,12 +221,12 @@ class Code:
     def intrinsic(self, name: str, *given: Any) -> Value:
         first, *others = self.alike(*given)
         suffix = (f"v{first.lanes}" if first.lanes else "") + first.kind.intrinsic_name
-        return self.declared(f"llvm.{name}.{suffix}", first.raw.type, first, *others)
+        return self.call_llvm(f"llvm.{name}.{suffix}", first.raw.type, first, *others)
 
     def prefetch(self, array: Array, index: Any) -> None:
         """Start to read an item into the cache. It need not exist."""
         how = (self.value(flag, INT32) for flag in (0, 3, 1))
-        self.declared("llvm.prefetch.p0", ir.VoidType(), Value(self, array.place(index)), *how)
+        self.call_llvm("llvm.prefetch.p0", ir.VoidType(), Value(self, array.place(index)), *how)
 
     def call(self, address: Value, *arguments: Value) -> None:
         function = self.builder.inttoptr(address.raw, self.SIGNATURE.as_pointer())

@@ -114,8 +114,8 @@ def _past_tie(difference: Value, sign: int) -> Value:
     for first in range(0, BITS, 8):
         upper = halves.shuffled([2 * (first + lane) + 1 for lane in (0, 1, 4, 5, 2, 3, 6, 7)])
         masks.append(beyond(upper, sign * TIE_UPPER).cast("sext", INT32))
-    shorts = [code.declared("llvm.x86.avx2.packssdw", SHORTS, *masks[at : at + 2]) for at in (0, 2)]
-    packed = code.declared("llvm.x86.avx2.packsswb", BYTES, *shorts)
+    shorts = [code.call_llvm("llvm.x86.avx2.packssdw", SHORTS, *masks[at : at + 2]) for at in (0, 2)]
+    packed = code.call_llvm("llvm.x86.avx2.packsswb", BYTES, *shorts)
     # Those instructions keep to their halves of a vector, so pairs of lanes alternate between the halves.
     return (
         packed.shuffled([lane // 2 % 2 * 16 + lane // 4 * 2 + lane % 2 for lane in range(BITS)]) < 0
