@@ -25,6 +25,11 @@ MOST_DECIMALS = 18
 
 def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
     """The fills, as five int64 arrays. A portfolio's also have `symbol`, which is text."""
+    if not isinstance(workload, Workload):
+        raise BadInput(
+            f"finazsm.run takes a finazsm.Workload, not a {type(workload).__name__}. "
+            "For a DataFrame or a file of bars, call finazsm.backtest."
+        )
     name = registry.canonical(adapter)
     if name in BUILTINS and Kind.BACKTEST not in BUILTINS[name].kinds:
         raise BadInput(f"{name} runs no backtests. `finazsm adapters` lists those that do.")

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from generated import random_orders, rough_portfolio
 from support import TERMS, columns_of, listed, oracle_fills
@@ -87,3 +88,8 @@ def test_an_adapter_applied_what_it_says_and_for_the_rest_what_it_was_sent():
     engine.applied = {"fee": 1}
     with pytest.raises(WrongShape, match="fee_bps"):
         applied(engine, shares)
+
+
+def test_a_dataframe_is_sent_to_backtest():
+    with pytest.raises(finazsm.BadInput, match=r"not a DataFrame.*finazsm\.backtest"):
+        finazsm.run("FUSED", pd.DataFrame({"close": [1, 2]}))

@@ -38,16 +38,17 @@ class Run:
     """
 
     state: Pages
+    _waiting: tuple[Columns, ...] | None = ()  # None once it has started
+    _waited = 0  # bars
 
     def __init__(self, binding: Binding, terms: Terms) -> None:
         self.binding, self.terms, self.bar = binding, terms, 0
-        self._waiting: tuple[Columns, ...] | None = ()  # None once it has started
 
     def _started(self, columns: Columns) -> bool:
         """Whether these bars are to be run. If not, they wait."""
         if (waiting := self._waiting) is not None:
-            if sum([earlier.bars for earlier in waiting], columns.bars) <= self.binding.starts[0]:
-                self._waiting = (*waiting, columns)
+            if self._waited + columns.bars <= self.binding.starts[0]:
+                self._waiting, self._waited = (*waiting, columns), self._waited + columns.bars
                 return False
             self.state, self._waiting = self._memory(self.binding.blank), None
             for earlier in waiting:
@@ -112,7 +113,7 @@ class Run:
         rows = (np.concatenate(pieces) if len(pieces) > 1 else pieces[0]).reshape(-1, len(names))
         if columns.has_symbols:
             rows = rows.take(np.argsort(rows[:, 0] * columns.assets + rows[:, -1], kind="stable"), axis=0)
-        return dict(zip(names, rows.T, strict=True))
+        return dict(zip(names, rows.T, strict=False))  # strict would cost a short run a microsecond
 
     def summaries(self, last_close: Any) -> Ints:
         """Each candidate's fill count, fees and final equity."""
