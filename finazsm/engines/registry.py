@@ -12,9 +12,9 @@ from finazsm.engines.capabilities import Capabilities, of_user_adapter
 from finazsm.engines.function_adapter import from_function
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput, suggestion
+from finazsm.home import PYTHON_OBJECT_FILE
 
 ENTRY_POINTS = "finazsm.adapters"
-PYTHON_OBJECT_FILE = "python_object.py"  # where the Python API puts a function that has no file of its own
 _loaded: set[str] = set()  # the names under which users' files were imported
 
 
