@@ -8,6 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from finazsm.market.bars import Floats, Ints
 
+#: The primitives that are methods of `Library`. A constant added to the input is added to the first kind's
+#: values, and leaves the second kind's as they are.
+MOVING_WITH_INPUT = ("sma", "ema", "rma", "highest", "lowest")
+IGNORING_LEVEL = ("rsi", "stddev")
 WINDOW_CELLS = 1 << 20  # bounds the temporary that a reduction over windows makes
 
 

@@ -11,6 +11,7 @@ from finazsm.language.model import Program
 from finazsm.language.primitives import PRICES, SERIES, WINDOWS, row_for
 from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import Bars, Floats
+from finazsm.runtime.array_indicators import IGNORING_LEVEL, MOVING_WITH_INPUT
 from finazsm.runtime.array_indicators import Library as Library
 from finazsm.trading.contract import TIE
 
@@ -122,7 +123,7 @@ class Arrays:
         x, bars = self.evaluate(node.args[0], known), len(self.bars)
         return Centred(_padded(self._values(x)[: max(bars - node.value, 0)], bars), x.offset)
 
-    def _indicator(self, node: Node, known: Features, keeps_offset: bool) -> Centred:
+    def _indicator(self, node: Node, known: Features) -> Centred:
         """The library's method of that name, from the bar at which the input becomes defined."""
         (argument,), method, bars = node.args, node.op, len(self.bars)
         if first_bar(node) >= bars:
@@ -135,7 +136,9 @@ class Arrays:
         x, first = self.evaluate(argument, known), first_bar(argument)
         defined = np.require(self._values(x)[first:], requirements=("C", "W"))
         values = getattr(self.library, method)(defined, node.value)
-        return Centred(_padded(values, bars) if first else values, x.offset if keeps_offset else 0.0)
+        return Centred(
+            _padded(values, bars) if first else values, x.offset if node.op in MOVING_WITH_INPUT else 0.0
+        )
 
 
 def rising(holds: Bools) -> Bools:
@@ -198,11 +201,7 @@ KEEPING_OFFSETS: dict[str, Callable[..., Centred | None]] = {
 OPERATORS: dict[str, Callable[[Arrays, Node, Features], Centred]] = {
     **dict.fromkeys(SERIES, Arrays._series),
     **dict.fromkeys(POINTWISE, Arrays._pointwise),
-    # A constant added to the input is added to these, and leaves the next ones as they are.
-    **dict.fromkeys(
-        ("sma", "ema", "rma", "highest", "lowest"), partial(Arrays._indicator, keeps_offset=True)
-    ),
-    **dict.fromkeys(("rsi", "stddev"), partial(Arrays._indicator, keeps_offset=False)),
+    **dict.fromkeys((*MOVING_WITH_INPUT, *IGNORING_LEVEL), Arrays._indicator),
     "true_range": Arrays._true_range,
     "number": lambda arrays, node, known: Centred(None, node.value),
     "shift": Arrays._shift,
