@@ -102,11 +102,6 @@ def _true_range(_: None = None) -> Step:
     return step
 
 
-def atr(period: int, rma: Callable[[int], Step] = _rma) -> Step:
-    average, true_range = rma(period), _true_range()
-    return lambda high, low, close: average(true_range(high, low, close))
-
-
 def _extreme(beats: Callable[[float, float], bool], period: int) -> Step:
     leaders: deque[tuple[int, float]] = deque()  # each is the extreme from its own bar on
     bar = 0
@@ -132,7 +127,6 @@ INDICATORS: dict[str, Callable[[Any], Step]] = {
     "rma": _rma,
     "rsi": rsi,
     "true_range": _true_range,
-    "atr": atr,
     "highest": partial(_extreme, ge),
     "lowest": partial(_extreme, le),
 }

@@ -25,7 +25,7 @@ import finazsm
 from finazsm.engines import registry
 from finazsm.engines.reference_engines import Oracle
 from finazsm.engines.vectorta import pipeline
-from finazsm.engines.vectorta.features import precomputed
+from finazsm.engines.vectorta.feed import precomputed
 from finazsm.judge.parity import divergence
 from finazsm.language.model import Strategy
 from finazsm.language.tree import Node, first_bar, walk

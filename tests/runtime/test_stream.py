@@ -43,9 +43,7 @@ def streamed(tree, bars):
 
 def assert_as_the_oracle(tree, bars, tolerance=1e-9):
     columns = {name: getattr(bars, name).data for name in SERIES}
-    first, values = evaluator.Lines(columns, {}, bars.decimals).stream(
-        literal("atr", value=1) if tree.op == "true_range" else tree
-    )
+    first, values = evaluator.Evaluator(columns, {}, bars.decimals).stream(tree)
     found, expected = streamed(tree, bars), [float(value) for value in evaluator.with_digits(values)]
     assert found[:first] == [None] * first
     np.testing.assert_allclose(np.array(found[first:], float), expected, rtol=0, atol=tolerance)
@@ -61,7 +59,7 @@ def test_every_primitive_has_the_oracles_values_from_its_first_bar(op):
 def test_random_trees_hold_where_the_oracles_do(seed):
     strategy, bars = random_rules(seed), rough_bars(seed, 90)
     program, columns = strategy.program(2), {name: getattr(bars, name).data for name in SERIES}
-    rows = evaluator.signals(evaluator.Lines(columns, strategy.params, 2), strategy.defined.rules)
+    rows = evaluator.signals(evaluator.Evaluator(columns, strategy.params, 2), strategy.defined.rules)
     expected = [sum(bool(holds) << n for n, holds in enumerate(row or ())) for row in rows]
     step = stream.stream(program)
     found = [step(SimpleNamespace(**{name: x[n] for name, x in columns.items()}))[0] for n in range(90)]

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from finazsm.engines.protocol import Adapter
-from finazsm.engines.vectorta.features import Feed, kept_lines, within_floats
+from finazsm.engines.vectorta.feed import Feed, kept_lines, within_floats
 from finazsm.engines.vectorta.indicators import Stddev
 from finazsm.engines.vectorta.lines import Block, Line
 from finazsm.engines.vectorta.signals import Rule, Signal, joined, read_all, rules_of

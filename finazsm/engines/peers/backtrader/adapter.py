@@ -10,7 +10,6 @@ from finazsm.engines.peers import conversions
 from finazsm.engines.peers.backtrader.driver import BacktraderDriver
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
-from finazsm.language.tree import walk
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.runtime.order_manager import sized_at_open
 from finazsm.trading.contract import Execution
@@ -65,8 +64,7 @@ class Backtrader(Adapter):
     )
 
     def remarks(self, strategy: Strategy) -> list[str]:
-        used = {node.op for node in walk(strategy.defined.rules)}
-        return [remark for op, remark in OWN_INDICATORS.items() if op in used]
+        return [remark for op, remark in OWN_INDICATORS.items() if op in strategy.defined.ops]
 
     def convert(self, bars: Bars) -> _Loaded:
         tables = [conversions.padded(asset, self.terms) for asset in bars.assets]

@@ -154,10 +154,6 @@ def _rsi(lines: _Lines, node: Node) -> _Value:
     return _Value(bt.indicators.RSI(line, period=node.value, safediv=True).line)
 
 
-def _atr(lines: _Lines, node: Node) -> _Value:
-    return lines.value(Node("rma", (Node("true_range"),), node.value))
-
-
 def _streamed(lines: _Lines, node: Node) -> _Value:
     # A deviation ignores its input's offset, and is more exact without it.
     inputs = [lines.varying(x).line if node.op == "stddev" else lines.whole(x) for x in stream.inputs(node)]
@@ -182,7 +178,6 @@ NATIVE: dict[str, Operator] = {
     "highest": _window(bt.indicators.Highest),
     "lowest": _window(bt.indicators.Lowest),
     "rsi": _rsi,
-    "atr": _atr,
     "shift": _on_centred(lambda line, bars: line(-bars)),
     ">": _above,
     "and": _on_whole(lambda p, q: p * q),

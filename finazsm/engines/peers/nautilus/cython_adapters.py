@@ -51,7 +51,7 @@ class Features(OnCython):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Here, so that it is neither timed nor needed by the online adapters of this module.
-        from finazsm.engines.vectorta.features import precomputed
+        from finazsm.engines.vectorta.feed import precomputed
 
         self._precomputed = precomputed
         super().__init__(*args, **kwargs)

@@ -96,7 +96,6 @@ NATIVE: stream.Operators = {
     "ema": lambda node: Source(state=_seeded(indicators.ExponentialMovingAverage(node.value))),
     "rma": lambda node: Source(state=_wilder(node.value)),
     "rsi": lambda node: Source(state=stream.rsi(node.value, partial(_wilder, recentre=False))),
-    "atr": lambda node: Source(state=stream.atr(node.value, _wilder)),
     "stddev": lambda node: Source(
         FEED_BANDS + READ_BANDS["stddev"], _window("BollingerBands", node, BAND_WIDTH)
     ),

@@ -10,7 +10,7 @@ from vectorbt.generic import dispatch as generic
 from vectorbt.indicators.dispatch import true_range
 from vectorbt.portfolio import nb
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.vectorbt.base import ENGINE, RUST, Base, Converted, Indicators
 from finazsm.engines.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
@@ -54,8 +54,8 @@ class Vectorbt(Base):
         *["Patched: its simulator is cached on disk, as its other Numba functions are."] * (not RUST),
         "With fixed units and no stops, a signal is given only at the bar where it begins.",
         "A sweep computes each distinct indicator once, and broadcasts over chunks of columns.",
-        rules.CENTRED,
-        rules.FEES,
+        conversions.CENTRED,
+        conversions.FEES,
     )
 
     def library(self) -> Library:

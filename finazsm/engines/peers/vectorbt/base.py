@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from vectorbt._engine import is_rust_available
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.vectorbt import orders, shares
 from finazsm.engines.peers.vectorbt.orders import Arguments, Orders, PriceTables, Trades
 from finazsm.engines.protocol import Adapter, as_fills
@@ -142,9 +142,9 @@ class Base(Adapter):
     def extract(self, data: Converted, result: Trades) -> Fills:
         bar = result.row + ~result.stopped if data.market.lag else result.row
         if not data.portfolio:
-            return as_fills(rules.charged(bar, result.units, result.price, self.terms))
+            return as_fills(conversions.charged(bar, result.units, result.price, self.terms))
         order = np.argsort(bar * len(data.assets) + result.asset, kind="stable")
-        fills = rules.charged(bar[order], result.units[order], result.price[order], self.terms)
+        fills = conversions.charged(bar[order], result.units[order], result.price[order], self.terms)
         return as_fills(fills) | {"symbol": result.asset[order]}
 
     def sweep(self, data: Converted, candidates: Sequence[Strategy], last_close: Any) -> Any:

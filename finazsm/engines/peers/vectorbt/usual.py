@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import vectorbt as vbt
 
-from finazsm.engines.peers import rules
+from finazsm.engines.peers import conversions
 from finazsm.engines.peers.vectorbt.base import ENGINE, Base, Converted, Indicators
 from finazsm.engines.peers.vectorbt.orders import Arguments
 from finazsm.market.bars import Floats
@@ -47,8 +47,8 @@ class Usual(Base):
         "Indicators come from MA.run, MSTD.run and the vbt accessor, and trades from Portfolio.from_signals, "
         "all on pandas objects. No statistics are computed.",
         "A sweep computes each distinct indicator once, and gives Portfolio a column for each candidate.",
-        rules.CENTRED,
-        rules.FEES,
+        conversions.CENTRED,
+        conversions.FEES,
     )
 
     def library(self) -> Library:
