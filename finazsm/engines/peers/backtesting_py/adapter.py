@@ -32,6 +32,7 @@ class BacktestingPy(Precomputed):
     )
 
     def convert(self, bars: Bars) -> Market:
+        # No stamps: with dates its statistics resample the equity curve, and a run takes a sixth longer.
         table = conversions.padded(bars, self.terms, lead=1)
         frame = pd.DataFrame(table.T, columns=["Open", "High", "Low", "Close", "Volume"], copy=False)
         on_close = self.terms.execution is Execution.SAME_CLOSE

@@ -1,4 +1,4 @@
-"""The event engines get the bars' own stamps, and fill alike whatever those are."""
+"""Every driver of the order manager: the bars' own stamps, and orders that random strategies seldom make."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 from generated import check, declared, engine_and_oracle, random_orders, rough_bars, rough_portfolio
-from support import QUICK
+from support import QUICK, bars_of, strategy_of
 
 from finazsm.engines.registry import Unavailable, load
 from finazsm.market.bars import Bars
@@ -16,6 +16,7 @@ pytestmark = [
     pytest.mark.engine,
     pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader", "ignore:Timestamp.utcnow"),
 ]
+DRIVEN = ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT"]
 COUNT, DAY = 24, 86_400 * 10**9
 FIRST = datetime(2024, 3, 1, 14, 30)
 START = int(np.datetime64(FIRST, "ns").astype(np.int64))
@@ -45,7 +46,7 @@ def converted(name):
 
 
 @pytest.mark.parametrize("stamps", STAMPS)
-@pytest.mark.parametrize("name", ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT"])
+@pytest.mark.parametrize("name", DRIVEN)
 def test_any_increasing_stamps_give_the_oracles_fills(name, stamps):
     loaded(name)
     cases = [
@@ -54,6 +55,25 @@ def test_any_increasing_stamps_give_the_oracles_fills(name, stamps):
         for execution in Execution
     ]
     assert sum(check(name, *case) for case in cases if not declared(name, *case)) > 10
+
+
+@pytest.mark.parametrize("name", DRIVEN)
+@pytest.mark.parametrize("execution", Execution)
+def test_a_trailing_stop_that_begins_at_zero_is_placed_once_it_rises(name, execution):
+    loaded(name)
+    strategy = strategy_of('[rules]\nlong = "close > 0.05"\n[exits]\ntrail = 0.9')
+    case = bars_of([9, 9, 20, 20, 1]), strategy, execution
+    if reason := declared(name, *case):
+        pytest.skip(reason)
+    assert check(name, *case) == 2
+
+
+@pytest.mark.parametrize("name", DRIVEN)
+@pytest.mark.parametrize(("close", "opening", "fills"), [(101, 100, 1), (100, 101, 0)])
+def test_the_open_and_not_the_close_says_whether_the_cash_buys_a_unit(name, close, opening, fills):
+    loaded(name)
+    strategy = strategy_of('[rules]\nlong = "close > 0"\n[size]\ncash = 1\ncash_share = 1')
+    assert check(name, bars_of([close, opening], [close, opening]), strategy) == fills
 
 
 def test_nautilus_has_the_stamps():
