@@ -31,27 +31,16 @@ Step = Callable[..., float]
 SCALE = 2.0**64  # makes whole numbers of a window's values, so that its running sums never drift
 
 
-def _sma(period: int) -> Step:
-    window, total, divisor = deque([0] * period), 0, SCALE * period
-
-    def step(value: float) -> float:
-        nonlocal total
-        window.append(new := int(value * SCALE))
-        total += new - window.popleft()
-        return total / divisor
-
-    return step
-
-
-def _stddev(period: int) -> Step:
-    window, total, squares, divisor = deque([0] * period), 0, 0, SCALE * period
+def _mean_or_deviation(period: int, deviation: bool = False) -> Step:
+    window: deque[int] = deque()
+    total, squares, divisor = 0, 0, SCALE * period
 
     def step(value: float) -> float:
         nonlocal total, squares
         window.append(new := int(value * SCALE))
-        old = window.popleft()
+        old = window.popleft() if len(window) > period else 0
         total, squares = total + new - old, squares + (new - old) * (new + old)
-        return sqrt(period * squares - total * total) / divisor
+        return (sqrt(period * squares - total * total) if deviation else total) / divisor
 
     return step
 
@@ -121,8 +110,8 @@ def _extreme(beats: Callable[[float, float], bool], period: int) -> Step:
 
 #: From an indicator's period to a new step for it.
 INDICATORS: dict[str, Callable[[Any], Step]] = {
-    "sma": _sma,
-    "stddev": _stddev,
+    "sma": _mean_or_deviation,
+    "stddev": partial(_mean_or_deviation, deviation=True),
     "ema": lambda period: _exponential(period, 2 / (period + 1)),
     "rma": _rma,
     "rsi": rsi,
@@ -132,6 +121,9 @@ INDICATORS: dict[str, Callable[[Any], Step]] = {
 }
 
 
+CALL = "{state}({inputs})"  # the code of a source whose state is a Step
+
+
 class Source(NamedTuple):
     """How the loop gets a node's value at each bar.
 
@@ -139,7 +131,7 @@ class Source(NamedTuple):
     them as `{inputs}`. With `ready`, it needs no inputs, so they are not worked out.
     """
 
-    code: str = "{state}({inputs})"
+    code: str = CALL
     state: Any = None
     ready: bool = False
 
@@ -192,6 +184,8 @@ def inputs(node: Node) -> tuple[Node, ...]:
 def step_of(node: Node) -> Step:
     """One node's operator alone, for an engine that works out its inputs itself."""
     source, names = row_for(node.op, OPERATORS)(node), [f"x{n}" for n in range(len(inputs(node)))]
+    if source.code == CALL:
+        return source.state
     code = source.code.format(*names, inputs=", ".join(names), state="state")
     return eval(f"lambda {', '.join(names)}: {code}", {"TIE": TIE, "state": source.state})
 

@@ -9,7 +9,7 @@ from backtesting._util import patch
 
 from finazsm.engines.peers import conversions
 from finazsm.engines.peers.backtesting_py.driver import BacktestingPyDriver
-from finazsm.engines.peers.precomputed import Market, Precomputed
+from finazsm.engines.peers.precomputed import Converted, Precomputed
 from finazsm.language.model import Program
 from finazsm.market.bars import Bars
 from finazsm.runtime.order_manager import Closes
@@ -31,7 +31,7 @@ class BacktestingPy(Precomputed):
         conversions.FEES,
     )
 
-    def convert(self, bars: Bars) -> Market:
+    def convert(self, bars: Bars) -> Converted:
         # No stamps: with dates its statistics resample the equity curve, and a run takes a sixth longer.
         table = conversions.padded(bars, self.terms, lead=1)
         frame = pd.DataFrame(table.T, columns=["Open", "High", "Low", "Close", "Volume"], copy=False)
@@ -40,9 +40,9 @@ class BacktestingPy(Precomputed):
             engine = backtesting.Backtest(
                 frame, BacktestingPyDriver, cash=conversions.AMPLE_CASH, trade_on_close=on_close
             )
-        return Market.of(engine, bars)
+        return Converted.of(engine, bars)
 
-    def simulate(self, data: Market, targets: tuple[Program, list[Closes]]) -> Any:
+    def simulate(self, data: Converted, targets: tuple[Program, list[Closes]]) -> Any:
         program, (closes,) = targets
         # It warns of a trade left open, and of ratios that ample cash makes 0 / 0.
         with warnings.catch_warnings(action="ignore"):  # noqa: SIM117
@@ -52,5 +52,5 @@ class BacktestingPy(Precomputed):
         self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
         return result["_strategy"].executed
 
-    def extract(self, data: Market, result: Any) -> Fills:
+    def extract(self, data: Converted, result: Any) -> Fills:
         return conversions.fills_of(result, data.bars, self.terms)

@@ -11,7 +11,7 @@ from ml4t.backtest.types import ExecutionMode
 
 from finazsm.engines.peers import conversions
 from finazsm.engines.peers.ml4t.driver import Ml4tDriver, signed_units
-from finazsm.engines.peers.precomputed import Market, Precomputed
+from finazsm.engines.peers.precomputed import Converted, Precomputed
 from finazsm.language.model import Program
 from finazsm.market.bars import Bars
 from finazsm.runtime.order_manager import Closes, sized_at_open
@@ -39,16 +39,16 @@ class Ml4t(Precomputed):
         conversions.FEES,
     )
 
-    def convert(self, bars: Bars) -> Market:
+    def convert(self, bars: Bars) -> Converted:
         assets = bars.assets
         names = [str(number) for number in range(len(assets))]
         columns = {"timestamp": _times(bars).repeat(len(assets)), "asset": names * len(bars)}
         for name in ("open", "high", "low", "close", "volume"):
             columns[name] = np.stack([getattr(one, name) for one in assets], 1, dtype=np.float64).ravel()
         frame = pl.DataFrame(columns).with_columns(pl.col("volume").fill_nan(0.0))
-        return Market.of(DataFeed(prices_df=frame), bars)
+        return Converted.of(DataFeed(prices_df=frame), bars)
 
-    def simulate(self, data: Market, targets: tuple[Program, list[Closes]]) -> Any:
+    def simulate(self, data: Converted, targets: tuple[Program, list[Closes]]) -> Any:
         program, closes = targets
         on_close = self.terms.execution is Execution.SAME_CLOSE
         # In NEXT_BAR mode it tests levels before the open's orders, and shows a strategy no fill price.
@@ -70,7 +70,7 @@ class Ml4t(Precomputed):
         self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
         return result.fills
 
-    def extract(self, data: Market, result: Any) -> Fills:
+    def extract(self, data: Converted, result: Any) -> Fills:
         bars = _times(data.bars).searchsorted(
             pl.Series([fill.timestamp for fill in result], dtype=pl.Datetime("us")).to_numpy()
         )

@@ -35,9 +35,6 @@ def fraction(units: int, price: Any) -> Any:
 
 
 class Indicators(Library):
-    def __init__(self) -> None:
-        """It has every indicator whole, so there are no rolling or exponential functions to give."""
-
     def sma(self, x: Floats, period: int) -> Floats:
         return raptorbt.sma(x, period)
 
