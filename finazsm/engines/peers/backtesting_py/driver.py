@@ -74,7 +74,10 @@ class BacktestingPyDriver(backtesting.Strategy):
         if order.cash:  # as a fraction of the equity. Half a tick more absorbs the float's error
             size = (exact_size(order.cash, ENGINE) + 0.5) / self.equity
         send, self.has_orders = self.sell if order.units < 0 else self.buy, True
-        send(size=size, **{LEVELS[kind]: level for kind, level in order.exits})
+        if order.exits:
+            send(size=size, **{LEVELS[kind]: level for kind, level in order.exits})
+        else:
+            send(size=size)
 
     def move(self, position: Position, order: ExitOrder) -> None:
         self.has_orders = True
