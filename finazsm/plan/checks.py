@@ -1,4 +1,4 @@
-"""What is wrong with a plan as it was written: too large, or asking for something in vain."""
+"""What is wrong with a plan as it was written: it is too large, or sets a field that has no effect."""
 
 from collections.abc import Iterable, Iterator
 from math import prod
@@ -6,14 +6,14 @@ from math import prod
 from finazsm.errors import BadInput
 from finazsm.plan.catalog import Entry, PlanSpec
 from finazsm.plan.scenarios import SCENARIOS
-from finazsm.plan.scenarios.cells import COMMON
+from finazsm.plan.scenarios.cells import COMMON_FIELDS
 from finazsm.plan.universe import Universe
 
 MOST_CELLS = 100_000
 
 
 def _read_by(entry: Entry) -> set[str]:
-    reads = {*COMMON, *SCENARIOS[entry.scenario].reads}
+    reads = {*COMMON_FIELDS, *SCENARIOS[entry.scenario].reads}
     return reads | {"assets"} if entry.portfolio and "portfolio" in reads else reads
 
 

@@ -84,8 +84,8 @@ class Universe:
         """None for a synthetic series, which is as long as need be."""
         return len(self.series[symbol].bars) if symbol in self.series else None
 
-    def head(self, symbol: str, count: int, idles: bool = True) -> Bars:
-        """Walk number i misses i steps for every 100 bars, unless it is to share its timestamps."""
+    def head(self, symbol: str, count: int, with_gaps: bool = True) -> Bars:
+        """A series' first bars. `with_gaps`, synthetic walk number i misses i steps for every 100 bars."""
         if symbol in self.series:
             return self.series[symbol].bars[:count]
         if symbol.startswith("DRILL_") and symbol in (hand_made := conformance_drills.joined()):
@@ -95,7 +95,7 @@ class Universe:
         number, step = int(match[2]), TIMEFRAMES[match[3] or "1m"]
         if match[1] == PREFIXES["gapped"]:
             return gapped(count, ORDER_SEED + number, step)
-        return synthetic(count, ORDER_SEED + number, step, idle=number * idles)
+        return synthetic(count, ORDER_SEED + number, step, idle=number * with_gaps)
 
     def cut(self, symbol: str, start: int, stop: int, timeframe: str | None = None) -> Slice:
         name = symbol if slug(symbol) == symbol else f"{slug(symbol)}_{digest(symbol)[:6]}"
@@ -121,7 +121,7 @@ class Universe:
     def shared_length(self, symbols: Sequence[str]) -> int | None:
         return len(self._together(symbols)) if self.series else None
 
-    def basket(self, symbols: Sequence[str], count: int) -> Slice:
+    def portfolio(self, symbols: Sequence[str], count: int) -> Slice:
         """A portfolio, on the first `count` of the timestamps that its assets all share."""
         self.check_size(symbols, count)
         name = f"PORTFOLIO_{digest(symbols)[:6]}-0-{count}"
@@ -134,7 +134,7 @@ class Universe:
     def bars(self, part: Slice) -> Bars:
         if part.assets and part.synthetic:
             return Bars.portfolio(
-                {symbol: self.head(symbol, part.stop, idles=False) for symbol in part.assets}
+                {symbol: self.head(symbol, part.stop, with_gaps=False) for symbol in part.assets}
             )
         if part.assets:
             return self._together(part.assets)[: part.stop]

@@ -13,7 +13,8 @@ from finazsm.campaign.start import CampaignOptions, draft
 from finazsm.errors import BadInput
 from finazsm.market.bars import load, save
 from finazsm.market.synthetic import gapped, synthetic
-from finazsm.plan.catalog import Tuned, plan_name
+from finazsm.plan.catalog import plan_name
+from finazsm.plan.entry import Tuned
 from finazsm.plan.model import Plan
 from finazsm.plan.schedule import digest
 from finazsm.plan.strategies import Strategies

@@ -1,4 +1,4 @@
-"""What every scenario is made of."""
+"""A scenario's record, and the helpers with which it turns an entry of the matrix into cells."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,15 +11,15 @@ from finazsm.plan.model import Skip, SkipCode, Slice
 from finazsm.plan.universe import Universe
 from finazsm.plan.work import Backtest, Work
 
-if TYPE_CHECKING:
-    from finazsm.plan.catalog import Entry, Tuned
+if TYPE_CHECKING:  # they import pydantic, which measuring a case does not need
+    from finazsm.plan.entry import EntryFields, Tuned
     from finazsm.plan.strategies import Strategies
 
 SYNTHETIC_LENGTH = 100_000  # what "all" means when it is the only size asked of a synthetic series
 USUAL_ASSETS = 10
 #: The fields of an entry that every scenario reads, then those that all backtests do.
-COMMON = ("scenario", "subjects", "reference", "bars", "synthetic", "cores", "allocator", "method")
-TRADING = ("strategies", "executions", "cache_modes", "rounds")
+COMMON_FIELDS = ("scenario", "subjects", "reference", "bars", "synthetic", "cores", "allocator", "method")
+TRADING_FIELDS = ("strategies", "executions", "cache_modes", "rounds")
 UNPAIRED = "These times are from separate cases, so they include the machine's drift between those."
 
 
@@ -40,7 +40,7 @@ class Scenario:
     name: str
     question: str
     cells: Callable[["Context"], Iterable[Cell]]
-    reads: tuple[str, ...]  # an entry's fields, beside COMMON
+    reads: tuple[str, ...]  # an entry's fields, beside COMMON_FIELDS
     answer: str  # the function of report/answers.py that words it
     note: str = ""  # under its table
     arms: Mapping[str, str] = field(default_factory=dict)  # what `controls` may name, and that in words
@@ -48,13 +48,15 @@ class Scenario:
     synthetic: str = "walk"  # likewise
     timed: bool = True  # otherwise it checks parity once, and gives no ratio
     all_rounds: Callable[[int], bool] = lambda bars: False  # whether even a slow case gets twenty
-    in_league: bool = False
-    in_scaling: bool = False
+    in_league: bool = False  # whether its cases may make the report's headline
+    in_scaling: bool = False  # whether they may make its plot of time against the number of bars
 
 
 @dataclass
 class Context:
-    entry: "Entry"
+    """One entry of the matrix, with the bars and strategies that it may draw on."""
+
+    entry: "EntryFields"
     scenario: Scenario
     universe: Universe
     strategies: "Strategies"
@@ -107,7 +109,7 @@ class Context:
     def sizes_of(self, symbol: str, least: int = 1) -> list[int]:
         return self.sizes(symbol, self.universe.length(symbol), least)
 
-    def heads(self, least: int = 1) -> list[Slice]:
+    def slices(self, least: int = 1) -> list[Slice]:
         """At each size, the first bars of the plan's main series, or of the entry's portfolio."""
         if self.entry.portfolio and "portfolio" in self.scenario.reads:
             return self.portfolios([len(self.universe.series) or USUAL_ASSETS], least)
@@ -122,7 +124,7 @@ class Context:
             if length == 0:
                 self.skip(SkipCode.INSUFFICIENT_BARS, "No timestamp is in every asset of the portfolio.")
                 continue
-            parts += [self.universe.basket(symbols, size) for size in self.sizes(name, length, least)]
+            parts += [self.universe.portfolio(symbols, size) for size in self.sizes(name, length, least)]
         return parts
 
     def modes(self, usual: CacheMode) -> list[CacheMode]:

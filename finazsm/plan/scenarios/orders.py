@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from finazsm.plan.scenarios.cells import TRADING, UNPAIRED, Cell, Context, Scenario
-from finazsm.plan.scenarios.single import ON_HEADS, backtests
+from finazsm.plan.scenarios.cells import TRADING_FIELDS, UNPAIRED, Cell, Context, Scenario
+from finazsm.plan.scenarios.single import BACKTEST_FIELDS, backtests
 
 
 def portfolios(context: Context) -> Iterator[Cell]:
@@ -17,7 +17,7 @@ SCENARIOS = (
         "Orders",
         "What do stops, targets and sizing cost?",
         backtests,
-        ON_HEADS,
+        BACKTEST_FIELDS,
         "orders",
         f"An exit also changes the number of fills, and with it the work. {UNPAIRED}",
         strategies=("rsi-dip", "rsi-dip-stop", "rsi-dip-bracket", "rsi-dip-trail", "rsi-dip-share"),
@@ -28,7 +28,7 @@ SCENARIOS = (
         "Portfolios",
         "What does a portfolio cost?",
         portfolios,
-        (*TRADING, "assets"),
+        (*TRADING_FIELDS, "assets"),
         "portfolios",
         UNPAIRED,
         strategies=("rsi-dip-share",),

@@ -1,4 +1,4 @@
-"""Many runs in one."""
+"""Scenarios that time many runs at once: sweeps, walk-forwards and grids of an indicator."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -6,15 +6,15 @@ from itertools import product
 from finazsm.engines.protocol import CacheMode
 from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import UNPAIRED, Cell, Context, Scenario
-from finazsm.plan.scenarios.single import ON_HEADS
+from finazsm.plan.scenarios.single import BACKTEST_FIELDS
 from finazsm.plan.work import IndicatorSweeps, Sweep, WalkForward
 from finazsm.trading.contract import Indicator
 
-SEARCHING = (*ON_HEADS, "candidates")
+SEARCH_FIELDS = (*BACKTEST_FIELDS, "candidates")
 
 
 def sweeps(context: Context, kind: type[Sweep | WalkForward] = Sweep, least: int = 1) -> Iterator[Cell]:
-    entry, parts = context.entry, context.heads(least)
+    entry, parts = context.entry, context.slices(least)
     for named, count in product(context.named, entry.candidates):
         if len(every := context.strategies.candidates(named)) < count:
             reason = f"{named.id}'s grid has {len(every):,} distinct valid candidates, not {count:,}."
@@ -32,7 +32,7 @@ def walk_forward(context: Context) -> Iterator[Cell]:
 def indicator_sweeps(context: Context) -> Iterator[Cell]:
     entry = context.entry
     period, grid = entry.period or 10, entry.grid or 191
-    for name, part, count in product(entry.indicators, context.heads(period + grid), entry.sweeps):
+    for name, part, count in product(entry.indicators, context.slices(period + grid), entry.sweeps):
         if len(Indicator(name, period).lines) > 1:
             context.skip(SkipCode.NOT_APPLICABLE, f"A grid needs an indicator with one line, so not {name}.")
             continue
@@ -45,7 +45,7 @@ SCENARIOS = (
         "Sweeps",
         "What does a parameter search cost?",
         sweeps,
-        SEARCHING,
+        SEARCH_FIELDS,
         "sweeps",
         UNPAIRED,
         in_league=True,
@@ -63,7 +63,7 @@ SCENARIOS = (
         "Walk-forward",
         "What does it cost to choose settings on past bars and trade the next, five times over?",
         walk_forward,
-        SEARCHING,
+        SEARCH_FIELDS,
         "leagues",
         in_league=True,
     ),

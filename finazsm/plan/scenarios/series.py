@@ -1,4 +1,4 @@
-"""Other bars, the same backtest."""
+"""Scenarios that run one backtest on different bars: other assets, windows and time frames."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -11,7 +11,7 @@ from finazsm.market.synthetic import most_bars
 from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import (
     SYNTHETIC_LENGTH,
-    TRADING,
+    TRADING_FIELDS,
     UNPAIRED,
     USUAL_ASSETS,
     Cell,
@@ -91,7 +91,7 @@ SCENARIOS = (
         "Assets",
         "What does a change of asset change?",
         assets,
-        (*TRADING, "controls", "assets"),
+        (*TRADING_FIELDS, "controls", "assets"),
         "assets",
         UNPAIRED,
         arms={"equal_n": "equally many bars of each", "same_dates_real_unequal_n": "the same dates of each"},
@@ -101,7 +101,7 @@ SCENARIOS = (
         "Windows",
         "What do a longer window and new bars cost?",
         windows,
-        (*TRADING, "controls", "fractions", "extension"),
+        (*TRADING_FIELDS, "controls", "fractions", "extension"),
         "windows",
         UNPAIRED,
         arms={"window": "", "reset_flat": "starting afresh", "continue": ""},
@@ -111,7 +111,7 @@ SCENARIOS = (
         "Time frames",
         "What does the time frame change?",
         timeframes,
-        (*TRADING, "controls", "timeframes"),
+        (*TRADING_FIELDS, "controls", "timeframes"),
         "timeframes",
         UNPAIRED,
         arms={"fixed_dates": "resampled from the same dates", "fixed_n": "equally many bars of each"},

@@ -1,20 +1,20 @@
-"""One series, one run."""
+"""Scenarios that time one backtest or one indicator, and the check of parity."""
 
 from collections.abc import Iterator
 from itertools import product
 
 from finazsm.engines.protocol import CacheMode
 from finazsm.language import conformance_drills
-from finazsm.plan.scenarios.cells import TRADING, UNPAIRED, Cell, Context, Scenario
+from finazsm.plan.scenarios.cells import TRADING_FIELDS, UNPAIRED, Cell, Context, Scenario
 from finazsm.plan.work import Backtest, IndicatorValues
 from finazsm.trading.contract import INDICATORS, Indicator
 
-ON_HEADS = (*TRADING, "portfolio")
-ON_INDICATORS = ("indicators", "period", "grid", "cache_modes", "rounds")
+BACKTEST_FIELDS = (*TRADING_FIELDS, "portfolio")
+INDICATOR_FIELDS = ("indicators", "period", "grid", "cache_modes", "rounds")
 
 
 def backtests(context: Context) -> Iterator[Cell]:
-    for part in context.heads():
+    for part in context.slices():
         yield from context.cells(part)
 
 
@@ -32,7 +32,9 @@ def indicators(context: Context) -> Iterator[Cell]:
     entry = context.entry
     for name in entry.indicators:
         period = entry.period or INDICATORS[name].period
-        for part, mode in product(context.heads(period + entry.grid + 1), context.modes(CacheMode.WARM_DATA)):
+        for part, mode in product(
+            context.slices(period + entry.grid + 1), context.modes(CacheMode.WARM_DATA)
+        ):
             yield Cell(IndicatorValues(Indicator(name, period), entry.grid or None), part, mode)
 
 
@@ -41,7 +43,7 @@ BACKTESTS = Scenario(
     "Backtests",
     "How fast is a whole backtest?",
     backtests,
-    ON_HEADS,
+    BACKTEST_FIELDS,
     "leagues",
     all_rounds=lambda bars: bars == 10_000,
     in_league=True,
@@ -62,7 +64,7 @@ SCENARIOS = (
         "Indicators",
         "How fast is each indicator?",
         indicators,
-        ON_INDICATORS,
+        INDICATOR_FIELDS,
         "indicators",
         in_scaling=True,
     ),
@@ -72,7 +74,7 @@ SCENARIOS = (
         "Bars and fills",
         "What does each engine pay per bar and per fill?",
         backtests,
-        ON_HEADS,
+        BACKTEST_FIELDS,
         "density",
         f"The cost of a bar includes the run's fixed cost. {UNPAIRED}",
     ),
@@ -81,7 +83,7 @@ SCENARIOS = (
         "AVX2",
         "Do the processor's AVX2 instructions speed VectorTA up?",
         indicators,
-        ON_INDICATORS,
+        INDICATOR_FIELDS,
         "kernels",
         all_rounds=lambda bars: True,  # kernels differ by a few per cent, which five rounds cannot resolve
     ),
