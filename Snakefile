@@ -22,11 +22,11 @@ for plan in ("smoke", "standard", "full", "wp08b"):
         default_target: plan == "smoke"
         localrule: True
         input:
-            lambda wildcards, plan=plan: wiring.campaign(plan),
+            lambda wildcards, plan=plan: campaigns.target_files(plan),
 
 
 # Any plan or campaign: --config plan=mine.json, or campaign=<id>.
 rule campaign:
     localrule: True
     input:
-        lambda wildcards: wiring.campaign(None),
+        lambda wildcards: campaigns.target_files(None),

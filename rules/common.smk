@@ -1,17 +1,17 @@
-import heapq
 import os
 import shlex
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 
 from finazsm.campaign.folder import NAME
-from finazsm.campaign.snakemake_inputs import Wiring
+from finazsm.cli.snakemake_inputs import Campaigns
 
-wiring = Wiring(
+campaigns = Campaigns(
     config,
     workflow.config_settings.config_args,
-    in_charge=lambda: workflow.is_main_process and workflow.executor_plugin is not None and not workflow.dryrun,
+    is_main=lambda: workflow.is_main_process and workflow.executor_plugin is not None and not workflow.dryrun,
 )
 
 CAMPAIGN = "results/bench/{campaign}"
@@ -30,11 +30,6 @@ def cancel_once(*_):
     raise KeyboardInterrupt
 
 
-def next_jobs(scheduler):
-    """Snakemake weighs every ready job again at each turn, which takes longer than a small case."""
-    return heapq.nlargest(workflow.cores, workflow.dag.ready_jobs, key=lambda job: job.priority)
-
-
 onstart:
     # Lines that no --quiet level removes, and that would bury the campaign's own progress.
     noise = ("Select jobs to", "Execute ", "--keep-incomplete")
@@ -42,14 +37,14 @@ onstart:
     # Left to itself, Snakemake answers SIGTERM by waiting for its jobs.
     if workflow.local_exec:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        # The rate limiter's timers keep an idle Snakemake at 15 % of a core. No setting turns it off.
+        # Each finished job leaves a timer of the rate limiter that wakes the scheduler for ever, during cases.
+        # No option turns the limiter off, and with a long --max-jobs-per-timespan its timers delay the exit.
         workflow.scheduler.job_rate_limiter = None
-        type(workflow.scheduler).open_jobs = property(next_jobs)
     else:
         signal.signal(signal.SIGTERM, cancel_once)
         signal.signal(signal.SIGINT, cancel_once)
-    wiring.started()
+    campaigns.show_progress()
 
 
 onsuccess:
-    wiring.ended()
+    campaigns.check_finished()

@@ -1,32 +1,32 @@
 # The log and the folder stand for the finished cases: one or the other changes whenever they do.
 rule samples:
     input:
-        lambda wildcards: wiring.unmeasured(wildcards.campaign),
-        f"{CAMPAIGN}/attempts.jsonl",
-        f"{CAMPAIGN}/cases",
+        unmeasured=lambda wildcards: campaigns.unmeasured(wildcards.campaign),
+        attempts=f"{CAMPAIGN}/attempts.jsonl",
+        cases=f"{CAMPAIGN}/cases",
     output:
-        f"{CAMPAIGN}/samples.parquet",
+        samples=f"{CAMPAIGN}/samples.parquet",
     localrule: True
     shell:
-        "{JOB} samples results/bench/{wildcards.campaign:q}"
+        "{JOB} write_samples results/bench/{wildcards.campaign:q}"
 
 
 rule judge_and_render:
     input:
-        f"{CAMPAIGN}/samples.parquet",
+        samples=f"{CAMPAIGN}/samples.parquet",
     output:
-        f"{CAMPAIGN}/campaign.json",
-        f"{CAMPAIGN}/report.md",
-        f"{CAMPAIGN}/report.html",
+        summary=f"{CAMPAIGN}/campaign.json",
+        markdown=f"{CAMPAIGN}/report.md",
+        page=f"{CAMPAIGN}/report.html",
     localrule: True
     shell:
-        "{JOB} report results/bench/{wildcards.campaign:q}"
+        "{JOB} write_report results/bench/{wildcards.campaign:q}"
 
 
 # It has no inputs, so it can never ask for a case.
 rule report:
     params:
-        folder=lambda wildcards: wiring.reported_campaign(),
+        folder=lambda wildcards: campaigns.to_report(),
     localrule: True
     shell:
         "{JOB} derive {params.folder:q}"

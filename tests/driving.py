@@ -13,12 +13,12 @@ from support import ROOT
 
 EVERY_JOB = """
 import sys
-from finazsm.campaign import jobs, resume, start
+from finazsm.campaign import jobs, results, resume, start
 campaign = start.choose(start.CampaignOptions("mine.json", sys.argv[1] or None, sys.argv[2] or None))
 with resume.running(campaign):
     for case in campaign.unfinished():
         jobs.case(campaign, case.id)
-    jobs.derive(campaign)
+    results.derive(campaign)
 """
 
 

@@ -13,7 +13,7 @@ from finazsm.plan.model import candidates_hash
 
 @dataclass(frozen=True, order=True)
 class Comparable:
-    """What must be equal for two ratios to stand on one line. Versions may differ: that is the point."""
+    """What must be equal for two campaigns' ratios to be compared. The engines' versions may differ."""
 
     case_id: str
     host: str
@@ -23,7 +23,7 @@ class Comparable:
 
 
 def history(root: Path, containing: str = "") -> dict[Comparable, list[tuple[str, Outcome]]]:
-    """For each line, the campaigns' ids and outcomes, oldest first."""
+    """For each comparable case, the campaigns' ids and outcomes, oldest first."""
     lines: dict[Comparable, list[tuple[str, Outcome]]] = defaultdict(list)
     for campaign in campaigns(root):
         try:

@@ -1,12 +1,8 @@
-"""What each Snakemake job does."""
+"""The jobs that prepare and measure a case. Each is a new process, so slow imports wait until needed."""
 
 import io
 import json
-import os
-import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,7 +11,6 @@ import pyarrow.parquet as pq
 
 from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.process_lifetime import end_with, exit_on_sigterm, relayed, to_the_user
 from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
 from finazsm.judge.samples import SCHEMA, Sample
@@ -113,35 +108,3 @@ def as_table(rows: Sequence[Sample]) -> pyarrow.Table:
     """By way of JSON, because Table.from_pylist imports pandas, which would double a case's overhead."""
     lines = io.BytesIO("\n".join(json.dumps(vars(row)) for row in rows).encode())
     return pyarrow.json.read_json(lines, parse_options=pyarrow.json.ParseOptions(explicit_schema=SCHEMA))
-
-
-def samples(campaign: Campaign) -> None:
-    from finazsm.campaign.results import write_samples
-
-    write_samples(campaign)
-
-
-def report(campaign: Campaign) -> None:
-    from finazsm.campaign.results import write_report
-
-    written = write_report(campaign)
-    if not relayed():  # `finazsm campaign` has the last word itself
-        print(written)
-
-
-def derive(campaign: Campaign) -> None:
-    """Both final steps, over whatever case files there are."""
-    samples(campaign)
-    report(campaign)
-
-
-def main(parent: str, job: str, folder: str, *names: str) -> None:
-    """Run a job that ends with the Snakemake process `parent`: an orphan would disturb the next run."""
-    exit_on_sigterm()
-    end_with(int(parent))
-    jobs = {function.__name__: function for function in (data, expected, case, samples, report, derive)}
-    # The other jobs may run side by side, but not beside another campaign's case.
-    with to_the_user(), nullcontext() if job == "case" else machine(shared=True):
-        jobs[job](Campaign(Path(folder)), *names)
-    sys.stdout.flush()
-    os._exit(0)  # at once: unloading the libraries would lengthen every gap between cases

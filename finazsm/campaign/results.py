@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ def read_table(path: Path) -> pa.Table:
     return upgrade.table(pq.ParquetFile(path).read(use_threads=False))
 
 
-def joined(campaign: Campaign) -> pa.Table:
-    campaign.refuse_damage()
-    finished = campaign.finished()
+def joined(campaign: Campaign, without: Collection[Path] | None = None) -> pa.Table:
+    """The case files as one table. A damaged one is refused, unless the caller says which to leave out."""
+    if without is None:
+        campaign.refuse_damage()
+    finished = campaign.finished() - {file.stem for file in without or ()}
     tables = [read_table(campaign.case_file(case)) for case in campaign.cases if case in finished]
     return pa.concat_tables(tables) if tables else SCHEMA.empty_table()
 
@@ -95,3 +98,9 @@ def write_report(campaign: Campaign) -> Path:
         campaign.path / "campaign.json", json.dumps(summary(results) | {"files": digests}, indent=1) + "\n"
     )
     return campaign.path / "report.md"
+
+
+def derive(campaign: Campaign) -> Path:
+    """Every derived file, from whatever case files there are."""
+    write_samples(campaign)
+    return write_report(campaign)

@@ -1,4 +1,4 @@
-"""Taking up a campaign: what must be as it was when the plan froze, and what is put right."""
+"""Resuming a campaign: checking that its data and adapters are unchanged, and clearing up after a crash."""
 
 import json
 import os
@@ -19,7 +19,7 @@ OR_NEW = "or start a new campaign (campaign=new, or --new)."
 
 
 def _check_data(campaign: Campaign) -> None:
-    """Equal bytes settle it at once. Other bytes may still be the same bars."""
+    """Files with equal digests need no reading. A file that was saved again may still hold the same bars."""
     data, sources = campaign.plan.data, campaign.plan.sources
     if data is None or not (Path(data).exists() or campaign.unfinished()):
         return
@@ -36,7 +36,7 @@ def _check_data(campaign: Campaign) -> None:
 
 
 def check_loading(campaign: Campaign, adapters: Iterable[str]) -> None:
-    """Each loaded when the plan froze, so one that does not now says nothing about its engine."""
+    """Each loaded when the plan froze. If one no longer does, stop, and record no failure of its engine."""
     for adapter in adapters:
         try:
             environment.abilities(adapter)
@@ -48,7 +48,7 @@ def check_loading(campaign: Campaign, adapters: Iterable[str]) -> None:
 
 
 def _may_be_gone(adapter: str) -> bool:
-    """A first look, which spares importing every engine at each start."""
+    """Whether it needs `check_loading`. This quick look spares importing every engine at each start."""
     name, place = environment.split(adapter)
     if place is None and name in BUILTINS:
         return True  # the full check is as quick
@@ -85,7 +85,7 @@ def _derived_whole(campaign: Campaign) -> bool:
 
 
 def _tidy(campaign: Campaign) -> None:
-    """Snakemake fails any job that has an input dated in the future."""
+    """Delete half-written files, and mend dates in the future, for which Snakemake would fail a job."""
     now = time.time()
     for path in list(campaign.path.rglob("*")):
         if path.match(".*.partial"):
@@ -96,7 +96,7 @@ def _tidy(campaign: Campaign) -> None:
 
 @contextmanager
 def running(campaign: Campaign) -> Iterator[None]:
-    """Be the one run of a campaign, with whatever an earlier run left behind put right."""
+    """Hold the campaign's lock, after checking it and clearing up whatever an earlier run left."""
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(campaign.path / ".lock", wait=False))

@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from uuid import uuid4
 
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.process_lifetime import RELAYED, end_with
@@ -18,14 +17,14 @@ from finazsm.home import WORKFLOW
 STATE = Path(".snakemake")
 
 
-def _command(campaign: Campaign, cluster: bool) -> list[str]:
+def command(campaign: Campaign, cluster: bool) -> list[str]:
     profile = WORKFLOW / "profiles" / ("slurm" if cluster else "default")
     options = ["--snakefile", str(WORKFLOW / "Snakefile"), "--workflow-profile", str(profile)]
     config = ["--config", f"campaign={campaign.path.name}"]
     return [sys.executable, "-P", "-m", "snakemake", "campaign", *options, *config]
 
 
-def _variables() -> dict[str, str]:
+def variables() -> dict[str, str]:
     """Snakemake cannot start without a cache to write to, and not every user has a home."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "snakemake")
     try:
@@ -36,26 +35,22 @@ def _variables() -> dict[str, str]:
     return dict(os.environ)
 
 
-def hand_over(campaign: Campaign, cluster: bool, options: Sequence[str]) -> NoReturn:
-    """Become Snakemake. With options like --dry-run or --dag, what it prints is the answer."""
-    os.execve(sys.executable, [*_command(campaign, cluster), *options], _variables())
-
-
 def run(campaign: Campaign, cluster: bool = False) -> None:
     """Return once every case is measured and the report is written. Otherwise raise, saying why."""
     log = STATE / "log" / f"{campaign.path.name}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as chatter:
+    refusal = log.with_name(f"{uuid4().hex}.refusal").absolute()
+    with log.open("ab") as details:
         snakemake = subprocess.Popen(
-            _command(campaign, cluster),
-            env=_variables() | {RELAYED: "1"},
+            command(campaign, cluster),
+            env=variables() | {RELAYED: str(refusal)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=chatter,
+            stderr=details,
             errors="replace",
             preexec_fn=partial(end_with, os.getpid()),
         )
-    last = ""  # of what the run said, which is the reason if it was refused
+    last = ""  # the last line printed, for a caller who was shown none
     try:
         with snakemake, watching(campaign, bar=True):
             try:
@@ -68,6 +63,11 @@ def run(campaign: Campaign, cluster: bool = False) -> None:
         snakemake.wait()
         say(f"Stopped. {_resuming(campaign, cluster)}")
         raise
+    if refusal.exists():
+        message = os.fsdecode(refusal.read_bytes())
+        refusal.unlink()
+        if message:  # a full disk leaves the file empty
+            raise BadInput(message)
     if snakemake.returncode or campaign.unfinished():
         reason = "" if is_verbose() else f"{last}\n"
         raise BadInput(f"{reason}The run broke off; {log} has the details. {_resuming(campaign, cluster)}")

@@ -36,7 +36,7 @@ OPTIONS = {
 
 @dataclass(frozen=True)
 class CampaignOptions:
-    """What the user asked for. None is "not said"."""
+    """What the user asked for. None means that the option was not given."""
 
     plan: str | None
     campaign: str | None = None  # "new", or an id
@@ -71,7 +71,7 @@ def summary(plan: Plan) -> str:
     return f"Plan {plan.name}: {cases}, about {duration(plan.estimate_s)}.{skipped}"
 
 
-def _file_says(plan: str | None) -> str | None:
+def _plan_file_digest(plan: str | None) -> str | None:
     """A digest of what a plan file asks for, whatever its layout, and of the strategy files that it names."""
     if not (plan and is_plan_file(plan)):
         return None
@@ -106,11 +106,11 @@ def existing(options: CampaignOptions) -> Campaign | None:
 
 
 def choose(options: CampaignOptions) -> Campaign:
-    with _choosing():
-        says = _file_says(options.plan)
-        campaign = existing(options) or _freeze(partial(draft, options), says)
+    with _bench_lock():
+        asked = _plan_file_digest(options.plan)
+        campaign = existing(options) or _freeze(partial(draft, options), asked)
     _check_options(campaign, options)
-    if says and (froze := campaign.log.first().get("request_digest")) and froze != says:
+    if asked and (then := campaign.log.first().get("request_digest")) and then != asked:
         say(
             f"note: {options.plan}, or a strategy file in it, has changed since {campaign.id} froze. This "
             "run keeps to the frozen plan. For the new one, start a new campaign (campaign=new, or --new)."
@@ -120,11 +120,11 @@ def choose(options: CampaignOptions) -> Campaign:
 
 def freeze(drafted: Callable[[Keep], Plan]) -> Campaign:
     """A new campaign of the plan that `drafted` builds. It is given the way to keep each slice."""
-    with _choosing():
+    with _bench_lock():
         return _freeze(drafted, None)
 
 
-def _choosing() -> AbstractContextManager[None]:
+def _bench_lock() -> AbstractContextManager[None]:
     BENCH.mkdir(parents=True, exist_ok=True)
     return locked(BENCH / ".lock")
 

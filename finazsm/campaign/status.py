@@ -8,7 +8,7 @@ from finazsm.engines.registry import title
 from finazsm.plan.model import Case
 from finazsm.words import count, duration
 
-PRIOR_S = 60  # the estimate is trusted as much as this long a run
+PRIOR_S = 60  # the plan's estimate weighs as much as so many seconds of measured cases
 
 
 class Tally:

@@ -4,7 +4,7 @@ Method 2 added turns, strategy files and portfolios, and withheld a case with no
 Method 3 takes a first run and repeats from the same process, and distrusts repeats that are far faster.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from finazsm.judge.outcome import Speedup
 from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.plan.flat import LATER
 from finazsm.plan.model import FORMAT_VERSION, METHOD_VERSION, Method, Plan
+from finazsm.report.results import Results
 
 
 def plan(stored: dict[str, Any]) -> Plan:
@@ -48,3 +49,12 @@ def recorded(speedup: Speedup, of: Plan) -> dict[str, Any]:
     """The fields of a speedup that this campaign's log and campaign.json have."""
     later = ("method", "steady_state") if of.method_version < 2 else ()
     return {name: value for name, value in asdict(speedup).items() if name not in later}
+
+
+def with_logged_reasons(results: Results) -> Results:
+    """For an audit: why a ratio is withheld, in the words of the release that measured its case."""
+    outcomes = []
+    for one in results.outcomes:
+        logged = (results.last_finished(one.case).speedup or {}).get("reason")
+        outcomes.append(replace(one, speedup=replace(one.speedup, reason=one.speedup.reason and logged)))
+    return replace(results, outcomes=outcomes)

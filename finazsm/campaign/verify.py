@@ -2,24 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
-from finazsm.campaign.results import read_results, read_table, summary
+from finazsm.campaign.results import joined, read_results, read_table, summary
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.judge import gates, quiet
 from finazsm.judge.outcome import Outcome
-from finazsm.judge.samples import SCHEMA, slot
 from finazsm.judge.samples import schedule as slots
+from finazsm.judge.samples import slot
 from finazsm.plan import schedule
 from finazsm.plan.model import Plan, candidates_hash
 from finazsm.plan.work import OnStrategy
-from finazsm.report.results import Attempt, Results
+from finazsm.report.results import Results
 
 
 def problems(campaign: Campaign) -> list[str]:
@@ -34,10 +33,8 @@ def problems(campaign: Campaign) -> list[str]:
     planned = {campaign.case_file(case) for case in campaign.cases}
     present = sorted((campaign.path / "cases").glob("[!.]*"))
     found += [f"extra: cases/{file.name} is not in the plan" for file in present if file not in planned]
-    sound = set(present) - set(damaged)
-    tables = [read_table(file) for case in campaign.cases if (file := campaign.case_file(case)) in sound]
-    samples = pa.concat_tables(tables) if tables else SCHEMA.empty_table()
-    results = read_results(campaign, samples)
+    samples = joined(campaign, without=damaged)
+    results = upgrade.with_logged_reasons(read_results(campaign, samples))
     for outcome in results.outcomes:
         found += [f"cases/{outcome.case.id}.parquet: {fault}" for fault in _case(results, outcome)]
     # With a case unaccounted for, everything derived differs too, and saying so would only bury the cause.
@@ -52,16 +49,6 @@ def _schedule(plan: Plan) -> Iterator[str]:
         before = case.warmup_rounds + case.alone_rounds
         if case.sequence != schedule.sequence(case.id, before, case.rounds, plan.order_seed):
             yield f"altered: the AB/BA sequence of {case.id} is not that of seed {plan.order_seed}"
-
-
-def _latest(results: Results, outcome: Outcome) -> Attempt:
-    return [attempt for attempt in results.attempts[outcome.case.id] if attempt.digest][-1]
-
-
-def _as_worded(results: Results, outcome: Outcome) -> Outcome:
-    """With the reason in the log's words, which may be those of an earlier release."""
-    logged = (_latest(results, outcome).speedup or {}).get("reason")
-    return replace(outcome, speedup=replace(outcome.speedup, reason=outcome.speedup.reason and logged))
 
 
 def _case(results: Results, outcome: Outcome) -> Iterator[str]:
@@ -79,10 +66,10 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
         yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
     if any(row.contaminated != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
         yield "a sample's contamination does not follow from its probes"
-    latest = _latest(results, outcome)
+    latest = results.last_finished(case)
     if rows[0].attempt != latest.number:
         yield f"it is attempt {rows[0].attempt}, put back after attempt {latest.number} had finished"
-    elif latest.speedup != upgrade.recorded(_as_worded(results, outcome).speedup, plan):
+    elif latest.speedup != upgrade.recorded(outcome.speedup, plan):
         yield "its samples do not give the result that was logged"
     if outcome.gates_passed:
         asked = {
@@ -114,9 +101,8 @@ def _derived(campaign: Campaign, results: Results, samples: pa.Table) -> Iterato
     except (OSError, ValueError, KeyError, TypeError):
         yield f"missing or damaged: campaign.json; {remedy}"
         return
-    then = summary(replace(results, outcomes=[_as_worded(results, o) for o in results.outcomes]))
     for key, value in summary(results).items():
-        if stored.get(key) != then[key]:
+        if stored.get(key) != value:
             yield from (f"altered: campaign.json, {fault}" for fault in _changes(key, stored.get(key), value))
     for name, digest in files.items():
         if not (campaign.path / name).is_file():

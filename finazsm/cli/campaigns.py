@@ -1,7 +1,9 @@
 """The commands about campaigns."""
 
 import json
+import os
 import shlex
+import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -43,7 +45,7 @@ def campaign(
     Stop it at any time: measured cases are kept, and the same command without --new goes on.
     """
     from finazsm.campaign.results import read_results
-    from finazsm.campaign.run import hand_over, run
+    from finazsm.campaign.run import command, run, variables
     from finazsm.campaign.start import CampaignOptions, choose
     from finazsm.report.headline import headline_text
     from finazsm.report.measured import measured_cases
@@ -51,8 +53,8 @@ def campaign(
     if (plan is None and which is None) or (new and which):
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
     chosen = choose(CampaignOptions(plan, "new" if new else which, data, quiet, time_limit))
-    if passed:
-        hand_over(chosen, cluster, passed)
+    if passed:  # with options like --dry-run or --dag, what Snakemake prints is the answer
+        os.execve(sys.executable, [*command(chosen, cluster), *passed], variables())
     run(chosen, cluster)
     say(f"\n{headline_text(measured_cases(read_results(chosen)))}\n")
     say("The whole report, with report.html beside it:")
@@ -109,9 +111,9 @@ def status(
 def report(which: Which = None) -> None:
     """Derive a campaign's results afresh from its case files. It never measures."""
     from finazsm.campaign.folder import find
-    from finazsm.campaign.jobs import derive
+    from finazsm.campaign.results import derive
 
-    derive(find(which))
+    print(derive(find(which)))
 
 
 def verify(folder: Annotated[Path, Argument(metavar="CAMPAIGN_DIR")]) -> None:

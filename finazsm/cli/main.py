@@ -9,9 +9,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from finazsm import __version__
-from finazsm.campaign.process_lifetime import exit_on_sigterm
 from finazsm.cli import campaigns, conform, data, diff, questions, tools
-from finazsm.errors import reported
+from finazsm.cli.exits import exit_on_sigterm, reported
 from finazsm.terminal import EscapingStream
 from finazsm.words import visible
 

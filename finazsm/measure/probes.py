@@ -12,12 +12,12 @@ from finazsm.judge.quiet import PROBES
 from finazsm.measure.host import field, read
 from finazsm.plan.model import Thresholds
 
-GLANCE_S = 0.1
+LOOK_S = 0.1  # how long each look at the machine lasts, while waiting for quiet
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Counters that only grow."""
+class Counters:
+    """Each only grows. One that cannot be read is None."""
 
     clock_ns: int
     ours_ns: int
@@ -56,7 +56,7 @@ class Probes:
         counters = ((r"^throttled_time (\d+)", 1), (r"^throttled_usec (\d+)", 1000))
         return sum((field(text, p) or 0) * unit for text in stats for p, unit in counters) if stats else None
 
-    def read(self) -> Reading:
+    def read(self) -> Counters:
         names, tick_ns = {f"cpu{cpu}" for cpu in self.cpus}, 10**9 // os.sysconf("SC_CLK_TCK")
         lines = [line.split() for line in (read(self.root / "proc/stat") or "").splitlines()]
         # Columns: user, nice, system, idle, iowait, irq, softirq, steal. A sandbox may show only zeros.
@@ -66,7 +66,7 @@ class Probes:
         swaps = [field(vmstat, rf"^{name} (\d+)") for name in ("pswpin", "pswpout")]
         swaps += [field(vmstat, rf"^{name} (\d+)") or 0 for name in ("zswpin", "zswpout")]  # only with zswap
         used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-        return Reading(
+        return Counters(
             clock_ns=time.monotonic_ns(),
             ours_ns=round(sum(u.ru_utime + u.ru_stime for u in used) * 1e9),
             idle_ns=sum(row[3] + row[4] for row in rows) * tick_ns if counted else None,
@@ -75,7 +75,7 @@ class Probes:
             swapped_pages=None if None in swaps else sum(count or 0 for count in swaps),
         )
 
-    def since(self, before: Reading) -> dict[str, Any]:
+    def since(self, before: Counters) -> dict[str, Any]:
         """The probe columns of a round that began at `before` and has been waited for."""
         after = self.read()
         grown = {
@@ -97,7 +97,7 @@ class Probes:
             return
         while time.monotonic() < deadline:
             before = self.read()
-            time.sleep(GLANCE_S)
+            time.sleep(LOOK_S)
             seen = self.since(before)
             had = seen["process_ns"] * len(self.cpus)
             if not any((seen.get(probe.column) or 0) > probe.most(limits, had, 0) for probe in PROBES):

@@ -18,7 +18,7 @@ SITE = re.compile(r"(.*/(?:site|dist)-packages)/([^/]+)")
 STANDARD = f"{Path(os.__file__).parent}/"
 SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", f"{sys.base_prefix}/lib/")
 MEASURING = ("market", "trading", "language", "oracle", "runtime", "engines", "measure")
-MOST_NAMED = 4
+MOST_NAMED = 4  # more files of the user's own share one digest
 INSTALLING_S = 2  # a file may be dated this long after the record of its installation
 
 
@@ -50,6 +50,7 @@ def named(adapter: type[Adapter]) -> dict[str, str]:
 
 @cache
 def harness() -> str:
+    """finazsm's version, with a digest of the code that bears on a measurement."""
     code = hashlib.sha256()
     for path in sorted(path for part in MEASURING for path in (PACKAGE / part).rglob("*.py")):
         code.update(path.read_bytes())
@@ -58,21 +59,23 @@ def harness() -> str:
 
 @cache
 def _digest(path: str, *_: int) -> str:
+    """The other arguments are dates and sizes, so that the cache forgets a file that changed."""
     return file_digest(Path(path))[:8]
 
 
 @cache
 def _distribution(site: str, top: str, _: int) -> tuple[str, str, float] | None:
-    """The name, version and time of installation of whatever put `top` in the folder `site`."""
+    """The name, version and time of installation of whatever put `top` in the folder `site`.
+
+    It searches the lists of installed files as text: `Distribution.files` would double a case's overhead.
+    """
+    from importlib.metadata import Distribution
+
     guess = f"{top.partition('.')[0].lower()}-"
-    records = sorted(
-        Path(site).glob("*.dist-info/RECORD"), key=lambda r: not r.parent.name.lower().startswith(guess)
-    )
-    for record in records:
-        text = b"\n" + record.read_bytes()
-        if any(b"\n" + os.fsencode(top) + end in text for end in (b"/", b",")):
-            name, _version = record.parent.stem.partition("-")[::2]
-            return name, _version, record.stat().st_mtime
+    for folder in sorted(Path(site).glob("*.dist-info"), key=lambda f: not f.name.lower().startswith(guess)):
+        installed = f"\n{(one := Distribution.at(folder)).read_text('RECORD')}"
+        if any(f"\n{top}{end}" in installed for end in "/,") and one.name:
+            return one.name, one.version, (folder / "RECORD").stat().st_mtime
     return None
 
 

@@ -94,7 +94,7 @@ def _adapters(results: Results) -> Table:
         ]
         if any(row.printed_bytes for row in ran):
             settings.append("It printed while it ran. That was captured, and is part of its time.")
-        rows.append(Row([*cells, " ".join(settings) or "None declared."]))
+        rows.append(Row([*cells, " ".join(settings) or "None stated."]))
     return Table(["Engine", "Name to type", "Versions", "Threads", "Allocator", "Settings and patches"], rows)
 
 

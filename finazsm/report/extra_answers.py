@@ -10,7 +10,7 @@ from finazsm.report.phrases import bounded, factor, judged, memory, rivals
 
 CHUNKS = "Does feeding Nautilus in chunks pay, in time or in memory?"
 LEDGER = "Would a native ledger pay?"
-OUR_STUDIES = ("full", "wp08b")  # the plans that study finazsm's own pipeline
+PIPELINE_PLANS = ("full", "wp08b")  # the plans that study finazsm's own pipeline
 
 
 def _complete(item: Measured, name: str) -> bool:
@@ -45,7 +45,7 @@ def ledger(plan: Plan, found: list[Measured]) -> list[Section]:
         and isinstance(item.case.work, Backtest)
         and _complete(item, "simulate_ns")
     ]
-    if not fit or plan.name not in OUR_STUDIES or plan.data:
+    if not fit or plan.name not in PIPELINE_PLANS or plan.data:
         return []
     item = max(fit, key=lambda item: item.case.bars)
     simulated, whole = (

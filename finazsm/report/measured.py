@@ -48,7 +48,7 @@ class Measured:
     names: dict[str, str]  # by role: the engine's name, and which version if it ran in several
     host: str  # empty when the campaign has only one
     harness: str  # likewise
-    company: int  # the campaign's published ratios, which are so many tries at a false verdict
+    tries: int  # the campaign's published ratios: each is a chance of a false verdict
 
     @property
     def case(self) -> Case:
@@ -70,11 +70,11 @@ class Measured:
 
     @cached_property
     def finding(self) -> str | None:
-        """Its verdict in words; None without an interval. A close one must survive the campaign's size."""
+        """Its verdict in words; None without an interval. A small difference must pass `survives`."""
         if (verdict := self.ratio.verdict) == "unresolved":
             return "no clear difference"
         if verdict and is_close(self.ratio.median):
-            return verdict if survives(self.outcome.ratios, self.company) else BY_CHANCE
+            return verdict if survives(self.outcome.ratios, self.tries) else BY_CHANCE
         return verdict
 
     @property
@@ -136,7 +136,7 @@ def harness_versions(results: Results) -> list[str]:
 
 
 def which(word: str, found: Iterable[str | None], known: list[str]) -> str:
-    """Like "host 2", or nothing when there is only one to be."""
+    """Like "host 2", or nothing if only one is `known`."""
     places = " and ".join(str(known.index(value) + 1) for value in distinct(found))
     return f"{word} {places or 'unknown'}" if len(known) > 1 else ""
 
@@ -158,7 +158,7 @@ def measured_cases(results: Results) -> list[Measured]:
     """In reading order, which is not the shuffled order of running."""
     hosts, engines = results.distinct("host_fingerprint"), engine_versions(results)
     harnesses, found = harness_versions(results), []
-    company = sum(outcome.speedup.published for outcome in results.outcomes)
+    tries = sum(outcome.speedup.published for outcome in results.outcomes)
     for number, outcome in enumerate(results.outcomes):
         names = {}
         for role in ROLES:
@@ -169,7 +169,7 @@ def measured_cases(results: Results) -> list[Measured]:
         host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
         found.append(
-            Measured(number, outcome, facets(results.plan, outcome.case), names, host, harness, company)
+            Measured(number, outcome, facets(results.plan, outcome.case), names, host, harness, tries)
         )
     return sorted(found, key=_reading_order)
 

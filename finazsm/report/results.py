@@ -27,6 +27,9 @@ class Results:
     attempts: dict[str, list[Attempt]]  # by case, oldest first
     elapsed_ns: int  # summed over runs
 
+    def last_finished(self, case: Case) -> Attempt:
+        return [attempt for attempt in self.attempts[case.id] if attempt.digest][-1]
+
     def distinct(self, column: str) -> list[Any]:
         """The values that a column takes anywhere in the campaign."""
         values = (row[column] for outcome in self.outcomes for row in outcome.rows)

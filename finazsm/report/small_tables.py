@@ -1,4 +1,4 @@
-"""The small tables under an answer."""
+"""The small tables under an answer: times over a family of workloads, and each engine's range of ratios."""
 
 from collections import Counter
 from collections.abc import Callable

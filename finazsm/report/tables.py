@@ -118,7 +118,7 @@ def detail(plan: Plan, item: Measured) -> Section:
     ]
     blocks: list[Block] = [
         Text(", ".join(filter(None, (item.about(), item.host, item.harness)))),
-        *(_grounds(item) if item.withheld else [Text(item.case.id)]),
+        *(_why_withheld(item) if item.withheld else [Text(item.case.id)]),
         Text(f"Method: {HOW[Method(outcome.speedup.method)]}. The machine was {outcome.contamination}."),
         Table(
             ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
@@ -130,7 +130,7 @@ def detail(plan: Plan, item: Measured) -> Section:
     return Section(pair(item), blocks)
 
 
-def _grounds(item: Measured) -> list[Block]:
+def _why_withheld(item: Measured) -> list[Block]:
     outcome = item.outcome
     gates = ", ".join(outcome.speedup.failed_gates) or "none"
     return [
@@ -141,7 +141,7 @@ def _grounds(item: Measured) -> list[Block]:
 
 
 def withheld(found: list[Measured]) -> list[Block]:
-    return [Section(f"{pair(e)}: {e.about()}", _grounds(e), item=e) for e in found if e.withheld]
+    return [Section(f"{pair(e)}: {e.about()}", _why_withheld(e), item=e) for e in found if e.withheld]
 
 
 def _result(attempt: Attempt, timed: bool) -> str:
@@ -181,6 +181,6 @@ def attempts(results: Results) -> list[Block]:
     ]
 
 
-def declarations(plan: Plan) -> list[Block]:
+def skipped(plan: Plan) -> list[Block]:
     rows = [Row([SCENARIOS[one.scenario].name, one.reason, one.code]) for one in plan.declarations]
     return [Table(["Scenario", "What was not run, and why", "Code"], rows)] if rows else []

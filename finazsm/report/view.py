@@ -77,7 +77,7 @@ def _details(results: Results, found: list[Measured], cases: dict[Scenario, list
             for scenario, own in cases.items()
         ),
         ("withheld", f"Withheld: {count(withheld, 'case')}", tables.withheld(found)),
-        ("declarations", f"Not run: {count(len(plan.declarations), 'reason')}", tables.declarations(plan)),
+        ("declarations", f"Not run: {count(len(plan.declarations), 'reason')}", tables.skipped(plan)),
         ("attempts", "Measured more than once", tables.attempts(results)),
         ("conditions", "The machine, the engines' settings and the data", conditions(results)),
         ("columns", "What the columns mean", [Text(COLUMNS)]),

@@ -10,7 +10,7 @@ from support import strategy_of
 
 from finazsm.campaign import jobs, start
 from finazsm.campaign.race import sized
-from finazsm.campaign.results import read_results
+from finazsm.campaign.results import derive, read_results
 from finazsm.campaign.verify import problems
 from finazsm.engines.reference_engines import Oracle
 from finazsm.market.bars import aligned
@@ -93,7 +93,7 @@ def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatc
 
     campaign = start.freeze(frozen)
     jobs.case(campaign, *campaign.cases)
-    jobs.derive(campaign)
+    derive(campaign)
     (outcome,) = read_results(campaign).outcomes
     assert problems(campaign) == []
     assert [row.round for row in outcome.rows] == ([1] if crashes_at else [0, 0, 1, 1, 2, 2])

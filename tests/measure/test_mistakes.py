@@ -126,6 +126,7 @@ def test_installed_files_go_by_their_distribution_unless_they_were_edited(tmp_pa
         "pkg/a.py": "",
         "pkg/b.so": "",
         "Some_Name-1.2.dist-info/RECORD": "pkg/a.py,,\n",
+        "Some_Name-1.2.dist-info/METADATA": "Name: Some_Name\nVersion: 1.2\n",
     }.items():
         (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).write_text(text)

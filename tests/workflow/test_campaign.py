@@ -23,7 +23,7 @@ def original(tmp_path_factory):
     write_bars(user.folder / "my data" / "K O's.csv", synthetic(400))
     user.write("wrong.py", WRONG)
     user.plan(
-        {"subjects": ["ORACLE"], "bars": [300], "rounds": 5},
+        {"subjects": ["ORACLE"], "bars": [300], "rounds": 6},
         {"subjects": ["wrong.py:run", "VTA_PIPELINE"], "bars": [300]},
         {"scenario": "B00", "subjects": ["VTA_PIPELINE"], "reference": "ORACLE", "bars": [10]},
     )
@@ -60,7 +60,7 @@ def test_the_files_hold_what_the_contract_names(original):
         row[name] is not None for row in samples for name in [*always.split(), *(g.name for g in GATES)]
     )
     assert {row["container_startup_ns"] for row in samples} == {summary["image"]} == {None}
-    assert summary["n_samples"] == len(samples) == 15  # the oracle is not run again as the reference of B00
+    assert summary["n_samples"] == len(samples) == 17  # the oracle is not run again as the reference of B00
     assert summary["elapsed_ns"] > sum(row["wall_ns"] + row["startup_ns"] for row in samples)
     published = {speedup["subject"]: speedup["published"] for speedup in summary["speedups"]}
     assert published == {"ORACLE": True, "VTA_PIPELINE": True, "wrong.py:run": False}
@@ -167,12 +167,12 @@ def without_line(path, number):
         (lambda f: first_case(f).unlink(), "missing: cases/B00"),
         (lambda f: shutil.copy(first_case(f), f / "cases/more.parquet"), "extra: cases/more.parquet"),
         (lambda f: pq.write_table(pq.read_table(first_case(f))[:1], first_case(f)), "altered: cases/B00"),
-        (lambda f: edit(f / "plan.json", '"rounds": 5', '"rounds": 4'), "plan.json was altered"),
+        (lambda f: edit(f / "plan.json", '"rounds": 6', '"rounds": 4'), "plan.json was altered"),
         (lambda f: without_line(f / "attempts.jsonl", 2), "attempts.jsonl was altered"),
         (lambda f: edit(f / "campaign.json", '"published": false', '"published": true'), "published of B02"),
         (
-            lambda f: edit(f / "campaign.json", '"coverage": 0.9375', '"coverage": 0.95'),
-            "the samples give 0.9375",
+            lambda f: edit(f / "campaign.json", '"coverage": 0.96875', '"coverage": 0.95'),
+            "the samples give 0.96875",
         ),
         (lambda f: edit(f / "report.md", "×", "0×"), "altered: report.md"),
         (lambda f: shutil.copy(first_case(f), f / "samples.parquet"), "altered: samples.parquet"),

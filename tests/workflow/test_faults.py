@@ -130,7 +130,7 @@ def test_a_full_disk_is_no_fault_of_the_engines(one_to_go):
     user, finished = one_to_go, one_to_go.cases()
     for most in (5_000, 8_000):
         limit = lambda most=most: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))  # noqa: E731
-        assert "The disk is full" in user.finazsm(*RUN, status=1, preexec_fn=limit).stderr
+        assert "The disk is full" in user.finazsm(*RUN, status=2, preexec_fn=limit).stderr
         assert user.cases() == finished
     assert_resumes(user, finished)
 

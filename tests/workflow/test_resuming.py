@@ -12,8 +12,9 @@ from support import ROOT
 
 from finazsm.campaign import jobs, resume, start
 from finazsm.campaign.folder import BENCH, campaigns, find
-from finazsm.campaign.snakemake_inputs import Wiring
-from finazsm.errors import BadInput
+from finazsm.campaign.run import run
+from finazsm.cli.snakemake_inputs import Campaigns
+from finazsm.errors import BadInput, verbose
 from finazsm.files import locked
 
 ADAPTER = "import finazsm\ndef run(w):\n    return finazsm.run('ORACLE', w)\n"
@@ -109,9 +110,11 @@ def test_a_missing_adapter_refuses_only_a_run_that_needs_it(done):
 
 def test_an_adapter_that_stopped_loading_is_not_the_engines_result(undone):
     undone.write("mine.py", ADAPTER.replace("def run", "def renamed"))
-    said = undone.finazsm(*RUN, status=1).stderr
+    said = undone.finazsm(*RUN, status=2).stderr
     assert "no function or class 'run'" in said
     assert "broke off" not in said
+    with verbose(False), pytest.raises(BadInput, match=r"(?s)no function or class 'run'.*Put it back"):
+        run(find())  # a caller in Python gets the whole reason
     assert not undone.cases()
 
 
@@ -142,11 +145,11 @@ def test_a_new_campaign_is_the_newest_even_after_one_from_a_clock_that_ran_ahead
 
 
 def test_a_run_that_ends_with_a_case_missing_fails(undone, monkeypatch):
-    wiring = Wiring({}, [], in_charge=lambda: True)
-    wiring.wanted.append(find())
+    opened = Campaigns({}, [], is_main=lambda: True)
+    opened.wanted.append(find())
     monkeypatch.setattr(os, "_exit", sys.exit)
     with pytest.raises(SystemExit, match="1"):
-        wiring.ended()
+        opened.check_finished()
 
 
 @pytest.mark.parametrize("typed", ["2024_01", "1e3", "007", "a #1", "[x]", "true"])
@@ -154,7 +157,7 @@ def test_config_values_stay_as_typed(typed):
     from snakemake.cli import parse_config
 
     for entries in ([f"data={typed}"], [f"data='{typed}'"]):
-        assert Wiring(parse_config(entries), entries, bool).config == {"data": typed}
+        assert Campaigns(parse_config(entries), entries, bool).config == {"data": typed}
 
 
 def test_a_job_reads_its_own_case_and_its_attempts(done):
@@ -168,7 +171,7 @@ def test_a_job_reads_its_own_case_and_its_attempts(done):
 def test_the_oracle_waits_for_another_campaigns_case(undone):
     (file,) = undone.campaign.glob("work/expected/*")
     file.unlink()
-    with locked(undone.folder / "tmp" / "finazsm-machine.lock"), undone.start("finazsm", *RUN) as run:
-        assert any("Waiting for another finazsm" in line for line in run.stderr)
+    with locked(undone.folder / "tmp" / "finazsm-machine.lock"), undone.start("finazsm", *RUN) as process:
+        assert any("Waiting for another finazsm" in line for line in process.stderr)
         assert not file.exists()
-        run.terminate()
+        process.terminate()

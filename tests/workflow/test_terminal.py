@@ -7,6 +7,7 @@ from driving import eventually
 
 from finazsm.campaign.start import CampaignOptions, choose
 from finazsm.campaign.watch import watching
+from finazsm.errors import say
 
 
 class Terminal(io.StringIO):
@@ -22,12 +23,12 @@ def test_a_terminal_gets_a_bar_in_words_and_others_text_stays_text(user, monkeyp
     campaign = choose(CampaignOptions("mine.json"))
     first, second = campaign.plan.cases
     monkeypatch.setattr(sys, "stderr", screen := Terminal())
-    with watching(campaign, bar=True) as show:
+    with watching(campaign, bar=True):
         campaign.log.append("started", case=first.id, attempt=1)
         campaign.log.append("finished", case=first.id, attempt=1)
         campaign.log.append("started", case=second.id, attempt=1)
         eventually(lambda: "1 of 2 cases measured, about" in screen.getvalue())
-        show("[/bold] as it came")
+        say("[/bold] as it came")
     drawn = screen.getvalue()
     assert f"against itself: {second.work.strategy.title} on {second.bars:,} bars" in drawn
     assert "━" in drawn
