@@ -11,8 +11,8 @@ import pandas as pd
 from finazsm.engines.protocol import Adapter, WrongShape
 from finazsm.errors import BadInput
 from finazsm.explain.book import Book, Market, market_of
-from finazsm.explain.results import book_from
-from finazsm.explain.tables import Given
+from finazsm.explain.sources.options import TableOptions
+from finazsm.explain.sources.results import book_from
 from finazsm.explain.ticks import to_ticks
 from finazsm.language.model import Strategy
 from finazsm.trading import ledger
@@ -25,6 +25,11 @@ ATTRIBUTES = ("capabilities", "applied", "distributions", "settings", "formula_v
 class Data(NamedTuple):
     frame: pd.DataFrame
     market: Market
+
+    @property
+    def last_close(self) -> float | None:
+        """Of a single asset."""
+        return float(self.frame["Close"].iloc[-1]) if "" in self.market else None
 
 
 def frame_of(market: Market) -> pd.DataFrame:
@@ -87,15 +92,15 @@ class Frames(Adapter):
         """Columns that a run adds to its frame are not there for the next."""
         return self.function(data.frame.copy(deep=False), **self.arguments(strategy))
 
-    def book(self, data: Data, strategy: Strategy, name: str, given: Given) -> Book:
+    def book(self, data: Data, strategy: Strategy, name: str, options: TableOptions) -> Book:
         """Its fills as they are, with nothing rounded."""
-        return book_from(self.result(data, strategy), name, given)
+        return book_from(self.result(data, strategy), name, options, last_close=data.last_close)
 
     def backtest(self, data: Data, strategy: Strategy) -> Any:
         result = self.result(data, strategy)
         self.lap("simulate")
         try:
-            book = book_from(result, type(self).__name__, spread_fees=True)
+            book = book_from(result, type(self).__name__, timed=True, last_close=data.last_close)
             fills = to_ticks(book, data.market)
         except BadInput as error:
             raise WrongShape(str(error).removesuffix(".")) from None

@@ -1,5 +1,5 @@
 """Why two backtests disagree. docs/explain-a-disagreement.md is the manual.
 
-`explain` and what it imports need only NumPy, because a parity failure calls them. `tables`, `results`
-and `page` need more.
+`explain` and what it imports need only NumPy, because a parity failure calls them. `sources` and
+`page` need more.
 """

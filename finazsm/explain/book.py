@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from finazsm.errors import BadInput
+from finazsm.explain.symbols import common_names, in_parameters, listed, matched, spellings
 from finazsm.market.bars import Bars, Floats, Ints
 
 Market = Mapping[str, Bars]
@@ -18,22 +19,38 @@ class Book:
 
     name: str
     time: Ints  # nanoseconds since 1970, or the numbers of bars if `numbered`
-    units: Floats  # a sale is negative
+    units: Floats  # a sale is negative; contracts are times their point value
     price: Floats
     fee: Floats
     symbol: Ints  # indexes `symbols`
     symbols: tuple[str, ...] = ("",)
     numbered: bool = False
-    states_fees: bool = True
+    states_fees: bool = True  # if not, they are unknown, and `fee` is all 0
+    #: For each fill, a cost that makes the profit the source's own, but is no fee: it comes of another
+    #: currency if `converted`, and else of prices that the source has rounded.
+    adjustment: Floats | None = None
+    converted: bool = False
+    reconciled: bool = False  # whether the source states a profit, which ours was found to equal
+    zone: str | None = None  # the zone that its times were read in, if they state none
     #: The time and price at which the table itself values an open position, by symbol.
     marks: Mapping[str, tuple[int, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def empty(cls, name: str) -> "Book":
+        whole, real = np.empty(0, np.int64), np.empty(0)
+        return cls(name, whole, real, real, real, whole)
+
+    @property
+    def costs(self) -> Floats:
+        """What each fill takes from the profit, apart from its price."""
+        return self.fee if self.adjustment is None else self.fee + self.adjustment
 
     def __len__(self) -> int:
         return len(self.time)
 
     def take(self, rows: np.ndarray | slice) -> "Book":
-        columns = ("time", "units", "price", "fee", "symbol")
+        columns = ("time", "units", "price", "fee", "symbol", *["adjustment"] * (self.adjustment is not None))
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
     @property
@@ -44,7 +61,7 @@ class Book:
         """With each traded symbol called by its entry in `names`, and indexed in `symbols`."""
         places = {symbol: index for index, symbol in enumerate(symbols)}
         index = np.array([places.get(names.get(old, old), 0) for old in self.symbols], np.int64)
-        marks = {names.get(old, old): mark for old, mark in self.marks.items()}
+        marks = {names[old]: mark for old, mark in self.marks.items() if old in names}
         return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
 
 
@@ -79,26 +96,12 @@ def spans(symbol: Ints) -> list[tuple[int, slice]]:
     return [(int(symbol[start]), slice(start, stop)) for start, stop in pairwise(edges)]
 
 
-def known_as(symbol: str, known: Sequence[str]) -> str:
-    """Engines differ in case, and add a venue or parameters: KO.XNYS, NYSE:KO or (10, 20, 'KO')."""
-    if symbol in known:
-        return symbol
-    parts = symbol, symbol.rpartition(".")[0], symbol.rpartition(":")[2], *symbol.split("'")[-2:-1]
-    forms = {part.casefold() for part in parts}
-    found = [name for name in known if name and name.casefold() in forms]
-    return found[0] if len(found) == 1 else symbol
-
-
-def _listed(symbols: Sequence[str]) -> str:
-    return ", ".join(symbols[:8]) + (", ..." if len(symbols) > 8 else "")
-
-
 def on_common_ground(a: Book, b: Book, market: Market) -> tuple[Book, Book, list[Bars | None], list[str]]:
     """Both books on one list of symbols and one kind of time, sorted; each symbol's bars; and notes."""
     traded, notes = (a.traded, b.traded), []
     if max(map(len, traded)) <= 1 and len(market) <= 1:  # each engine has its own name for the one asset
         named = sorted({name for side in traded for name in side if name and not name.isdigit()}, key=len)
-        if len(named) == 2 and known_as(named[1], named[:1]) != named[0]:
+        if len(named) == 2 and named[0].casefold() not in spellings(named[1]):
             notes.append(f"{named[0]} and {named[1]} are taken for the same asset.")
         names = [dict.fromkeys(side, next(iter(market), "")) for side in traded]
     else:
@@ -108,19 +111,14 @@ def on_common_ground(a: Book, b: Book, market: Market) -> tuple[Book, Book, list
                     f"{book.name} names no symbols, but there are several. Give it a column `symbol`, or "
                     "choose one with --symbol."
                 )
-        names = [
-            {symbol: known_as(symbol, list(market) or other) for symbol in own}
-            for own, other in (traded, traded[::-1])
-        ]
-        if not market:  # two spellings that each take the other's
-            names = [{old: min(old, new, key=lambda s: (len(s), s)) for old, new in n.items()} for n in names]
+        names = [matched(own, market) for own in traded] if market else common_names(*traded)
     symbols = sorted({name for side in names for name in side.values()}) or [next(iter(market), "")]
-    if market and (absent := [symbol for symbol in symbols if symbol not in market]):
+    bars = [market.get(symbol, market.get(in_parameters(symbol))) for symbol in symbols]
+    if market and (absent := [symbol for symbol, own in zip(symbols, bars, strict=True) if own is None]):
         raise BadInput(
-            f"--data has no bars for {_listed(absent)}; it has {_listed(list(market))}. Give a folder with a "
+            f"--data has no bars for {listed(absent)}; it has {listed(list(market))}. Give a folder with a "
             "file for each symbol, or choose one with --symbol."
         )
-    bars = [market.get(symbol) for symbol in symbols]
     a, b = (book.renamed(own, symbols) for book, own in zip((a, b), names, strict=True))
     a, b = (_timed(book.take(np.lexsort((book.time, book.symbol))), bars) for book in (a, b))
     if a.numbered != b.numbered and len(a) and len(b):

@@ -2,7 +2,8 @@
 
 The units that two legs have in common, times the change of price, are `timing` if the leg moved and
 `price` if not. The other units are `size`, at their own side's prices. `fees` is the change in the
-fees of what both sides have; what only one has goes to `only_a` or `only_b` with its fees.
+fees of what both sides have; what only one has goes to `only_a` or `only_b` with its fees. `adjustment` is
+the change in `Book.adjustment`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 
 from finazsm.explain import reasons
 from finazsm.explain.align import align
+from finazsm.explain.book import Book
 from finazsm.explain.clock import Series, clocks
 from finazsm.explain.evidence import Seen
 from finazsm.explain.legs import END, Legs
@@ -20,8 +22,8 @@ from finazsm.explain.money import DUST, apart, share
 from finazsm.explain.reasons import FOLLOWERS, REASONS
 from finazsm.market.bars import Ints
 
-CAUSES = ("timing", "price", "size", "fees", "only_a", "only_b")
-TIMING, PRICE, SIZE, FEES, ONLY_A, ONLY_B = range(len(CAUSES))
+CAUSES = ("timing", "price", "size", "fees", "adjustment", "only_a", "only_b")
+TIMING, PRICE, SIZE, FEES, ADJUSTMENT, ONLY_A, ONLY_B = range(len(CAUSES))
 TOLERATED = REASONS.index("tolerance")
 
 
@@ -102,7 +104,7 @@ class Split:
                     early[self.unit[own[~later]]] = True
         return early[self.unit]
 
-    def differences(self, states_fees: Sequence[bool]) -> Found:
+    def differences(self, books: Sequence[Book]) -> Found:
         """All but dust."""
         units, cost, pair = self.column("units"), self.column("cost"), self.rows.pair
         common = np.where(self.size[0] * self.size[1] > 0, np.minimum(*map(np.abs, units)), 0)
@@ -117,7 +119,8 @@ class Split:
         found += lone
         real = Found.joined([*found, sized])
         differs = np.bincount(self.unit[real.row[real.reason != TOLERATED]], minlength=len(self.heads)) > 0
-        found.append(self._fees(~carried, differs, states_fees))
+        found.append(self._fees(~carried, differs, [book.states_fees for book in books]))
+        found.append(self._adjustments(~carried, differs, books))
         self._name_sizes(sized, Found.joined([*found, sized]))
         return Found.joined([*found, sized])
 
@@ -162,7 +165,7 @@ class Split:
         opened = [np.bincount(pair, np.maximum(own, 0), len(self.first)) for own in self.size]
         parts = (paired & ~self.loose) & ~apart(opened[0], opened[1], self.tolerance.dust)[pair]
         carried = ~self.both & ~parts
-        fees = self.column("fee")
+        fees = [x + y for x, y in zip(self.column("fee"), self.column("adjustment"), strict=True)]
         rest = rest + np.where(carried, fees[0] - fees[1], 0)
         # A trade that one side lacks is told once, at its entry. So is a last leg's share of any other.
         total = np.add.reduceat(rest, self.first)
@@ -207,7 +210,10 @@ class Split:
         """Trade by trade, since some tables give one fee for both legs."""
         exact = [np.add.reduceat(np.where(counted, own, 0), self.heads) for own in self.column("fee")]
         fee = [own.astype(float) / self.scale for own in exact]
-        unit = np.flatnonzero(apart(fee[0], fee[1], self.tolerance.dust, 2.5 / self.scale))
+        unlike = apart(fee[0], fee[1], self.tolerance.dust, 2.5 / self.scale)
+        if one_unknown := stated[0] != stated[1]:  # an unknown fee equals none, not even a fee of 0
+            unlike |= np.logical_or.reduceat(counted & (self.when != END), self.heads)
+        unit = np.flatnonzero(unlike)
         row, views = self.heads[unit], []
         for side, legs in enumerate(self.sides):
             real = counted & (self.time[side] != END)
@@ -225,5 +231,19 @@ class Split:
         allowed = self._tolerated(a.fee, b.fee, fills)
         if self.tolerance.absolute or self.tolerance.relative:  # or it comes of what is itself allowed
             allowed |= ~differs[unit] & reasons.same_rate(a, b, fills * step)
+        allowed &= not one_unknown
         why[allowed], whose[allowed] = TOLERATED, 0
         return Found.of(row, (exact[0] - exact[1])[unit], FEES, why, whose)
+
+    def _adjustments(self, counted: np.ndarray, differs: np.ndarray, books: Sequence[Book]) -> Found:
+        exact = [np.add.reduceat(np.where(counted, own, 0), self.heads) for own in self.column("adjustment")]
+        a, b = (own.astype(float) / self.scale for own in exact)
+        unit = np.flatnonzero(apart(a, b, self.tolerance.dust, 2.5 / self.scale))
+        converted = [book.converted for book in books]
+        has = converted if any(converted) else [book.adjustment is not None for book in books]
+        why = REASONS.index("currency" if any(converted) else "rounded_prices")
+        found = Found.of(self.heads[unit], (exact[0] - exact[1])[unit], ADJUSTMENT, why, has[1] - has[0])
+        found.follows |= differs[unit] & all(has)
+        allowed = self._tolerated(a[unit], b[unit], 2)
+        found.reason[allowed], found.side[allowed], found.follows[allowed] = TOLERATED, 0, False
+        return found

@@ -12,6 +12,7 @@ from finazsm.explain.clock import Series, fit, without_latency, zone_shifts
 from finazsm.explain.legs import END, Legs, legs_of
 from finazsm.explain.money import decimal
 from finazsm.explain.reasons import REASONS
+from finazsm.explain.zone_flag import zone_flag
 from finazsm.market.bars import Floats, Ints
 
 ONLY_DUST = Tolerance()
@@ -50,6 +51,7 @@ class Explanation:
     agreeing: int  # trades
     causes: tuple[Cause, ...]  # first causes, then what follows; each in order of time
     notes: tuple[str, ...]
+    zone_flag: str | None  # the flag that mends a difference of time zone
 
     @property
     def same(self) -> bool:
@@ -75,19 +77,29 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
             book = books[side]
             order = np.lexsort((book.time - shift, book.symbol))
             books[side], stated[side] = replace(book, time=book.time - shift).take(order), book.time[order]
-    sides, places = legs_of(books, stated, _marks(books, series))
+    marks, valued_by_source = _marks(books, series)
+    sides, places = legs_of(books, stated, marks)
     split = Split(sides, places, series, numbered, tolerance)
-    found = split.differences([a.states_fees, b.states_fees])
+    found = split.differences(books)
 
     kinds = _kinds(found)
     amounts = [legs.profit for legs in sides] + [int(found.amount[own].sum()) for own in kinds]
     amounts, shown = _balanced(amounts, places)
     profit = [decimal(own, shown) for own in amounts]
-    if any((legs.size[legs.time == END] != 0).any() for legs in sides):
+    held = [legs.symbol[(legs.time == END) & (legs.size != 0)] for legs in sides]
+    by_source = np.concatenate([own[at] for own, at in zip(valued_by_source, held, strict=True)])
+    if by_source.any():
+        notes.append("A position left open is valued at the last price that its source gives.")
+    if not by_source.all():
         mark = (
             "the last close" if market else "the last price in either table. Pass --data for the last close"
         )
         notes.append(f"A position left open is valued at {mark}.")
+    if a.states_fees != b.states_fees and len(a) and len(b):
+        notes.append(
+            f"The fees of {(b if a.states_fees else a).name} are unknown, so the two cannot agree. Give it a "
+            "column `fee`, with 0 if it paid none."
+        )
     notes += [
         f"Most fills of {book.name} lie outside their bars. Check --data, and --timezone."
         for book in books
@@ -105,6 +117,7 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
         int(np.count_nonzero(~differing & (split.when[split.heads] != END))),
         tuple(sorted(causes, key=lambda c: (c.reason == "tolerance", c.follows, c.time))),
         tuple(notes),
+        zone_flag(books, stated) if any(cause.reason == "time_zone" for cause in causes) else None,
     )
 
 
@@ -113,20 +126,26 @@ def _count(legs: Legs) -> int:
     return int(np.count_nonzero(~legs.loose) + np.count_nonzero(legs.loose[legs.trade] & (legs.time != END)))
 
 
-def _marks(books: Sequence[Book], series: Series) -> Floats:
-    """One price for both sides' open positions, so that a position that they share is no difference."""
-    latest: list[list[tuple[int, float]]] = [[] for _ in series]
-    for book in books:
-        for symbol, rows in spans(book.symbol):
-            latest[symbol].append((int(book.time[rows][-1]), float(book.price[rows][-1])))
-            if mark := book.marks.get(book.symbols[symbol]):
-                latest[symbol].append((mark[0] + 1, mark[1]))
-    return np.array(
-        [
-            bars.close[-1] / 10**bars.decimals if bars else max(own, default=(0, 0.0))[1]
-            for bars, own in zip(series, latest, strict=True)
+def _marks(books: Sequence[Book], series: Series) -> tuple[list[Floats], list[np.ndarray]]:
+    """For each side and symbol, the price of an open position, and whether a source gave it.
+
+    A side that gives none takes the other's, so that a position that they share is no difference. Failing
+    that, it takes the last close, or with no bars the last price in either table.
+    """
+    ends = [{symbol: rows.stop - 1 for symbol, rows in spans(book.symbol)} for book in books]
+    prices, given = np.zeros((2, len(series))), np.zeros((2, len(series)), bool)
+    for symbol, (name, bars) in enumerate(zip(books[0].symbols, series, strict=True)):
+        marks = [book.marks.get(name) for book in books]
+        fills = [
+            (int(book.time[end[symbol]]), float(book.price[end[symbol]])) if symbol in end else (-END, 0.0)
+            for book, end in zip(books, ends, strict=True)
         ]
-    )
+        usual = bars.close[-1] / 10**bars.decimals if bars else max(fills)[1]
+        for side in (0, 1):
+            other = marks[1 - side]
+            mark = marks[side] or (other if other and other[0] >= fills[side][0] else None)
+            prices[side, symbol], given[side, symbol] = (mark[1], True) if mark else (usual, False)
+    return list(prices), list(given)
 
 
 def _leg(legs: Legs, index: int, places: int) -> Leg | None:

@@ -21,7 +21,7 @@ FLAT = 1e-11  # of the largest order: what sums of fractional sizes leave over
 
 @dataclass(frozen=True, eq=False)
 class Legs:
-    """Sorted by symbol and time. `units`, `rate`, `cost` and `fee` are exact, and the last two are money."""
+    """Sorted by symbol and time. `units`, `rate` and the money (`cost`, `fee`, `adjustment`) are exact."""
 
     symbol: Ints
     time: Ints
@@ -32,6 +32,7 @@ class Legs:
     rate: np.ndarray  # the money for one of `units`, in the leg's first fill
     cost: np.ndarray
     fee: np.ndarray
+    adjustment: np.ndarray
     size: Floats  # `units` as the table has them
     price: Floats
     loose: np.ndarray  # for each trade: see `_offsets`
@@ -52,7 +53,7 @@ class Legs:
 
     @property
     def profit(self) -> int:
-        return -int(self.cost.sum() + self.fee.sum())
+        return -sum(int(own.sum()) for own in (self.cost, self.fee, self.adjustment))
 
 
 def _running(values: np.ndarray, symbol: Ints) -> np.ndarray:
@@ -93,19 +94,24 @@ def _offsets(books: Sequence[Book], keys: Sequence[Ints], width: int) -> list[In
     return [np.where(np.isin(stretch, loose), stretch, 0)[at] for at in places]
 
 
-def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Floats) -> tuple[list[Legs], int]:
-    """Both sides' legs, and the decimal places of their money."""
+def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Sequence[Floats]) -> tuple[list[Legs], int]:
+    """Both sides' legs, and the decimal places of their money. `marks` has each side's price by symbol."""
     times, rank = np.unique(np.concatenate([book.time for book in books]), return_inverse=True)
     width = len(times) + 1
     keys = [
         book.symbol * width + own for book, own in zip(books, np.split(rank, [len(books[0])]), strict=True)
     ]
     units, prices, fees = ([Digits.of(getattr(b, name)) for b in books] for name in ("units", "price", "fee"))
-    mark = Digits.of(marks)
+    mark = [Digits.of(own) for own in marks]
+    adjustments = [Digits.of(np.zeros(0) if b.adjustment is None else b.adjustment) for b in books]
     unit_places = max(digits.most for digits in units)
-    places = max(unit_places + max(d.most for d in (*prices, mark)), *(d.most for d in fees)) + SPARE_PLACES
-    dearest = max(1.0, *(np.abs(x).max(initial=0) for x in (marks, *(book.price for book in books))))
-    most = sum((1 + np.abs(book.units).sum()) * dearest + np.abs(book.fee).sum() for book in books)
+    price_places = max(digits.most for digits in (*prices, *mark))
+    places = max(unit_places + price_places, *(d.most for d in (*fees, *adjustments))) + SPARE_PLACES
+    dearest = max(1.0, *(np.abs(x).max(initial=0) for x in (*marks, *(book.price for book in books))))
+    most = sum(
+        (1 + np.abs(book.units).sum()) * dearest + np.abs(book.fee).sum() + np.abs(book.costs).sum()
+        for book in books
+    )
     wide = bool(most * 10.0**places > 2**59)  # money needs Python's integers, and perhaps units do too
     held_most = max(np.abs(_running(book.units, book.symbol)).max(initial=0) for book in books)
     many = bool(held_most * 10.0**unit_places > 2**59)
@@ -120,22 +126,32 @@ def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Floats) -> tup
 
         fill = np.repeat(np.arange(len(book)), 1 + flips)
         second = np.flatnonzero(np.diff(fill, prepend=-1) == 0)
-        size, fee, opens = (held - before)[fill], fees[side].at(places, wide)[fill], opens[fill]
-        fee[second] = share(fee[second], held[flips], size[second])
-        fee[second - 1] -= fee[second]
+        size, opens = (held - before)[fill], opens[fill]
+
+        def shared(amounts: Digits) -> np.ndarray:
+            """Between the two legs of a flip, by their units."""
+            own = amounts.at(places, wide)[fill]
+            own[second] = share(own[second], held[flips], size[second])
+            own[second - 1] -= own[second]
+            return own
+
+        fee = shared(fees[side])
+        adjustment = np.zeros_like(fee) if book.adjustment is None else shared(adjustments[side])
         size[second - 1], size[second], opens[second] = -before[flips], held[flips], True
         rate = prices[side].at(places - unit_places, wide)[fill]
 
         turns = np.diff(keys[side][fill], prepend=-1) | np.diff(book.units[fill] > 0, prepend=False)
         starts = np.flatnonzero(opens | (turns != 0))
-        size, cost, fee = (np.add.reduceat(x, starts) for x in (size, size * rate, fee))
+        size, cost, fee, adjustment = (
+            np.add.reduceat(x, starts) for x in (size, size * rate, fee, adjustment)
+        )
         fill, rate, trade = fill[starts], rate[starts], opens[starts].cumsum() - 1
 
         first = np.flatnonzero(opens[starts])
         left, loose = np.add.reduceat(size, first), np.add.reduceat(stretch[fill], first) > 0
         unended = np.flatnonzero((left != 0) | loose)
         at, symbol = np.append(first[1:], len(fill))[unended], book.symbol[fill[first[unended]]]
-        marked = mark.at(places - unit_places, wide)[symbol]
+        marked = mark[side].at(places - unit_places, wide)[symbol]
         size, cost = np.insert(size, at, -left[unended]), np.insert(cost, at, -left[unended] * marked)
         rate = np.insert(rate, at, marked)
         real = size.astype(float)
@@ -150,6 +166,7 @@ def legs_of(books: Sequence[Book], stated: Sequence[Ints], marks: Floats) -> tup
             rate,
             cost,
             np.insert(fee, at, 0),
+            np.insert(adjustment, at, 0),
             real / 10.0**unit_places,
             price / 10.0 ** (places - unit_places),
             loose,

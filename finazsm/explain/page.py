@@ -15,6 +15,7 @@ from finazsm.explain.book import Book, spans
 from finazsm.explain.clock import bar_at
 from finazsm.explain.explain import Cause, Explanation
 from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.words import visible
 
 COLOURS, GREY = ("#0072b2", "#d55e00"), "#6b7480"
 STYLE: dict[Any, Any] = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -42,7 +43,7 @@ def equity(found: Explanation) -> tuple[Ints, list[Floats]]:
         for curve, book in zip(curves, own, strict=True):
             done = np.searchsorted(book.time, times, "right")
             held, paid = (
-                np.append(0, x.cumsum())[done] for x in (book.units, book.units * book.price + book.fee)
+                np.append(0, x.cumsum())[done] for x in (book.units, book.units * book.price + book.costs)
             )
             curve += held * mark - paid
     return times, curves
@@ -111,9 +112,10 @@ def _around(cause: Cause, found: Explanation) -> str | None:
 def page(found: Explanation) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("finazsm.explain", "."), autoescape=True)
     with matplotlib.rc_context(STYLE):
-        return templates.get_template("page.html.j2").render(
+        text = templates.get_template("page.html.j2").render(
             found=found,
             wording=wording,
             curves=_curves(found) if any(found.trades) else None,
             firsts=[(cause, _around(cause, found)) for cause in found.first_causes[:MOST_PLOTS]],
         )
+    return visible(text)

@@ -44,11 +44,14 @@ WORDING = {
     "opposite": "the sides enter at the same time in opposite directions",
     "one_direction": "{y} never trades in this direction",
     "extra_fill": "{x} has a fill that {y} lacks, so their positions differ after it",
-    "not_stated": "the table of {x} states no fees",
+    "not_stated": "{x} states no fees, so its profit is before fees",
     "no_fees": "{x} charges no fees",
     "turnover": "the same rate of fee, on other prices or sizes",
     "fee_rounding": "fee rounding",
     "fee_rate": "{x} charges a higher rate of fee",
+    "currency": "a profit is converted to another currency than that of the prices",
+    "rounded_prices": "a table's profits come from more exact prices or sizes than it shows",
+    "mark": "each side values its open position at a last price of its own",
     "tolerance": "within the tolerance",
 }
 REASONS = ("", *WORDING)
@@ -142,6 +145,7 @@ def repriced(entries: int) -> list[tuple[str, Test]]:
         return fits & (fits[x.size > 0].any() and fits[x.size < 0].any() and fits.mean() >= 0.8)
 
     return [
+        ("mark", lambda x, y: x.virtual & y.virtual),
         ("higher_prices", higher),
         ("slippage", lambda x, y: steadily(x, y, (x.price - y.price) * np.sign(x.size))),
         ("open_vs_close", lambda x, y: x.at("close") & y.at("open") & ~x.at("open")),

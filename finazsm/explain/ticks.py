@@ -19,7 +19,10 @@ def to_ticks(book: Book, market: Market) -> dict[str, Ints]:
     """Only fees are rounded, half-even as the rules have it, since no engine rounds them to a tick."""
     book = on_common_ground(book, book, market)[0]
     assets, scale = list(market.values()), 10.0 ** next(iter(market.values())).decimals
-    symbol = np.array([list(market).index(name) for name in book.symbols])[book.symbol]
+    places = {name: index for index, name in enumerate(market)}
+    if unknown := [name for name in book.symbols if name not in places]:
+        raise BadInput(f"{unknown[0]} is one of several runs on one asset. Return a single run")
+    symbol = np.array([places[name] for name in book.symbols])[book.symbol]
     bar = np.zeros(len(book), np.int64)
     for index, rows in spans(symbol):
         bar[rows] = bar_at(book.time[rows], assets[index])

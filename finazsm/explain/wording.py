@@ -1,11 +1,11 @@
 """An explanation in words, and as JSON."""
 
-from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from finazsm import terminal
 from finazsm.explain.clock import HOUR, bar_at
 from finazsm.explain.explain import Cause, Explanation, Leg
 from finazsm.explain.reasons import WORDING
@@ -18,6 +18,7 @@ UNNAMED = {
     "price": "fills are at other prices",
     "size": "fills are of other sizes",
     "fees": "the fees differ",
+    "adjustment": "the profits are adjusted by other amounts",
     "only_a": "only {a} has these trades",
     "only_b": "only {b} has these trades",
 }
@@ -79,24 +80,13 @@ def example(cause: Cause, found: Explanation, names: Names = LETTERS) -> list[st
     ]
 
 
-def aligned(rows: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(width) if index in right else cell.ljust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
-
-
 def bars_around(bars: Bars, centre: int, reach: int = 2) -> list[str]:
-    rows = [["bar", "time", "open", "high", "low", "close"]]
+    rows = []
     for bar in range(max(centre - reach, 0), min(centre + reach + 1, len(bars))):
         ticks = (int(column[bar]) for column in (bars.open, bars.high, bars.low, bars.close))
         prices = (f"{Decimal(price).scaleb(-bars.decimals):f}" for price in ticks)
         rows.append([str(bar), moment(int(bars.timestamp[bar])), *prices])
-    return aligned(rows, (0, 2, 3, 4, 5))
+    return terminal.table(["bar", "time", "open", "high", "low", "close"], rows, [1]).splitlines()
 
 
 def reason_cell(cause: Cause, names: Names = LETTERS) -> str:
@@ -106,14 +96,14 @@ def reason_cell(cause: Cause, names: Names = LETTERS) -> str:
 def table(found: Explanation, names: Names = LETTERS) -> list[str]:
     rows = [[c.cause, f"{c.trades:,}", money(c.profit, "+"), reason_cell(c, names)] for c in found.causes]
     total = ["total", "", money(found.gap, "+"), ""]
-    return aligned(
-        [["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"], *rows, total], (1, 2)
-    )
+    headings = ["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"]
+    return terminal.table(headings, [*rows, total], [0, 3]).splitlines()
 
 
 def verdict(found: Explanation) -> str:
     if found.same:
         within = ", within the tolerance" if found.causes else ""
+        within += "" if any(book.states_fees for book in found.books) else ", before fees"
         if not any(found.trades):
             return "The two backtests agree: neither has a trade."
         return f"The two backtests agree on {counted(found.agreeing, 'trade')}{within}."
@@ -125,13 +115,16 @@ def verdict(found: Explanation) -> str:
     agree = (
         f"{found.agreeing:,} trades agree" if found.agreeing > 1 else f"{found.agreeing or 'no'} trade agrees"
     )
-    return f"{gap}, and {agree}. {which}: {why(largest)}."
+    mend = f" Pass {found.zone_flag} to put both in one zone." if found.zone_flag else ""
+    return f"{gap}, and {agree}. {which}: {why(largest)}.{mend}"
 
 
 def sides(found: Explanation) -> list[str]:
     rows = zip(LETTERS, found.books, found.trades, found.profit, strict=True)
     return [
-        f"{x}: {book.name}, {counted(count, 'trade')}, profit {money(own)}" for x, book, count, own in rows
+        f"{x}: {book.name}, {counted(count, 'trade')}, profit {money(own)}"
+        + " before fees" * (not book.states_fees)
+        for x, book, count, own in rows
     ]
 
 
@@ -165,6 +158,8 @@ def as_json(found: Explanation) -> dict[str, Any]:
     return {
         "same": found.same,
         "profit": {side: f"{own:f}" for side, own in zip("ab", found.profit, strict=True)},
+        "reconciled": {side: book.reconciled or None for side, book in zip("ab", found.books, strict=True)},
+        "fees_stated": {side: book.states_fees for side, book in zip("ab", found.books, strict=True)},
         "trades": dict(zip(("a", "b", "agreeing"), (*found.trades, found.agreeing), strict=True)),
         "causes": [
             {

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from finazsm.explain.explain import explain
-from finazsm.explain.results import book_from
+from finazsm.explain.sources.results import book_from
 from finazsm.market.bars import Bars
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore")]

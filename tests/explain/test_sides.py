@@ -202,3 +202,20 @@ def test_the_decorated_function_is_still_a_function():
     assert one_fill(frame, size=3)["size"] == one_fill(prices=frame, size=3)["size"] == [3]
     assert one_fill.distributions == ["pandas"]
     assert pickle.loads(pickle.dumps(one_fill)) is one_fill
+
+
+def test_our_own_export_reads_back_whatever_its_symbols(user):
+    for seed, symbol in enumerate(("@ES", "KO")):
+        write_bars(user.folder / "bars" / f"{symbol}.csv", synthetic(300, seed))
+    flags = "--data", "bars", "--portfolio", "--strategy", "P02"
+    user.finazsm("backtest", *flags, "--out", "fills.csv")
+    assert "'@ES" in (user.folder / "fills.csv").read_text()
+    assert "agree on" in user.finazsm("diff", "fills.csv", "ORACLE", *flags).stdout
+
+
+def test_only_against_the_oracle_are_unknown_fees_charged_by_the_rule(command):
+    Path("mine.py").write_text(CROSS.replace(', "fee": fee', ""))
+    write_bars(Path("bars.csv"), BARS)
+    flags = "--data", "bars.csv", "--strategy", "P02"
+    assert command.answer("mine.py:run", "ORACLE", *flags)["same"]
+    assert [c["reason"] for c in command.answer("mine.py:run", "FUSED", *flags)["causes"]] == ["not_stated"]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from finazsm.explain.explain import explain
-from finazsm.explain.results import book_from
+from finazsm.explain.sources.results import book_from
 
 OWN = """bar,timestamp,side,quantity,price,fee
 1,2024-01-02T14:30:00+00:00,1,10,1200.50,0
@@ -70,13 +70,18 @@ def test_a_table_reads_as_the_trades_that_it_lists(command, text):
 
 
 def test_a_table_with_no_fees_says_so(command):
-    (cause,) = command.answer(*written(OLDER_TRADINGVIEW))["causes"]
+    (cause,) = command.answer(*written(re.sub(r",[^,]*\n", "\n", OWN)))["causes"]
     assert (cause["cause"], cause["reason"], cause["side"], cause["profit"]) == (
         "fees",
         "not_stated",
         "b",
         "3.25",
     )
+
+
+def test_a_net_profit_that_equals_the_gain_states_that_there_were_no_fees(command):
+    (cause,) = command.answer(*written(OLDER_TRADINGVIEW))["causes"]
+    assert (cause["reason"], cause["side"], cause["profit"]) == ("no_fees", "b", "3.25")
 
 
 def test_columns_can_be_named(command):
