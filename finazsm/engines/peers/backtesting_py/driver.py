@@ -1,7 +1,5 @@
 """The backtesting.py strategy: it passes the order manager's orders to the broker, and the fills back."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import backtesting
@@ -27,21 +25,16 @@ class BacktestingPyDriver(backtesting.Strategy):
         self.open, self.closed = self._broker.trades, self._broker.closed_trades
         self.has_orders, self.exits_read, self.entered = False, 0, None
         self.executed: list[tuple[int, int, int, float]] = []  # bar, asset, units and price
-        self.next = self._each_close().__next__  # type: ignore[method-assign]  # it costs less than a method
+        self.upcoming = iter(self.closes.signals)
 
     def next(self) -> None:
-        """Replaced in `init`."""
-
-    def _each_close(self) -> Iterator[None]:
-        manager, held = self.manager, self.held
-        for signal in chain(self.closes.signals, [None]):  # a repeated last bar decides nothing
-            if self.has_orders and (held.awaits_fill or not self.open):
-                self._read_fills()
-            if signal in held.acts_on:
-                manager.at_close(held, signal)
-                if manager.decided:
-                    manager.after_closes()
-            yield
+        if self.has_orders and (self.held.awaits_fill or not self.open):
+            self._read_fills()
+        signal = next(self.upcoming, None)  # a repeated last bar decides nothing
+        if signal in self.held.acts_on:
+            self.manager.at_close(self.held, signal)
+            if self.manager.decided:
+                self.manager.after_closes()
 
     def _read_fills(self) -> None:
         """The broker tells a strategy nothing, and records trades: a flip is an exit and an entry."""
