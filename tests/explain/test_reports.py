@@ -130,6 +130,11 @@ def test_a_report_gives_its_own_profit(command, name):
     assert (found["profit"]["a"], found["reconciled"]["a"], found["same"]) == (profit, True, True)
 
 
+def test_deals_that_have_lost_their_sides_are_not_passed_over(command):
+    Path("a.html").write_text(page(MT5_TESTER.replace("|buy|", "||").replace("|sell|", "||")))
+    assert "the side is missing" in command.refusal("a.html", "a.html")
+
+
 def test_a_point_value_comes_from_the_value_of_an_order(command):
     Path("orders.csv").write_text(TRADOVATE_ORDERS)
     assert command.answer("orders.csv", "orders.csv", "--multiplier", "7")["profit"]["a"] == "102.5"

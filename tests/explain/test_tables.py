@@ -123,6 +123,12 @@ def test_tables_of_any_library_read_alike():
         assert explain(book_from(frame, "a"), book_from(table, "b"), {}).agreeing == 3
 
 
+def test_whole_timestamps_need_no_column_of_dates():
+    times = pd.date_range("2024-01-02 10:00", periods=2, name="Date")
+    fills = pd.DataFrame({"time": times, "quantity": [1, -1], "price": [5.0, 6.0]}, times)
+    assert book_from(fills, "a").time.tolist() == times.as_unit("ns").asi8.tolist()
+
+
 def test_the_page_stands_alone_and_names_stay_text(command):
     Path("<b>.csv").write_text(OWN.replace("1210.25", "1211"))
     days = pd.date_range("2024-01-01 14:30", periods=40)

@@ -1,6 +1,7 @@
 """A table's columns by role, as numbers, sides, fees and times, by way of the reader of market data."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -149,10 +150,11 @@ class Columns:
     def symbols(self) -> tuple[list[str], Ints]:
         if "symbol" not in self.cells.columns:
             return self.words("symbol")
+        text = as_text(self.cells.columns["symbol"])
         # An export puts an apostrophe before a name that a spreadsheet would take for a formula: '@ES.
-        return _distinct(
-            pc.replace_substring_regex(as_text(self.cells.columns["symbol"]), "^'([-=+@])", r"\1")
-        )
+        names, index = _distinct(pc.replace_substring_regex(text, "^'([-=+@])", r"\1"))
+        names, same = _distinct(pa.chunked_array([[unicodedata.normalize("NFKC", name) for name in names]]))
+        return names, same[index]
 
     def says(self, role: str, words: Sequence[str]) -> np.ndarray:
         if role not in self.cells.columns:

@@ -50,7 +50,7 @@ def price_rates(name: str, quotes: Words, rates: Mapping[str, float]) -> Floats:
     """For each row, what its price's currency is worth in the one that profits are added up in."""
     used = [quotes[0][at].upper() for at in np.argsort(-np.bincount(quotes[1]), kind="stable").tolist()]
     used = [currency for currency in used[: len(np.unique(quotes[1]))] if currency]
-    if len(used) < 2:
+    if len(used := list(dict.fromkeys(used))) < 2:
         return np.ones(len(quotes[1]))
     if len(unpriced := [currency for currency in used if currency not in rates]) > 1:
         flag = ",".join(f"{currency}=RATE" for currency in unpriced[1:])

@@ -95,8 +95,8 @@ _TRADES = (
 _ZERO_IS_LONG = {"0": "long", "1": "short"}
 _METATRADER = {"side": "type", "size": "size volume lots", "symbol": "symbol item", "profit": "profit"}
 _METATRADER_FEES = {"fee": "commission", "more_fees": "fee taxes swap"}
-#: Deposits and other bookings, totals, and orders that are only placed, changed or withdrawn.
-_METATRADER_SKIP = {"side": r"|balance|credit|bonus|correction|modify|delete|expiration|(buy|sell) .+"}
+#: Deposits and other bookings, and orders that are only placed, changed or withdrawn.
+_METATRADER_SKIP = {"side": r"balance|credit|bonus|correction|modify|delete|expiration|(buy|sell) .+"}
 _NINJATRADER_FEES = {"more_fees": "(clearing|exchange|ip|nfa)fee"}
 
 LAYOUTS = (

@@ -17,11 +17,12 @@ from finazsm.explain.sources.layouts import GENERAL, Shape
 from finazsm.explain.sources.options import TableOptions
 from finazsm.explain.sources.profits import Profits
 from finazsm.explain.sources.trades import book_of_trades
-from finazsm.reading.cells import MAX_SYMBOLS, Cells, as_text
+from finazsm.reading.cells import MAX_SYMBOLS, Cells, as_text, is_text
 from finazsm.reading.options import ReadOptions
 from finazsm.reading.zones import in_heading
 
 MAX_ROWS = 2_000_000
+DATED = re.compile(r"^\d{4}-\d\d-\d\d|\d[-/.]\d+[-/.]\d+[ T]+\d")
 #: Interactive Brokers may list the same fills at several levels of detail. The first that it has is read.
 DETAILS = ("execution", "trade", "order")
 
@@ -69,13 +70,18 @@ def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _no_trades(cells: Cells, header: Header) -> np.ndarray:
-    """The rows that the layout passes over."""
+    """The rows that the layout passes over, and those with no size, price or side, such as totals."""
     texts = {
         role: pc.utf8_lower(as_text(cells.columns[header.roles[role]]))
         for role in (*header.layout.skip, "detail")
         if role in header.roles
     }
-    skipped = np.zeros(len(cells.columns[header.roles["size"]]), bool)
+    skipped = np.ones(len(cells.columns[header.roles["size"]]), bool)
+    for role in ("size", "price", "entry_price", "side"):
+        if role in header.roles and skipped.any():
+            column = cells.columns[header.roles[role]]
+            empty = pc.equal(as_text(column), "") if is_text(column) else pc.is_null(column, nan_is_null=True)
+            skipped &= empty.to_numpy()
     if (detail := texts.pop("detail", None)) is not None:
         levels = set(pc.unique(detail).to_pylist())
         skipped |= pc.not_equal(
@@ -114,6 +120,8 @@ def _read(
         raise InvalidRows(f"{cells.where(row)}: {fault}. Fix the row.", faulty)
     if not count:
         return Book.empty(cells.name)
+    if "clock" in columns and DATED.search(as_text(columns["clock"][:1])[0].as_py()):
+        columns["time"] = columns.pop("clock")  # it has whole timestamps, so the column of dates adds nothing
     zone = in_heading(header.roles.get("time") or header.roles.get("entry_time", ""))
     table = Columns(replace(cells, columns=columns, zone=zone), header, options, table_options)
     if len(table.symbols[0]) > MAX_SYMBOLS:
