@@ -154,7 +154,15 @@ def _nautilus(engine: Any) -> Result:
             "currency"
         ].nunique() > 1:
             return None  # it has one profit in each currency
-        realized = [p.realized_pnl for p in (*cache.positions(), *cache.position_snapshots())]
+        positions = (*cache.positions(), *cache.position_snapshots())
+        realized = [position.realized_pnl for position in positions]
+        kept = sum(float(fill.last_qty) for position in positions for fill in _called(position.events))
+        if not math.isclose(kept, table["size"].abs().sum()):  # 1.221 forgets a position that was flipped
+            accounts = [cache.account_for_venue(venue) for venue in {key.venue for key in last}]
+            if any(type(account).__name__ != "MarginAccount" for account in accounts):
+                return None  # a cash balance also pays for what is held
+            realized = [money for account in accounts for money in account.balances_total().values()]
+            realized += [-float(money) for own in accounts for money in own.starting_balances().values()]
         unrealized = [p.unrealized_pnl(price(p.instrument_id)) for p in cache.positions_open()]
         return math.fsum(float(money) for money in (*realized, *unrealized) if money is not None)
 
