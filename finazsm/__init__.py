@@ -5,6 +5,7 @@
     compare(a, b, data)             how much faster one engine is, if both did the same work
     race(strategy, data)            one strategy on every installed engine
     regress(adapter, base)          whether a change made an engine slower, or changed its fills
+    lookahead(side, data)           whether a fill depends on bars that came after it
 
 Data is a path or a DataFrame. Each answer prints as its command does, and has `to_dict()`. Bad input raises
 `BadInput`. To enter an engine of your own, see `engine`, `Workload`, `run` and `Adapter`.
@@ -22,7 +23,7 @@ _HOMES = {
     "Workload": "finazsm.engines.function_adapter",
     "engine": "finazsm.engines.frames",
     "run": "finazsm.engines.in_process",
-    **dict.fromkeys(("backtest", "compare", "race", "regress"), "finazsm.api.functions"),
+    **dict.fromkeys(("backtest", "compare", "diff", "lookahead", "race", "regress"), "finazsm.api.functions"),
 }
 __all__ = sorted(_HOMES)
 

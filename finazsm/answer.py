@@ -3,7 +3,7 @@
 import html
 import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -23,7 +23,7 @@ class Grid:
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    texts: int = 1  # so many columns of text come first, and figures follow
+    texts: int | Container[int] = 1  # how many columns of text come first, or else their indices
 
 
 #: Any other string is prose, with one paragraph to a line.
@@ -46,8 +46,9 @@ def as_html(parts: Sequence[Part]) -> str:
     def tag(name: str, text: str, attributes: str = "") -> str:
         return f"<{name}{attributes}>{html.escape(visible(text))}</{name}>"
 
-    def row(name: str, cells: Sequence[str], texts: int) -> str:
-        sides = (f' style="text-align: {"left" if at < texts else "right"}"' for at in range(len(cells)))
+    def row(name: str, cells: Sequence[str], texts: int | Container[int]) -> str:
+        left = range(texts) if isinstance(texts, int) else texts
+        sides = (f' style="text-align: {"left" if at in left else "right"}"' for at in range(len(cells)))
         return f"<tr>{''.join(tag(name, cell, side) for cell, side in zip(cells, sides, strict=True))}</tr>"
 
     def shown(part: Part) -> str:

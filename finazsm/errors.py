@@ -17,6 +17,10 @@ class BadInput(Exception):
     """Its message says what is wrong, where, and what to do. Commands print it and exit 2."""
 
 
+class NeedsFlag(BadInput):
+    """A file cannot be read until the user gives its encoding, decimal mark or order of dates."""
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A question that offers the known name nearest to a mistyped one, or nothing."""
     from difflib import get_close_matches

@@ -65,15 +65,17 @@ def temporary_folder() -> Iterator[Path]:
     """
     _clear_abandoned()
     top = Path(tempfile.mkdtemp(prefix=TEMPORARY_PREFIX)).resolve()
-    with locked(top / "new.lock"):
-        try:
-            (top / "new.lock").rename(_lock_of(top))  # so that no other run ever sees it unlocked
-            (top / "files").mkdir()
-            yield top / "files"
-        finally:
-            _remove(top)
-    with suppress(OSError):
-        top.rmdir()  # only now, since NFS keeps a trace of a deleted file while it is open
+    try:
+        with locked(top / "new.lock"):
+            try:
+                (top / "new.lock").rename(_lock_of(top))  # so that no other run ever sees it unlocked
+                (top / "files").mkdir()
+                yield top / "files"
+            finally:
+                _remove(top)
+    finally:
+        with suppress(OSError):
+            top.rmdir()  # only now, since NFS keeps a trace of a deleted file while it is open
 
 
 def _lock_of(top: Path) -> Path:

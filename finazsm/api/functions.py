@@ -15,6 +15,8 @@ from finazsm.errors import BadInput, suggestion, verbose
 if TYPE_CHECKING:
     from finazsm.api.backtest import BacktestResult
     from finazsm.api.compare import Comparison
+    from finazsm.api.diff import Difference
+    from finazsm.api.lookahead import LookAheadResult
     from finazsm.api.race import RaceResult
     from finazsm.api.regress import RegressionResult
 
@@ -52,7 +54,11 @@ def _takes(kind: type) -> Callable[[Function], Function]:
     def described(function: Function) -> Function:
         signature = inspect.signature(function)
         own = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
-        more = {one.name: (one.default, one.metadata["help"]) for one in reversed(fields(kind))}
+        more = {
+            one.name: (one.default, one.metadata["help"])
+            for one in reversed(fields(kind))
+            if "help" in one.metadata
+        }
         more |= {"progress": (False, PROGRESS_HELP)}
         own += [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=more[name][0]) for name in more
@@ -79,6 +85,20 @@ def backtest(strategy: Any, data: Any, engine: Any = "fused", **keywords: Any) -
 
     with _called_with(options.Backtest, keywords) as asked:
         return answer(strategy, data, asked.adapter or engine, asked)
+
+
+@_takes(options.Diff)
+def diff(a: Any, b: Any, data: Any = None, **keywords: Any) -> "Difference":
+    """Explain why two backtests disagree: `same`, and the `causes` that add up to b's profit less a's.
+
+    Each is a file of trades, a DataFrame of them, an engine's result, or something to run on `data`: a
+    function of a DataFrame of prices, "file.py:function" or an engine's name. Add _a or _b to any keyword
+    for reading, to give it for one side.
+    """
+    from finazsm.api.diff import answer
+
+    with _called_with(options.Diff, keywords) as asked:
+        return answer(a, b, data, asked)
 
 
 @_takes(options.Compare)
@@ -116,3 +136,16 @@ def regress(adapter: Any, base: str, data: Any = None, **keywords: Any) -> "Regr
 
     with _called_with(options.Regress, keywords) as asked:
         return answer(adapter, base, data, asked)
+
+
+@_takes(options.Untimed)
+def lookahead(side: Any, data: Any, **keywords: Any) -> "LookAheadResult":
+    """Find a fill that depends on later bars, by running `side` again with those cut or replaced.
+
+    `side` is a function of a DataFrame of prices, "file.py:function" or an engine's name. The `outcome` is
+    clean or looks_ahead, and `first` is the first fill that changed.
+    """
+    from finazsm.api.lookahead import answer
+
+    with _called_with(options.Untimed, keywords) as asked:
+        return answer(side, data, asked)

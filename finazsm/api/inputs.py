@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from finazsm.api.options import USUAL_STRATEGY, Limited, Run, Workload
+from finazsm.api.options import Limited, Run, Workload
 from finazsm.errors import BadInput
 from finazsm.files import atomic, temporary_folder
 from finazsm.home import PYTHON_OBJECT_FILE
@@ -170,9 +170,14 @@ class Inputs:
         folder = self._write({file.with_suffix(".pickle").name: pickled, file.name: loader.encode()})
         return f"{folder / file}:{name}"
 
+    @staticmethod
+    def is_portfolio(given: Any, asked: Run) -> bool:
+        """A dict of several DataFrames is one without being called so."""
+        return asked.portfolio or (isinstance(given, Mapping) and len(given) > 1 and not asked.symbol)
+
     def universe(self, given: Any, asked: Run) -> tuple[Universe, bool]:
-        """The bars, and whether they are a portfolio. A dict of several DataFrames is one."""
-        portfolio = asked.portfolio or (isinstance(given, Mapping) and len(given) > 1 and not asked.symbol)
+        """The bars, and whether they are a portfolio."""
+        portfolio = self.is_portfolio(given, asked)
         if (path := self.data(given)) is None:
             return Universe(), portfolio
         from finazsm.reading.read import read_all, read_series
@@ -188,9 +193,9 @@ class Inputs:
         return universe, portfolio
 
     def tuned(self, strategy: Any, asked: Run) -> dict[str, Any]:
-        """As in a plan's `strategies`."""
+        """As in a plan's `strategies`. With no id, planning chooses the usual one."""
         return {
-            "id": self.strategy(USUAL_STRATEGY if strategy is None else strategy),
+            "id": "" if strategy is None else self.strategy(strategy),
             "params": params_of(asked.param),
         }
 

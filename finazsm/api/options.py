@@ -6,7 +6,7 @@ This module imports little, since the command line reads it to print its help.
 # ruff: noqa: RUF009  (`option` returns a field, which is no shared default)
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,57 @@ class Backtest(Limited):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Untimed(Run):
+    """What `diff` and `lookahead` take."""
+
+    strategy: str | Path | None = option(
+        "What an engine runs, if it is not its own strategy.", "NAME_OR_FILE", typed=str | None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trades:
+    """How a table of trades is read."""
+
+    table_columns: str | None = option(
+        "Name a table's columns, as time=When,price=Px. A heading of - says that there is none.",
+        "ROLE=HEADING,...",
+    )
+    multiplier: str | float | None = option(
+        "The point value or lot size, where a side does not state it.", "X|SYMBOL=X,...", typed=str | None
+    )
+    exchange_rate: str | None = option(
+        "What another currency of fees or prices is worth, as BNB=600.", "CURRENCY=X,..."
+    )
+    table: str | None = option("Which strategy of a result, or file of a zip.", "NAME")
+
+
+#: Each flag for reading again for each side, as --timezone-a. They have no help, and so are not listed.
+ForOneSide: Any = make_dataclass(
+    "ForOneSide",
+    [
+        (
+            f"{one.name}_{side}",
+            one.type,
+            field(default=one.default, metadata={"typed": one.metadata.get("typed")}),
+        )
+        for one in (*fields(ReadOptions), *fields(Trades))
+        for side in "ab"
+    ],
+    frozen=True,
+    kw_only=True,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff(ForOneSide, Trades, Untimed):
+    tolerance: str | float = option(
+        "Let prices and fees differ by X; with %, sizes too.", "X|X%", "0", typed=str
+    )
+    html: Path | None = option("Also write a page with plots.", "FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Race(OnNoise, Limited):
     engines: Any = option(
         "Names from `finazsm adapters`, or file.py:function. In Python, a list.", "A,B", typed=str | None
@@ -76,7 +127,8 @@ class Workload(Limited):
     """What is measured, and how."""
 
     strategy: str | Path | None = option(
-        f"A name from `finazsm strategies`, or a .toml file. By default {USUAL_STRATEGY}.",
+        f"A name from `finazsm strategies`, or a .toml file. By default {USUAL_STRATEGY}, "
+        "unless both sides are functions that need none.",
         "NAME_OR_FILE",
         typed=str | None,
     )

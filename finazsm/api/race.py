@@ -15,6 +15,7 @@ from finazsm.campaign.standings import Ambiguity, Standing, ambiguity, standings
 from finazsm.errors import BadInput
 from finazsm.judge.stats import Interval
 from finazsm.language.model import Strategy
+from finazsm.plan.feasibility import Feasibility
 from finazsm.report.headline import remarks
 from finazsm.report.league import leagues, winner
 from finazsm.report.measured import measured_cases
@@ -57,9 +58,10 @@ def _table(found: list[Standing]) -> Grid:
     return Grid(["Engine", "Same fills", "Fills", "Net profit", "Time", f"Against {found[0].title}"], rows, 2)
 
 
-def _footnotes(found: list[Standing]) -> list[str]:
+def _footnotes(found: list[Standing], has_oracle: bool) -> list[str]:
     reference, *others = found
-    lines = ["Same fills: every one is that of an independent oracle, which follows the rules bar by bar."]
+    whose = "an independent oracle, which follows the rules bar by bar" if has_oracle else reference.title
+    lines = [f"Same fills: every one is that of {whose}."]
     if any(one.published and one.contaminated is not False for one in others):
         lines.append("* The machine was not known to be quiet.")
     for one in others if reference.parity else found:
@@ -95,9 +97,13 @@ def _entrants(engines: Any) -> list[Any]:
 def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
     with inputs(KEPT_INPUTS) as given:
         named, names = given.tuned(strategy, asked), list(map(given.engine, _entrants(asked.engines)))
-        Strategy.of(named["id"], **named["params"]).program(
-            0
-        )  # which refuses a bad one before any data is read
+        if strategy is not None:
+            Strategy.of(named["id"], **named["params"]).program(0)  # to refuse a bad one before data is read
+        elif len(names) < 2 or not Feasibility().are_own_strategies(names, named["params"]):
+            raise BadInput(
+                "Name a strategy, as in `finazsm race ema-cross`. Or give --engines two or more functions of "
+                "your own that are under @finazsm.engine and take only prices."
+            )
         universe, portfolio = given.universe(data, asked)
         race = Race(named, universe, names, asked.execution, portfolio, asked.bars, limits_of(asked))
         run(campaign := campaign_of(race, asked.new))
@@ -105,7 +111,11 @@ def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
     (part,) = results.plan.slices.values()
     raced, cases = universe.bars(part), measured_cases(results)
     found, both, (league,) = standings(results, raced.decimals), ambiguity(results, raced), leagues(cases)
-    said = [*_footnotes(found), *([_both_levels(both)] if both else []), *remarks(cases)]
+    said = [
+        *_footnotes(found, strategy is not None),
+        *([_both_levels(both)] if both else []),
+        *remarks(cases),
+    ]
     report = Preformatted(f"The report: {campaign.path}/report.html")
     parts: list[Part] = [league.title, _table(found), "\n".join(said), winner(league), report]
     return RaceResult(

@@ -48,17 +48,25 @@ class Race:
     asked: dict[str, Any]  # the settings
 
     @property
+    def reference(self) -> str:
+        """Functions that are their own strategy are held to the first of them."""
+        return self.entrants[0]
+
+    @property
     def entrants(self) -> list[str]:
         usual = [*(name for name, row in BUILTINS.items() if row.races), *registry.plugins()]
-        return list(dict.fromkeys([REFERENCE, *map(registry.canonical, self.engines or usual)]))
+        reference = [REFERENCE] if self.strategy["id"] else []
+        return list(dict.fromkeys([*reference, *map(registry.canonical, self.engines or usual)]))
 
     def name(self) -> str:
         """Its plan's. Whatever could change the results changes it, so that only a repeat resumes."""
-        strategy = Strategy.of(self.strategy["id"], **self.strategy["params"])
-        work = strategy.id, strategy.defined.text, dict(strategy.params), self.execution, self.portfolio
+        strategy = Strategy.of(self.strategy["id"] or "functions", **self.strategy["params"])
+        text = strategy.definition and strategy.definition.text
+        work = strategy.id, text, dict(strategy.params), self.execution, self.portfolio
         series = {symbol: one.bars.data_hash() for symbol, one in self.universe.series.items()}
         engines = {name: _state(name) for name in self.entrants}
-        marks = schedule.digest([work, self.universe.data, series, self.bars, engines, self.asked])
+        order = [] if text else [self.entrants]
+        marks = schedule.digest([work, self.universe.data, series, self.bars, engines, self.asked, *order])
         return f"race-{plan_name(strategy.id)[:40]}-{marks[:8]}"
 
 
@@ -99,7 +107,7 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
     broken, kept = _broken_plugins(race), list[tuple[Slice, Bars]]()
     spec = one_entry(
         subjects=[one for one in race.entrants if one not in broken],
-        reference=REFERENCE,
+        reference=race.reference,
         strategies=[race.strategy],
         executions=[race.execution],
         portfolio=race.portfolio,
@@ -114,12 +122,14 @@ def _draft(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
     return _without(plan, broken, SkipCode.ADAPTER_UNAVAILABLE), part, bars
 
 
-def _first_run(plan: Plan, data: Path, expected: Output, case: Case) -> tuple[Outcome, float]:
+def _first_run(plan: Plan, data: Path, expected: Output | None, case: Case) -> tuple[Outcome, float]:
     """The engine by itself, checked; and the seconds that it took."""
     began, single = time.monotonic(), replace(case, samples={"reference": 0})
     outcome = measure(plan.without_waiting(), single, data, expected)
     failed, wrong = any(row.error for row in outcome.rows), any(row.divergence for row in outcome.rows)
-    result = "failed" if failed else "OTHER fills" if wrong else "same fills as the oracle"
+    result = (
+        "failed" if failed else "OTHER fills" if wrong else "same fills as the oracle" if expected else "ran"
+    )
     say(f"  {registry.title(case.subject)}: {result}")
     return outcome, time.monotonic() - began
 
@@ -131,7 +141,8 @@ def _tried(plan: Plan, bars: Bars) -> Plan:
     at_once = min(AT_ONCE, len(usable_cpus(plan.settings)))  # these times are never published
     with temporary_folder() as folder, machine(), ThreadPool(at_once) as pool:
         save(bars, data := Path(folder, "bars.arrow"))
-        run = partial(_first_run, plan, data, expected_output(plan.cases[0].work, bars))
+        work = plan.cases[0].work
+        run = partial(_first_run, plan, data, expected_output(work, bars) if work.has_oracle else None)
         for case, (outcome, took_s) in zip(plan.cases, pool.map(run, plan.cases, 1), strict=True):
             failed = any(row.error for row in outcome.rows)
             if failed and case.is_control:

@@ -83,7 +83,12 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
             for name, value in asked.items()
             if rows[0][name].partition(", ")[0] != value
         )
-    passed = {(row.execution_contract, row.output_digest) for row in rows if row.parity == gates.PASS}
+    # With no oracle, two functions' floats may differ by dust, so each is held only to its own.
+    passed = {
+        ((row.execution_contract, case.has_oracle or row.role), row.output_digest)
+        for row in rows
+        if row.parity == gates.PASS
+    }
     if isinstance(case.work, OnStrategy) and len(passed) > len(dict(passed)):
         yield "samples that passed parity have different outputs"
 

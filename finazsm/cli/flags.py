@@ -11,19 +11,27 @@ import typer
 from typer import Option
 
 from finazsm.answer import Answer
-from finazsm.api.options import Limited, OnNoise
+from finazsm.api.options import Limited, OnNoise, Trades
 from finazsm.errors import say
 from finazsm.reading.options import ReadOptions
 
-READING = {one.name for one in fields(ReadOptions)}
+PANELS = {
+    one.name: title
+    for title, kind in (("Reading data", ReadOptions), ("Reading trades", Trades))
+    for one in fields(kind)
+}
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def flag(options: type, name: str) -> Any:
     """The annotation from which Typer makes the flag for that field."""
     (one,) = (one for one in fields(options) if one.name == name)
-    panel = one.metadata.get("panel") or ("Reading data" if name in READING else None)
-    about = {"help": one.metadata["help"], "metavar": one.metadata.get("metavar"), "rich_help_panel": panel}
+    about: dict[str, Any] = {
+        "help": one.metadata.get("help"),
+        "metavar": one.metadata.get("metavar"),
+        "rich_help_panel": PANELS.get(name),
+    }
+    about["hidden"] = not about["help"]
     return Annotated[one.metadata.get("typed") or one.type, Option(f"--{name.replace('_', '-')}", **about)]
 
 
@@ -36,7 +44,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(command, eval_str=True)
     kind = signature.parameters["asked"].annotation
     parameters = [one for one in signature.parameters.values() if one.name != "asked"]
-    for one in sorted(fields(kind), key=lambda one: one.name in READING):
+    for one in sorted(fields(kind), key=lambda one: one.name in PANELS):
         more = {"default": one.default, "annotation": flag(kind, one.name)}
         parameters.append(inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, **more))
 

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from finazsm import __version__
-from finazsm.cli import campaigns, conform, data, diff, questions, tools
+from finazsm.cli import campaigns, conform, data, questions, tools
 from finazsm.cli.exits import exit_on_sigterm, reported
 from finazsm.terminal import EscapingStream
 from finazsm.words import visible
@@ -63,7 +63,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Questions": (questions.race, diff.diff, questions.regress, questions.compare),
+    "Questions": (questions.race, questions.diff, questions.regress, questions.compare, questions.lookahead),
     "Campaigns": (
         campaigns.campaign,
         campaigns.plan,

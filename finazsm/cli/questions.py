@@ -18,8 +18,10 @@ DataFlag = Annotated[
 
 @with_options
 def race(
-    strategy: Annotated[str, Argument(help=STRATEGY_HELP)],
     asked: options.Race,
+    strategy: Annotated[
+        str | None, Argument(help=f"{STRATEGY_HELP} Leave it out to race your own functions.")
+    ] = None,
     data: DataFlag = None,
     as_json: Json = False,
 ) -> None:
@@ -27,6 +29,27 @@ def race(
     from finazsm.api.race import answer
 
     show(answer(strategy, data, asked), as_json)
+
+
+@with_options
+def diff(
+    a: Annotated[
+        str, Argument(metavar="A", help="A file of trades or fills, file.py:function, or an engine's name.")
+    ],
+    b: Annotated[str, Argument(metavar="B", help="The other side. Causes add up to B's profit less A's.")],
+    asked: options.Diff,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="The bars: for the finer reasons, and to run an engine on.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Explain why two backtests disagree: split the gap in profit by cause. Exits 1 if they differ.
+
+    Add -a or -b to any flag for reading, to give it for one side: --timezone-a, --multiplier-b.
+    """
+    from finazsm.api.diff import answer
+
+    show(answer(a, b, data, asked), as_json)
 
 
 @with_options
@@ -70,10 +93,25 @@ def compare(
 def backtest(
     data: Annotated[Path, Option(metavar="FILE", help="The bars.")],
     asked: options.Backtest,
-    strategy: Annotated[str, Option(metavar="NAME_OR_FILE", help=STRATEGY_HELP)] = USUAL_STRATEGY,
+    strategy: Annotated[
+        str | None, Option(metavar="NAME_OR_FILE", help=f"{STRATEGY_HELP} By default {USUAL_STRATEGY}.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run one backtest, and write its fills as CSV."""
     from finazsm.api.backtest import answer
 
     show(answer(strategy, data, asked.adapter or "fused", asked), as_json, text=not asked.out)
+
+
+@with_options
+def lookahead(
+    side: Annotated[str, Argument(help="file.py:function, or a name from `finazsm adapters`.")],
+    data: Annotated[Path, Option(metavar="FILE", help="The bars.")],
+    asked: options.Untimed,
+    as_json: Json = False,
+) -> None:
+    """Find a fill that depends on later bars. Exits 1 if there is one."""
+    from finazsm.api.lookahead import answer
+
+    show(answer(side, data, asked), as_json)

@@ -58,8 +58,8 @@ def _finding(drill: Drill, answer: list[str] | dict[str, str]) -> Finding:
 def conform(adapter: str) -> list[Finding]:
     if Kind.BACKTEST not in environment.abilities(adapter).kinds:
         raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
-    answers = environment.ask(adapter, __name__, "run the drills")["answers"]
-    findings = [_finding(drill, answer) for drill, answer in zip(drills(), answers, strict=True)]
+    given = environment.ask(adapter, __name__, "run the drills")["answers"]
+    findings = [_finding(drill, answer) for drill, answer in zip(drills(), given, strict=True)]
     ran = [finding for finding in findings if finding.ran]
     if ran and all(finding.raised for finding in ran):
         raise BadInput(
@@ -74,15 +74,19 @@ def followed(findings: list[Finding]) -> list[str]:
     return [rule for rule in BothLevels if ran and all(rule in finding.agrees_under for finding in ran)]
 
 
-def main(name: str) -> None:
-    """The other end of `conform`, under the adapter's own interpreter."""
-    adapter = registry.load(name)
-    answers: list[list[str] | dict[str, str]] = []
+def answers(name: str, adapter: type[Adapter]) -> list[list[str] | dict[str, str]]:
+    """For each drill, the adapter's fills in this process, or why it has none."""
+    found: list[list[str] | dict[str, str]] = []
     for drill in drills():
         needed = capabilities.features(drill.strategy, TERMS.execution)
         try:
             reason = registry.capabilities_of(name, adapter).refusal(needed)
-            answers.append({"declared": reason} if reason else _fills(adapter, drill, drill.strategy))
+            found.append({"declared": reason} if reason else _fills(adapter, drill, drill.strategy))
         except Exception as error:
-            answers.append({"raised": f"It raised {type(error).__name__}: {str(error)[:200]}"})
-    print(f"\n{json.dumps({'answers': answers})}")
+            found.append({"raised": f"It raised {type(error).__name__}: {str(error)[:200]}"})
+    return found
+
+
+def main(name: str) -> None:
+    """The other end of `conform`, under the adapter's own interpreter."""
+    print(f"\n{json.dumps({'answers': answers(name, registry.load(name))})}")

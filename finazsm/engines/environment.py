@@ -16,6 +16,7 @@ from finazsm.engines import registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.capabilities import Capabilities, Limit
 from finazsm.engines.description import Kind
+from finazsm.engines.own_strategy import Arguments
 from finazsm.engines.protocol import Adapter
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput
@@ -38,6 +39,7 @@ class Abilities:
     modes: frozenset[str]
     kinds: frozenset[str]
     capabilities: Capabilities
+    arguments: Arguments | None = None  # of a function under `@finazsm.engine`
 
 
 def split(adapter: str) -> tuple[str, str | None]:
@@ -100,7 +102,7 @@ def abilities(adapter: str) -> Abilities:
         raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
     limits = tuple(Limit(*limit) for limit in answer["limits"])
     can = Capabilities(answer["engine"], frozenset(answer["listed"]), limits)
-    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), can)
+    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), can, answer["arguments"])
 
 
 def main(name: str) -> None:
@@ -123,4 +125,5 @@ def main(name: str) -> None:
             answer = {"modes": list(found.modes), "kinds": kinds}
         limits = [[limit.features, limit.reason] for limit in can.limits if limit.when()]
         answer |= {"engine": can.engine, "listed": list(can.listed), "limits": limits}
+        answer["arguments"] = getattr(found, "asks", None)
     print(f"\n{json.dumps(answer)}")

@@ -2,15 +2,21 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from finazsm.engines import figures
+from finazsm.engines.own_strategy import ANY_KEYWORD, Arguments
 from finazsm.engines.protocol import Adapter, WrongShape
 from finazsm.errors import BadInput
-from finazsm.explain.book import Book, Market, market_of
+from finazsm.explain.as_arrays import as_arrays
+from finazsm.explain.book import Book, Market, market_of, on_common_ground
+from finazsm.explain.clock import fit
 from finazsm.explain.sources.options import TableOptions
 from finazsm.explain.sources.results import book_from
 from finazsm.explain.ticks import to_ticks
@@ -32,7 +38,7 @@ class Data(NamedTuple):
         return float(self.frame["Close"].iloc[-1]) if "" in self.market else None
 
 
-def frame_of(market: Market) -> pd.DataFrame:
+def frame_of(market: Market, zone: str | None = None) -> pd.DataFrame:
     """As backtesting.py and vectorbt expect it. Several symbols are a second level of columns."""
     columns = {
         (name.title(), symbol): getattr(bars, name) / (10**bars.decimals if name in PRICES else 1)
@@ -40,7 +46,8 @@ def frame_of(market: Market) -> pd.DataFrame:
         for symbol, bars in market.items()
     }
     times = next(iter(market.values())).timestamp.astype("datetime64[ns]")
-    frame = pd.DataFrame(columns, pd.DatetimeIndex(times, name="Date")).fillna(0)
+    index = pd.DatetimeIndex(times, name="Date")
+    frame = pd.DataFrame(columns, index.tz_localize("UTC").tz_convert(zone) if zone else index).fillna(0)
     return frame.droplevel(1, axis=1) if "" in market else frame
 
 
@@ -48,11 +55,9 @@ class Frames(Adapter):
     """What the decorator makes. Called with anything but terms, it is still the user's function."""
 
     function: Callable[..., Any]
-    asks: Mapping[str, inspect.Parameter]  # its parameters after the frame
-    settings = (
-        "Its own result is read into fills inside the clock.",
-        "Its fees are rounded half-even to a tick. If its table states none, they are charged by the rule.",
-    )
+    asks: Arguments
+    _returned: tuple[Any, dict[str, float]] = (None, {})  # the latest result, and the figures named beside it
+    settings = ("Its own result is read into fills inside the clock.",)
 
     def __new__(cls, *arguments: Any, **named: Any) -> Any:
         if isinstance(arguments[0] if arguments else named.get("terms"), Terms):
@@ -61,53 +66,82 @@ class Frames(Adapter):
 
     def convert(self, bars: Any) -> Data:
         market = market_of(bars)
-        return Data(frame_of(market), market)
+        return Data(frame_of(market, self.timezone), market)
 
-    @classmethod
-    def takes(cls, name: str) -> bool:
-        return name in cls.asks or any(ask.kind is ask.VAR_KEYWORD for ask in cls.asks.values())
+    def remarks(self, strategy: Strategy) -> Iterable[str]:
+        rule = "Its fees are rounded half-even to a tick. If it states none, they are charged by the rule."
+        return [rule] if strategy.definition else []
 
-    def arguments(self, strategy: Strategy) -> dict[str, Any]:
+    @property
+    def figures(self) -> Mapping[str, float]:  # type: ignore[override]
+        """Worked out only when asked for, which is never inside the clock."""
+        return figures.stated_by(self._returned[0]) | self._returned[1]
+
+    def arguments(self, data: Data, strategy: Strategy) -> dict[str, Any]:
         """The strategy's parameters and the terms, as far as the function asks for them by name."""
         terms: dict[str, Any] = {
             "strategy": strategy.id,
             "execution": self.terms.execution.value,
             "quantity": self.terms.quantity,
             "fee_bps": float(self.terms.fee_bps),
+            "tick": 1 / 10 ** next(iter(data.market.values())).decimals,
         }
         if "tables" in self.asks:
             terms["tables"] = tomllib.loads(strategy.definition.text if strategy.definition else "")
         given = {name: value for name, value in terms.items() if name in self.asks}
-        given |= {name: value for name, value in strategy.params.items() if self.takes(name)}
-        for name, ask in self.asks.items():
-            if (
-                name not in given
-                and ask.default is ask.empty
-                and ask.kind not in (ask.VAR_KEYWORD, ask.VAR_POSITIONAL)
-            ):
+        given |= {
+            name: value for name, value in strategy.params.items() if {name, ANY_KEYWORD} & self.asks.keys()
+        }
+        for name, has_default in self.asks.items():
+            if name not in given and not has_default:
                 raise BadInput(f"{type(self).__name__} needs {name}. Pass --param {name}=VALUE.")
         return given
 
     def result(self, data: Data, strategy: Strategy) -> Any:
         """Columns that a run adds to its frame are not there for the next."""
-        return self.function(data.frame.copy(deep=False), **self.arguments(strategy))
+        returned = self.function(data.frame.copy(deep=False), **self.arguments(data, strategy))
+        self._returned = figures.split(returned)
+        return self._returned[0]
 
     def book(self, data: Data, strategy: Strategy, name: str, options: TableOptions) -> Book:
         """Its fills as they are, with nothing rounded."""
-        return book_from(self.result(data, strategy), name, options, last_close=data.last_close)
+        return self._in_utc(
+            book_from(self.result(data, strategy), name, options, last_close=data.last_close), data
+        )
 
-    def backtest(self, data: Data, strategy: Strategy) -> Any:
+    def _in_utc(self, book: Book, data: Data) -> Book:
+        """Times with no zone may be in UTC, as backtrader gives them, or local. The bars tell which."""
+        if not self.timezone or book.numbered or not len(book):
+            return book
+        earlier = np.ones(len(book), bool)  # of the two readings of an hour that is repeated
+        local = pd.to_datetime(book.time).tz_localize(self.timezone, earlier, "shift_forward")
+        readings = book, replace(book, time=local.as_unit("ns").asi8)
+        placed = (on_common_ground(one, one, data.market) for one in readings)
+        return readings[int(np.argmax([fit(one, series, on_stamps=True) for one, _, series, _ in placed]))]
+
+    def _timed(self, data: Data, strategy: Strategy, form: Callable[[Book], Any]) -> Any:
         result = self.result(data, strategy)
         self.lap("simulate")
         try:
             book = book_from(result, type(self).__name__, timed=True, last_close=data.last_close)
-            fills = to_ticks(book, data.market)
+            fills = form(self._in_utc(book, data))
         except BadInput as error:
             raise WrongShape(str(error).removesuffix(".")) from None
-        if not book.states_fees:
-            fills["fee"] = ledger.fees(fills["quantity"] * fills["price"], self.terms.fee_bps)
         self.lap("extract")
         return fills
+
+    def fills_in_floats(self, data: Data, strategy: Strategy) -> Any:
+        """For work that no oracle checks: any prices and sizes, and the engine's own fees."""
+        return self._timed(data, strategy, as_arrays)
+
+    def backtest(self, data: Data, strategy: Strategy) -> Any:
+        def in_ticks(book: Book) -> dict[str, Any]:
+            fills = to_ticks(book, data.market)
+            if not book.states_fees:
+                fills["fee"] = ledger.fees(fills["quantity"] * fills["price"], self.terms.fee_bps)
+            return fills
+
+        return self._timed(data, strategy, in_ticks)
 
 
 def engine(function: Callable[..., Any] | None = None, /, **attributes: Any) -> Any:
@@ -120,7 +154,20 @@ def engine(function: Callable[..., Any] | None = None, /, **attributes: Any) -> 
         return partial(engine, **attributes)
     if unknown := [name for name in attributes if name not in ATTRIBUTES]:
         raise BadInput(f"finazsm.engine takes no {unknown[0]!r}. Use {', '.join(ATTRIBUTES)}.")
-    own = {name: getattr(function, name) for name in ("__module__", "__qualname__", "__doc__")}
+    own = {
+        name: getattr(function, name)
+        for name in ("__module__", "__qualname__", "__doc__")
+        if hasattr(function, name)
+    }
     attributes["settings"] = (*attributes.get("settings", ()), *Frames.settings)
-    own["asks"] = dict(list(inspect.signature(function).parameters.items())[1:])
-    return type(function.__name__, (Frames,), own | attributes | {"function": staticmethod(function)})
+    own["asks"] = {
+        ANY_KEYWORD if one.kind is one.VAR_KEYWORD else one.name: one.default is not one.empty
+        or one.kind is one.VAR_KEYWORD
+        for one in list(inspect.signature(function).parameters.values())[1:]
+        if one.kind is not one.VAR_POSITIONAL
+    }
+    return type(
+        getattr(function, "__name__", "function"),
+        (Frames,),
+        own | attributes | {"function": staticmethod(function)},
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from finazsm.engines import figures
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
 from finazsm.market.bars import COLUMNS, Bars, Floats, Ints
@@ -57,6 +58,8 @@ def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
                 )
             )
             self.applied = getattr(function, "applied", {})
-            return result
+            fills, named = figures.split(result)
+            self.figures = figures.stated_by(fills) | named if isinstance(fills, dict) else named
+            return fills
 
     return Function

@@ -52,6 +52,10 @@ class Adapter:
     capabilities: Collection[str] = ()
     #: The terms that it really applied, by the keys of `effective_terms.TERMS`. The rest are as sent.
     applied: Mapping[str, Any] = {}
+    #: Named numbers about its latest backtest, such as a win rate. `regress` holds them equal.
+    figures: Mapping[str, float] = {}
+    #: The zone that the user named for the bars' times, if any.
+    timezone: str | None = None
     #: The kinds of order to come, which is all that `convert` may know of the strategy.
     features: frozenset[str] = frozenset()
     #: A portfolio's symbols, by which fills may name their asset.

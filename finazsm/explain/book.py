@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from finazsm.errors import BadInput
+from finazsm.explain.engine_state import EngineState
 from finazsm.explain.symbols import common_names, in_parameters, listed, matched, spellings
 from finazsm.market.bars import Bars, Floats, Ints
 
@@ -35,6 +36,8 @@ class Book:
     #: The time and price at which the table itself values an open position, by symbol.
     marks: Mapping[str, tuple[int, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    may_omit_open: bool = False  # whether it is a table of trades, which may list only the closed ones
+    state: EngineState | None = None  # where it is an engine's own result
 
     @classmethod
     def empty(cls, name: str) -> "Book":

@@ -8,23 +8,31 @@ the change in `Book.adjustment`.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
 
-from finazsm.explain import reasons
+from finazsm.explain import reasons, signals
 from finazsm.explain.align import align
 from finazsm.explain.book import Book
 from finazsm.explain.clock import Series, clocks
-from finazsm.explain.evidence import Seen
+from finazsm.explain.engine_state import Parting
+from finazsm.explain.habits import Habits, Observed
 from finazsm.explain.legs import END, Legs
 from finazsm.explain.money import DUST, apart, share
-from finazsm.explain.reasons import FOLLOWERS, REASONS
+from finazsm.explain.reasons import FOLLOWERS, OF_LEVELS, REASONS
 from finazsm.market.bars import Ints
 
 CAUSES = ("timing", "price", "size", "fees", "adjustment", "only_a", "only_b")
 TIMING, PRICE, SIZE, FEES, ADJUSTMENT, ONLY_A, ONLY_B = range(len(CAUSES))
 TOLERATED = REASONS.index("tolerance")
+#: Reasons that move a fill, but give a side no trade that the other lacks.
+WAYS_TO_FILL = ("close_vs_next_open", "within_bar")
+
+
+def _is(reason: Ints, codes: Sequence[str]) -> np.ndarray:
+    return np.isin(reason, [REASONS.index(code) for code in codes])
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Found:
         cls, row: Ints, amount: np.ndarray, cause: int, reason: Ints | int, side: Ints | int = 0
     ) -> "Found":
         causes, why, sides = (np.zeros(len(row), np.int64) + x for x in (cause, reason, side))
-        return cls(row, amount, causes, why, sides, np.isin(why, [REASONS.index(code) for code in FOLLOWERS]))
+        return cls(row, amount, causes, why, sides, _is(why, FOLLOWERS))
 
     @classmethod
     def joined(cls, parts: Sequence["Found"]) -> "Found":
@@ -59,9 +67,16 @@ class Found:
 
 class Split:
     def __init__(
-        self, sides: Sequence[Legs], places: int, series: Series, numbered: bool, tolerance: Tolerance
+        self,
+        books: Sequence[Book],
+        sides: Sequence[Legs],
+        places: int,
+        series: Series,
+        numbered: bool,
+        tolerance: Tolerance,
     ) -> None:
         self.sides, self.series, self.tolerance, self.scale = sides, series, tolerance, 10.0**places
+        self.habits = [Habits(book, legs, series) for book, legs in zip(books, sides, strict=True)]
         clock = clocks(sides, series, numbered)
         self.rows = rows = align(sides, clock)
         self.has = [index >= 0 for index in rows.legs]
@@ -84,8 +99,8 @@ class Split:
             np.append(getattr(s, name), missing)[at] for s, at in zip(self.sides, self.rows.legs, strict=True)
         ]
 
-    def seen(self, row: Ints) -> list[Seen]:
-        return [Seen(s, at[row], self.series) for s, at in zip(self.sides, self.rows.legs, strict=True)]
+    def seen(self, row: Ints) -> list[Observed]:
+        return [Observed(own, at[row]) for own, at in zip(self.habits, self.rows.legs, strict=True)]
 
     def _early(self) -> np.ndarray:
         """Rows before a symbol's first entry in step, if that comes early and the later ones are in step."""
@@ -100,12 +115,14 @@ class Split:
             if bars and agrees.sum() >= 2:
                 later = self.rows.key[own] >= self.rows.key[own[agrees.argmax()]]
                 begun = np.minimum(self.clock[0][own[~later]], self.clock[1][own[~later]])
-                if agrees[later].mean() >= 0.75 and (begun < len(bars) / 2).all():
+                settled = agrees[later][later.sum() // 2 :].all()
+                if agrees[later].mean() >= 0.75 and settled and (begun < len(bars) / 2).all():
                     early[self.unit[own[~later]]] = True
         return early[self.unit]
 
-    def differences(self, books: Sequence[Book]) -> Found:
+    def differences(self) -> Found:
         """All but dust."""
+        books = [own.book for own in self.habits]
         units, cost, pair = self.column("units"), self.column("cost"), self.rows.pair
         common = np.where(self.size[0] * self.size[1] > 0, np.minimum(*map(np.abs, units)), 0)
         a, b = (share(own, common, np.abs(whole)) for own, whole in zip(cost, units, strict=True))
@@ -114,9 +131,11 @@ class Split:
         ends = np.where(self.both[self.last], np.minimum(*rates), rates[0] + rates[1])[pair]
         rest = (units[1] - units[0]) * ends - (cost[1] - b) + (cost[0] - a)
 
-        found = [self._prices(a - b), *self._zones(a * 0)]
         sized, lone, carried = self._units(rest)
-        found += lone
+        found = [
+            self._by_entries(self._name_signals(Found.joined([*self._prices(a - b), *lone]))),
+            *self._zones(a * 0),
+        ]
         real = Found.joined([*found, sized])
         differs = np.bincount(self.unit[real.row[real.reason != TOLERATED]], minlength=len(self.heads)) > 0
         found.append(self._fees(~carried, differs, [book.states_fees for book in books]))
@@ -133,29 +152,64 @@ class Split:
             row = np.flatnonzero((stated != time) & self.both)
             yield Found.of(row, nothing[row], TIMING, REASONS.index("time_zone"), side)
 
-    def _prices(self, change: np.ndarray) -> Found:
-        in_step = self.both & (self.time[0] == self.time[1])
-        row = np.flatnonzero(self.both & ~in_step)
-        a, b = self.seen(row)
-        why = reasons.name(reasons.moved(self.early[row]), a, b, len(row))
-        moved = Found.of(row, change[row], TIMING, *why)
-        differs = in_step & apart(self.price[0], self.price[1], self.tolerance.dust)
-        allowed = self._tolerated(self.price[0], self.price[1], 1)
-        row = np.flatnonzero(differs & ~allowed)
-        a, b = self.seen(row)
-        why = reasons.name(reasons.repriced(int(in_step[self.heads].sum())), a, b, len(row))
-        found = Found.joined([moved, Found.of(row, change[row], PRICE, *why)])
+    def _prices(self, change: np.ndarray) -> list[Found]:
+        """The legs that both sides have, at other times or prices."""
+        pairs = np.flatnonzero(self.both)
+        (a, b), moved = self.seen(pairs), (self.time[0] != self.time[1])[pairs]
+        differs = ~moved & apart(self.price[0], self.price[1], self.tolerance.dust)[pairs]
+        allowed = self._tolerated(self.price[0], self.price[1], 1)[pairs]
+        kinds = (
+            (moved, TIMING, reasons.name(reasons.moved(self.early[pairs]), a, b, moved)),
+            (differs & ~allowed, PRICE, reasons.name(reasons.repriced(), a, b, differs & ~allowed)),
+            (differs & allowed, PRICE, (TOLERATED, 0)),
+        )
+        return [Found.of(pairs[rows], change[pairs[rows]], cause, *why) for rows, cause, why in kinds]
 
-        # An exit with no reason of its own goes with its entry, and a level comes from the entry.
-        at = np.full(len(change), -1)
-        at[found.row] = np.arange(len(found.row))
-        entry = at[self.heads[self.unit[found.row]]]
-        found.follows |= (entry >= 0) & (found.reason == REASONS.index("level"))
-        goes = (entry >= 0) & (found.reason == 0) & (found.cause[entry] <= found.cause)
+    @cached_property
+    def parting(self) -> Parting | None:
+        return signals.parting(self.habits)
+
+    def _name_signals(self, found: Found) -> Found:
+        """Market orders that only one side sends, or at other times, where nothing else explains them."""
+        elsewhere = np.isin(found.cause, (TIMING, ONLY_A, ONLY_B))
+        open_ = np.flatnonzero(elsewhere & _is(found.reason, ("", "warm_up", "opposite")))
+        if not len(open_):
+            return found
+        row, market, ruled_out = found.row[open_], np.zeros(len(open_), bool), False
+        for side, (own, other) in enumerate((self.habits, self.habits[::-1])):
+            # The side that acts first, or alone, had a signal that the other lacked.
+            first = self.time[side][row] < self.time[1 - side][row]
+            legs = Observed(own, self.rows.legs[side][row[first]])
+            market[first] = given = signals.at_the_market(legs)
+            ruled_out |= bool((given & (legs.reduces | signals.could_pay(other, legs))).any())
+            ruled_out |= bool(side and market[first].any() and market[~first].any())
+        named = (
+            elsewhere
+            & ~found.follows
+            & ~_is(found.reason, ("", "opposite", "flip", "left_open", *WAYS_TO_FILL))
+        )
+        if not (self.parting and not (named & (found.reason != REASONS.index("warm_up"))).any()):
+            market &= found.reason[open_] != REASONS.index("warm_up")
+            if named.any() or not ruled_out or len(np.unique(self.unit[row[market]])) < signals.FEWEST:
+                return found
+        found.reason[open_[market]], found.side[open_[market]] = REASONS.index("signal"), 0
+        return found
+
+    def _by_entries(self, found: Found) -> Found:
+        """An exit with no reason of its own goes with its entry, and a level comes from the entry."""
+        paired = np.flatnonzero(np.isin(found.cause, (TIMING, PRICE)) & (found.reason != TOLERATED))
+        paired = paired[found.reason[paired] != REASONS.index("in_parts")]
+        at = np.full(len(self.unit), -1)
+        at[found.row[paired]] = paired
+        entry = at[self.heads[self.unit[found.row[paired]]]]
+        paired, entry = paired[entry >= 0], entry[entry >= 0]
+        if (levelled := _is(found.reason[paired], OF_LEVELS)).any():
+            a, b = (own.levels for own in self.habits)
+            found.follows[paired] |= levelled & (a.any and b.any and not a.elsewhere(b))
+        goes = (found.reason[paired] == 0) & (found.cause[entry] <= found.cause[paired])
         for column in (found.cause, found.reason, found.side, found.follows):
-            column[goes] = column[entry[goes]]
-        row = np.flatnonzero(differs & allowed)
-        return Found.joined([found, Found.of(row, change[row], PRICE, TOLERATED)])
+            column[paired[goes]] = column[entry[goes]]
+        return found
 
     def _units(self, rest: np.ndarray) -> tuple[Found, list[Found], np.ndarray]:
         """Differences of size; the others of units; and the rows whose fees those carry."""
@@ -179,13 +233,10 @@ class Split:
         lone = [Found.of(row, rest[row], TIMING, REASONS.index("in_parts"))]
         for own, (cause, side) in enumerate(((ONLY_A, -1), (ONLY_B, 1))):
             row = np.flatnonzero(differs & carried & self.has[own])
-            seen = Seen(self.sides[own], self.rows.legs[own][row], self.series)
-            why = reasons.alone(seen, self.sides[1 - own], self.early[row], ~paired[row])
-            lone.append(
-                Found.of(
-                    row, rest[row], cause, why, np.where(why == REASONS.index("still_in_trade"), -side, side)
-                )
-            )
+            seen = Observed(self.habits[own], self.rows.legs[own][row])
+            why = reasons.alone(seen, self.habits[1 - own], self.early[row], ~paired[row])
+            of_the_other = _is(why, ("still_in_trade", "refused"))
+            lone.append(Found.of(row, rest[row], cause, why, np.where(of_the_other, -side, side)))
         row = np.flatnonzero(differs & self.both & ~parts)
         allowed = self._tolerated(self.size[0][row], self.size[1][row], 0)
         return Found.of(row, rest[row], SIZE, np.where(allowed, TOLERATED, 0)), lone, carried
@@ -196,14 +247,14 @@ class Split:
         known = np.maximum(ended, np.minimum(self.when[self.heads[self.unit]], END - 1) + 1)[everything.row]
         order = np.argsort(known, kind="stable")
         so_far = np.abs(np.append(0, everything.amount[order].cumsum()).astype(float)) / self.scale
-        open_ = np.flatnonzero(sized.reason == 0)
-        row = sized.row[open_]
+        open_, compared = np.flatnonzero(sized.reason == 0), self.both.copy()
+        compared[self.last] = False  # a trade's last leg only undoes the others
+        row = np.flatnonzero(compared)
         gap = so_far[np.searchsorted(known[order], self.when[row], "right")]
         fees = self.column("fee")  # an engine may take an entry's fee from the cash that it invests
         gap += np.abs((fees[0][row] - fees[1][row]).astype(float)) / self.scale
-        count = int(self.both.sum() - self.both[self.last].sum())
-        a, b = self.seen(row)
-        sized.reason[open_], sized.side[open_] = reasons.name(reasons.resized(gap, count), a, b, len(row))
+        (a, b), unnamed = self.seen(row), np.isin(row, sized.row[open_])
+        sized.reason[open_], sized.side[open_] = reasons.name(reasons.resized(gap), a, b, unnamed)
         sized.follows = sized.reason == REASONS.index("drift")
 
     def _fees(self, counted: np.ndarray, differs: np.ndarray, stated: Sequence[bool]) -> Found:
@@ -221,13 +272,26 @@ class Split:
             bases = [
                 np.bincount(self.unit, real * x)[unit] for x in (size * np.abs(self.price[side]), size, 1.0)
             ]
+            enters = np.append(legs.size * legs.direction[legs.trade] > 0, False)[self.rows.legs[side]]
+            entries = np.bincount(self.unit, real * enters * size * np.abs(self.price[side]))[unit]
             free = not (legs.fee != 0).any()
-            views.append(SimpleNamespace(fee=fee[side][unit], bases=bases, free=free, stated=stated[side]))
+            views.append(
+                SimpleNamespace(
+                    fee=fee[side][unit],
+                    bases=bases,
+                    free=free,
+                    stated=stated[side],
+                    entries=entries,
+                    exits=bases[0] - entries,
+                )
+            )
         a, b = views
         fills = np.maximum(a.bases[2], b.bases[2])
         ticks = np.array([10.0**-bars.decimals if bars else 0 for bars in self.series])[self.symbol[row]]
         step = np.maximum(ticks, min(0.01, max(legs.steps[1] for legs in self.sides)))
-        why, whose = reasons.name(reasons.charged(fills * step * 1.001, differs[unit]), a, b, len(unit))
+        why, whose = reasons.name(
+            reasons.charged(fills * step * 1.001, differs[unit]), a, b, np.ones(len(unit), bool)
+        )
         allowed = self._tolerated(a.fee, b.fee, fills)
         if self.tolerance.absolute or self.tolerance.relative:  # or it comes of what is itself allowed
             allowed |= ~differs[unit] & reasons.same_rate(a, b, fills * step)

@@ -10,6 +10,8 @@ from finazsm.explain.legs import END, Legs
 from finazsm.explain.money import DUST, apart
 from finazsm.market.bars import Floats, Ints
 
+MOST = 0.8  # the share of a side's fills that makes something its rule
+
 
 class Seen:
     """Some legs of one side. What only bars can show is NaN without them, so no test of it holds."""
@@ -19,10 +21,12 @@ class Seen:
         self.time, self.price, self.key = legs.time[index], legs.price[index], legs.key[index]
         self.size, self.trade, self.symbol = legs.size[index], legs.trade[index], legs.symbol[index]
         self.entry = legs.first[self.trade]
+        self.entry_price = legs.price[self.entry]
         self.direction = legs.direction[self.trade]
         self.virtual = self.time == END
         self.enters = self.entry == index
         self.exits = (legs.last[self.trade] == index) & ~self.virtual
+        self.reduces = (self.size * self.direction < 0) & ~self.virtual  # an exit, or a part of one
         self._columns: dict[tuple[str, int], Floats] = {}
 
     @cached_property
@@ -51,6 +55,8 @@ class Seen:
 
     def of_bar(self, column: str, back: int = 0) -> Floats:
         """A price of each leg's bar, or of one before it."""
+        if column == "midpoint":
+            return (self.of_bar("high", back) + self.of_bar("low", back)) / 2
         if (column, back) not in self._columns:
             found = np.full(len(self.time), np.nan)
             for symbol, rows in self._by_symbol:
@@ -60,7 +66,7 @@ class Seen:
         return self._columns[column, back]
 
     def at(self, column: str, back: int = 0) -> np.ndarray:
-        return np.abs(self.price - self.of_bar(column, back)) <= self.tick / 2
+        return np.abs(self.price - self.of_bar(column, back)) <= self.tick * 0.501
 
     def beyond(self, back: int = 0) -> np.ndarray:
         """Whether the price is outside a bar's range."""
@@ -76,7 +82,7 @@ class Seen:
     @cached_property
     def gain(self) -> Floats:
         """For each unit, since the trade's entry."""
-        return self.direction * (self.price - self.legs.price[self.entry])
+        return self.direction * (self.price - self.entry_price)
 
     @cached_property
     def flips(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from finazsm.explain import details
 from finazsm.explain.book import Book, Market, on_common_ground, spans
 from finazsm.explain.causes import CAUSES, Found, Split, Tolerance
 from finazsm.explain.clock import Series, fit, without_latency, zone_shifts
@@ -39,6 +40,8 @@ class Cause:
     time: int
     symbol: int
     legs: tuple[Leg | None, ...]
+    detail: str = ""  # more of the reason, with {a} and {b} for the sides
+    remedy: str | None = None  # likewise: the setting that mends it, where the engine is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +82,8 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
             books[side], stated[side] = replace(book, time=book.time - shift).take(order), book.time[order]
     marks, valued_by_source = _marks(books, series)
     sides, places = legs_of(books, stated, marks)
-    split = Split(sides, places, series, numbered, tolerance)
-    found = split.differences(books)
+    split = Split(books, sides, places, series, numbered, tolerance)
+    found = split.differences()
 
     kinds = _kinds(found)
     amounts = [legs.profit for legs in sides] + [int(found.amount[own].sum()) for own in kinds]
@@ -108,6 +111,7 @@ def explain(a: Book, b: Book, market: Market, tolerance: Tolerance = ONLY_DUST) 
     differing = np.zeros(len(split.heads), bool)
     differing[split.unit[found.row[found.reason != REASONS.index("tolerance")]]] = True
     causes = [_cause(found, own, gain, split, places) for own, gain in zip(kinds, profit[2:], strict=True)]
+    notes += details.look_ahead_notes(found, split)
     return Explanation(
         (books[0], books[1]),
         series,
@@ -181,14 +185,17 @@ def _cause(found: Found, own: Ints, profit: Decimal, split: Split, places: int) 
     rows, one = found.row[own], own[0]
     earliest = rows[split.when[rows] == split.when[rows].min()]
     row = earliest[split.symbol[earliest].argmin()]
+    reason, side = REASONS[found.reason[one]] or None, int(found.side[one])
     return Cause(
         CAUSES[found.cause[one]],
-        REASONS[found.reason[one]] or None,
-        ("a", None, "b")[found.side[one] + 1],
+        reason,
+        ("a", None, "b")[side + 1],
         bool(found.follows[one]),
         int(np.count_nonzero(np.bincount(split.unit[rows]))),
         profit,
         int(split.when[row]),
         int(split.symbol[row]),
         tuple(_leg(s, at[row], places) for s, at in zip(split.sides, split.rows.legs, strict=True)),
+        details.detail(reason, side, rows, split),
+        None if found.follows[one] else details.remedy(reason, side, split),
     )

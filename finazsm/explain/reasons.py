@@ -1,7 +1,8 @@
 """The finer reasons: for each, its wording and the evidence that it needs.
 
 A test takes the side that the wording calls {x}, then the other. It is tried both ways round, so
-swapping the sides cannot change what is found. The first test that holds names the reason.
+swapping the sides cannot change what is found. The first test that holds names the reason. A test sees the
+legs that agree too, since a reason must hold for the group of fills, and not by chance for one.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from finazsm.explain.evidence import Seen
-from finazsm.explain.legs import END, Legs
+from finazsm.explain.evidence import MOST, Seen
+from finazsm.explain.habits import Habits, Observed
+from finazsm.explain.legs import END
 from finazsm.explain.money import DUST, apart
 
 Test = Callable[[Any, Any], np.ndarray]
@@ -20,6 +22,17 @@ WORDING = {
     "close_vs_next_open": "{x} fills a bar early, at the close, and {y} at the next open",
     "stop_on_entry_bar": "{x} is stopped out on the entry bar, and {y} is not",
     "target_on_entry_bar": "{x} takes its target on the entry bar, and {y} does not",
+    "partial_on_entry_bar": "{x} takes a part of its position off on the entry bar, and {y} only later",
+    "close_of_touch": "{y} exits at its stop or target, and {x} at the close of the bar that touched it",
+    "level_basis": "{x} measures its stop or target from a close, and {y} from the fill",
+    "refused": "{x} refuses orders that it lacks the cash for",
+    "cut": "{x} has the cash for only a part of the size",
+    "sized_at_close": "{x} takes its size from the signal's close, and {y} from the fill price",
+    "signal": "the signals differ",
+    "midpoint": "{x} fills at the midpoint of the bar's high and low",
+    "exit_slippage": "{x} pays slippage on exits only",
+    "no_entry_fee": "{x} charges no fee on entries, and the same rate as {y} on exits",
+    "no_exit_fee": "{x} charges no fee on exits, and the same rate as {y} on entries",
     "stop_at_close": "{x} exits at a close beyond the level at which {y} exits within a bar",
     "level": "the stop or target is at another level",
     "stop_or_target": "{x} exits at a stop or target within a bar, and {y} holds on",
@@ -42,7 +55,7 @@ WORDING = {
     "drift": "sizes drift, as the cash or the price that they come from already differs",
     "flip": "{x} reverses where {y} only closes (a flip is one fill, of both sizes)",
     "opposite": "the sides enter at the same time in opposite directions",
-    "one_direction": "{y} never trades in this direction",
+    "one_direction": "only {x} trades in this direction",
     "extra_fill": "{x} has a fill that {y} lacks, so their positions differ after it",
     "not_stated": "{x} states no fees, so its profit is before fees",
     "no_fees": "{x} charges no fees",
@@ -57,20 +70,28 @@ WORDING = {
 REASONS = ("", *WORDING)
 #: What is no cause of its own, but comes of an earlier difference.
 FOLLOWERS = ("still_in_trade", "drift", "turnover")
+#: What comes of a level, which in turn comes of the entry.
+OF_LEVELS = ("level", "stop_or_target")
 
 
-def name(tests: Sequence[tuple[str, Test]], a: Any, b: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's index in REASONS, and the side that it is said of: -1 for A, 1 for B, 0 for neither."""
-    reason, side = np.zeros(count, np.int64), np.zeros(count, np.int64)
+def name(
+    tests: Sequence[tuple[str, Test]], a: Any, b: Any, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For those rows, the index in REASONS, and whom it is said of: -1 for A, 1 for B, 0 for neither."""
+    reason, side = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
     for code, test in tests:
-        if reason.all():
+        if reason[rows].all():
             break
         of_a, of_b = test(a, b), test(b, a)
         found = (of_a | of_b) & (reason == 0)
         reason[found] = REASONS.index(code)
         if "{" in WORDING[code]:
             side[found] = (1 * of_b - of_a)[found]
-    return reason, side
+    return reason[rows], side[rows]
+
+
+def mostly(holds: np.ndarray, among: np.ndarray, share: float = MOST) -> bool:
+    return bool(among.any() and holds[among].mean() >= share)
 
 
 def steady(values: np.ndarray, slack: np.ndarray | float, least: float) -> np.ndarray:
@@ -80,13 +101,77 @@ def steady(values: np.ndarray, slack: np.ndarray | float, least: float) -> np.nd
     return alike & (np.count_nonzero(alike) >= max(least, 2))
 
 
-def _on_entry_bar(x: Seen, y: Seen) -> np.ndarray:
-    return x.exits & (x.bar == x.entry_bar) & (y.entry_bar <= x.bar) & (y.time > x.time) & ~x.at("close")
+def _agree(x: Observed, y: Observed) -> np.ndarray:
+    return (x.time == y.time) & ~apart(x.price, y.price, DUST)
 
 
-def _stop_at_close(x: Seen, y: Seen) -> np.ndarray:
+def _at_market(holds: np.ndarray, x: Observed, y: Observed) -> np.ndarray:
+    """`holds`, for entries if it does for most of them, and likewise for the exits that no level caused."""
+    market = ~(x.virtual | y.virtual | x.triggered | y.triggered)
+    entries = mostly(holds, market & ~x.reduces)
+    return holds & np.where(x.reduces, entries or (market & mostly(holds, market & x.reduces)), entries)
+
+
+def _close_vs_next_open(x: Observed, y: Observed) -> np.ndarray:
+    holds, same_bar = (x.usually_at("close") & y.usually_at("open") & (y.bar == x.bar + n) for n in (1, 0))
+    return holds & (holds.sum() > same_bar.sum())
+
+
+def _open_vs_close(x: Observed, y: Observed) -> np.ndarray:
+    holds, next_bar = (x.usually_at("close") & y.usually_at("open") & (y.bar == x.bar + n) for n in (0, 1))
+    return holds & (holds.sum() > next_bar.sum())
+
+
+def _on_entry_bar(x: Observed, y: Observed) -> np.ndarray:
+    """The other side never exits there, and agrees on the levels that are reached later."""
+    early = x.exits & (x.bar == x.entry_bar) & ~x.at("close")
+    later = x.at_level & ~early & (x.entry_bar == y.entry_bar) & (x.entry_price == y.entry_price)
+    alone = not y.habits.exits_on_entry_bars and (not later.any() or mostly(x.time == y.time, later))
+    return early & (y.entry_bar == x.bar) & (y.time > x.time) & alone
+
+
+def _partial_on_entry_bar(x: Observed, y: Observed) -> np.ndarray:
+    early = x.reduces & ~x.exits & (x.bar == x.entry_bar) & (y.entry_bar == x.bar) & (y.time > x.time)
+    return early & (not y.habits.exits_on_entry_bars)
+
+
+def _close_of_touch(x: Observed, y: Observed) -> np.ndarray:
+    """Some such close lies short of the level, so it is not the closes that are tested against it."""
+    holds = x.exits & x.at("close") & (x.bar == y.bar)
+    recovered = holds & y.at_level & ((x.price - y.price) * y.direction * np.sign(y.gain) < 0)
+    usual = not x.habits.levels.any and mostly(holds, y.at_level & (x.entry_bar == y.entry_bar))
+    return holds & (y.triggered | y.at("open")) & (usual and recovered.any())
+
+
+def _by_a_level(x: Observed, y: Observed) -> np.ndarray:
+    """Whether a stop or a target gave the earlier of two exits."""
+    return (x.triggered & (x.time <= y.time)) | (y.triggered & (y.time <= x.time))
+
+
+def _level_basis(x: Observed, y: Observed) -> np.ndarray:
+    return _by_a_level(x, y) & x.habits.levels.from_close_not_fill(y.habits.levels)
+
+
+def _other_levels(x: Observed, y: Observed) -> np.ndarray:
+    return _by_a_level(x, y) & x.habits.levels.elsewhere(y.habits.levels)
+
+
+def _left_open(x: Observed, y: Observed) -> np.ndarray:
+    """The other side closes the trade because the data ends."""
+    ends = np.array([len(bars) - 2 if bars else np.nan for bars in y.series])[y.symbol]
+    latest = max(own.time[~own.virtual].max(initial=0) for own in (x.habits.every_leg, y.habits.every_leg))
+    return x.virtual & ~y.triggered & np.where(np.isnan(ends), y.time == latest, y.bar >= ends)
+
+
+def _refused(x: Habits, y: Observed, missed: np.ndarray) -> np.ndarray:
+    """Of the other side's entries that a side `missed`. Where that is only inferred, it must explain most."""
+    holds, state = x.sizing.refused(y, y.habits.sizing), x.book.state
+    return holds & missed & (bool(state and state.refused) or mostly(holds, missed))
+
+
+def _stop_at_close(x: Observed, y: Observed) -> np.ndarray:
     further = (x.price - y.price) * y.direction * np.sign(y.gain) > 0
-    return x.exits & x.at("close") & ~x.at("open") & y.at_level & further & (x.bar >= y.bar)
+    return x.exits & x.at("close") & y.triggered & further & (x.bar >= y.bar) & (not x.habits.levels.any)
 
 
 def _level(x: Seen, y: Seen) -> np.ndarray:
@@ -113,44 +198,81 @@ def _rounded(x: Seen, y: Seen) -> np.ndarray:
 
 def moved(early: np.ndarray) -> list[tuple[str, Test]]:
     """For a leg at two times. `early` marks those before the sides first agree."""
+
+    def late(x: Observed, y: Observed) -> np.ndarray:
+        by = x.bar - y.bar
+        usual = np.median(by[by > 1]) if (by > 1).sum() >= 4 else np.nan
+        return _at_market(by == usual, x, y)
+
+    def still_in_trade(x: Observed, y: Observed) -> np.ndarray:
+        return x.enters & ~x.flips & (x.time > y.time) & (y.ended(x.legs) > y.key)
+
     return [
-        ("close_vs_next_open", lambda x, y: (y.bar == x.bar + 1) & x.at("close") & y.at("open")),
+        ("close_vs_next_open", _close_vs_next_open),
+        ("bar_late", lambda x, y: _at_market(x.bar == y.bar + 1, x, y)),
+        ("bars_late", late),
+        ("within_bar", lambda x, y: (x.bar == y.bar) & (x.time > y.time) & ~_by_a_level(x, y)),
+        ("partial_on_entry_bar", _partial_on_entry_bar),
+        ("level_basis", _level_basis),
+        ("level", _other_levels),
         ("stop_on_entry_bar", lambda x, y: _on_entry_bar(x, y) & (x.gain <= 0)),
         ("target_on_entry_bar", _on_entry_bar),
-        ("left_open", lambda x, y: x.virtual),
+        ("left_open", _left_open),
         ("stop_at_close", _stop_at_close),
         ("level", _level),
-        ("stop_or_target", lambda x, y: x.at_level & (y.bar > x.bar) & (x.price != y.price) & ~y.beyond()),
-        ("bar_late", lambda x, y: x.bar == y.bar + 1),
-        ("bars_late", lambda x, y: steady(x.bar - y.bar, 0, max(4, 0.8 * len(early)))),
-        ("within_bar", lambda x, y: (x.bar == y.bar) & (x.time > y.time)),
+        ("stop_or_target", lambda x, y: x.triggered & (y.time > x.time) & (x.price != y.price) & ~y.beyond()),
+        ("still_in_trade", still_in_trade),
+        ("refused", lambda x, y: _refused(x.habits, y, y.enters & (x.time > y.time) & ~still_in_trade(x, y))),
         ("warm_up", lambda x, y: early),
-        ("still_in_trade", lambda x, y: x.enters & ~x.flips & (x.time > y.time) & (y.ended(x.legs) > y.key)),
     ]
 
 
-def repriced(entries: int) -> list[tuple[str, Test]]:
-    """For a leg at one time and two prices. Slippage must show on most of the `entries` that are in step."""
+def repriced() -> list[tuple[str, Test]]:
+    """For a leg at one time and two prices."""
 
-    def steadily(x: Seen, y: Seen, more: np.ndarray) -> np.ndarray:
+    def steadily(x: Observed, y: Observed, more: np.ndarray, least: float) -> np.ndarray:
         price, tick = np.maximum(np.abs(y.price), 1e-12), np.nan_to_num(x.tick)
+        more = np.where((x.time == y.time) & ~_agree(x, y) & ~x.virtual, more, 0)
         rounding = np.where(more > 2 * tick, tick / price, 0)
-        fits = steady(more, 0, entries * 0.8) | steady(more / price, rounding, entries * 0.8)
+        fits = steady(more, 0, least) | steady(more / price, rounding, least)
         # Among many fills, a few land on a price of the bar by chance. If most do, it is no chance.
         on_bar = fits & (x.at("open") | x.at("close")) & (y.at("open") | y.at("close"))
         return fits & (2 * on_bar.sum() <= fits.sum())
 
-    def higher(x: Seen, y: Seen) -> np.ndarray:
-        fits = steadily(x, y, x.price - y.price)
-        return fits & (fits[x.size > 0].any() and fits[x.size < 0].any() and fits.mean() >= 0.8)
+    def most_entries(x: Observed, y: Observed) -> float:
+        return MOST * np.count_nonzero(x.enters & (x.time == y.time))
+
+    def higher(x: Observed, y: Observed) -> np.ndarray:
+        fits = steadily(x, y, x.price - y.price, most_entries(x, y))
+        both_ways = fits[x.size > 0].any() and fits[x.size < 0].any()
+        return fits & (both_ways and mostly(fits, (x.time == y.time) & ~_agree(x, y)))
+
+    def slippage(x: Observed, y: Observed) -> np.ndarray:
+        fits = steadily(x, y, (x.price - y.price) * np.sign(x.size), most_entries(x, y))
+        return fits & fits[~x.reduces].any()
+
+    def exit_slippage(x: Observed, y: Observed) -> np.ndarray:
+        """On at least half of the market exits, since an engine may slip at random; and never a gain."""
+        worse, in_step = (x.price - y.price) * np.sign(x.size), x.time == y.time
+        fits = steadily(x, y, np.where(x.reduces, worse, 0), 3)
+        one_way = mostly(_agree(x, y), in_step & ~x.reduces) and (_agree(x, y) | (worse > 0))[in_step].all()
+        return fits & (one_way and mostly(fits, in_step & x.reduces & ~y.triggered, 0.5))
+
+    def stamped_at_next_bar(x: Observed, y: Observed) -> np.ndarray:
+        return _at_market(x.at("close", 1) & y.at("open"), x, y)
 
     return [
         ("mark", lambda x, y: x.virtual & y.virtual),
         ("higher_prices", higher),
-        ("slippage", lambda x, y: steadily(x, y, (x.price - y.price) * np.sign(x.size))),
-        ("open_vs_close", lambda x, y: x.at("close") & y.at("open") & ~x.at("open")),
+        ("slippage", slippage),
+        ("exit_slippage", exit_slippage),
+        ("close_of_touch", _close_of_touch),
+        ("open_vs_close", _open_vs_close),
+        ("midpoint", lambda x, y: x.usually_at("midpoint") & ~y.usually_at("midpoint")),
+        ("close_vs_next_open", stamped_at_next_bar),
+        ("level_basis", _level_basis),
+        ("level", _other_levels),
         ("rounding", _rounded),
-        ("close_vs_next_open", lambda x, y: x.at("close", 1) & y.at("open")),
         ("both_levels", _both_levels),
         ("gap", _gap),
         ("stop_at_close", _stop_at_close),
@@ -159,39 +281,45 @@ def repriced(entries: int) -> list[tuple[str, Test]]:
     ]
 
 
-def _varies(legs: Legs) -> bool:
-    return len(legs.first) > 0 and np.ptp(np.abs(legs.size[legs.first])) > 0
+def resized(gap: np.ndarray) -> list[tuple[str, Test]]:
+    """For a leg of two sizes. `gap` is how far the profits were apart."""
 
-
-def resized(gap: np.ndarray, count: int) -> list[tuple[str, Test]]:
-    """For a leg of two sizes, out of `count` that both have. `gap` is how far the profits were apart."""
-
-    def whole_units(x: Seen, y: Seen) -> np.ndarray:
-        only_whole = not (x.legs.size % 1).any()
-        return only_whole & (y.size % 1 != 0) & (np.abs(x.size - y.size) < 1)
-
-    def scale(x: Seen, y: Seen) -> np.ndarray:
+    def scale(x: Observed, y: Observed) -> np.ndarray:
         factor = np.abs(x.size / y.size)
         return (
-            np.full(len(factor), len(factor) == count > 1 and factor[0] > 1)
-            & ~apart(factor, factor[:1], 1e-6).any()
+            np.full(len(factor), len(factor) > 1 and factor[0] > 1) & ~apart(factor, factor[:1], 1e-6).any()
         )
 
-    def drift(x: Seen, y: Seen) -> np.ndarray:
+    def sized_at_close(x: Observed, y: Observed) -> np.ndarray:
+        unlike = x.habits.sizing.basis == "close" and y.habits.sizing.basis == "fill"
+        return x.enters & ~y.usually_at("close") & unlike
+
+    def whole_units(x: Observed, y: Observed) -> np.ndarray:
+        rounded = (y.size % 1 != 0) & (np.abs(x.size - y.size) < 1)
+        return rounded & (x.habits.sizing.whole and (rounded[:1].all() or mostly(rounded, y.size % 1 != 0)))
+
+    def drift(x: Observed, y: Observed) -> np.ndarray:
         """The sums invested differ by no more than the profits so far, with some leverage, and a unit."""
         spent = np.abs(np.abs(x.size * x.price) - np.abs(y.size * y.price))
         fits = spent <= 3 * gap + np.maximum(np.abs(x.price), np.abs(y.price))
         fits &= (gap > 0) | (x.price != y.price)
         # Sizes that are far apart from the first come of another rule, and so do the later ones.
-        time = np.minimum(x.time, y.time)
-        other_rule = (~fits & apart(x.size, y.size, 0.05) & (time == time.min())).any()
-        return fits & (_varies(x.legs) and _varies(y.legs) and not other_rule)
+        time, differs = np.minimum(x.time, y.time), apart(x.size, y.size, DUST)
+        other_rule = (~fits & apart(x.size, y.size, 0.05) & (time == time[differs].min())).any()
+        return fits & (x.habits.sizing.varies and y.habits.sizing.varies and not other_rule)
 
-    return [("scale", scale), ("whole_units", whole_units), ("drift", drift)]
+    return [
+        ("scale", scale),
+        ("cut", lambda x, y: x.habits.sizing.cut(x, y, y.habits.sizing)),
+        ("sized_at_close", sized_at_close),
+        ("whole_units", whole_units),
+        ("drift", drift),
+    ]
 
 
-def alone(x: Seen, other: Legs, early: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def alone(x: Observed, lacking: Habits, early: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """The reasons for legs that the other side lacks: each opens a trade that it lacks too, if `whole`."""
+    other = lacking.legs
     ended, entries = x.ended(other), other.key[other.first]
     at = np.minimum(np.searchsorted(entries, x.key), len(entries))
     opposite = (np.append(entries, -1)[at] == x.key) & (np.append(other.direction, 0)[at] == -x.direction)
@@ -200,13 +328,17 @@ def alone(x: Seen, other: Legs, early: np.ndarray, whole: np.ndarray) -> np.ndar
     ]
     tests = {
         "extra_fill": ~whole,
+        "one_direction": np.where(x.direction < 0, *never),
         "flip": x.flips & (ended == x.key) & ~opposite,
         "opposite": opposite,
-        "one_direction": np.where(x.direction < 0, *never),
-        "warm_up": early,
         "still_in_trade": ended >= x.key,
-        "left_open": (x.legs.time[x.legs.last[x.trade]] == END) & (len(entries) > 0 or len(x.key) == 1),
     }
+    tests["refused"] = _refused(lacking, x, ~np.any(list(tests.values()), 0))
+    tests["warm_up"] = early
+    # A table of closed trades lacks an open one. It would not lack others too, if it had entered them all.
+    still_open, unexplained = x.legs.time[x.legs.last[x.trade]] == END, ~np.any(list(tests.values()), 0)
+    omitted = lacking.book.may_omit_open and not (other.time == END).any() and still_open[unexplained].all()
+    tests["left_open"] = still_open & omitted
     return np.select(list(tests.values()), [REASONS.index(code) for code in tests], 0)
 
 
@@ -227,6 +359,19 @@ def charged(rounding: np.ndarray, differs: np.ndarray) -> list[tuple[str, Test]]
             factor = np.nan_to_num(x.fee * y.bases[0] / (y.fee * x.bases[0]), nan=0, posinf=0, neginf=0)
             return steady(factor - 1, rounding * (1 + factor) / np.abs(y.fee), len(factor) * 0.8)
 
+    def only_on(part: str) -> Test:
+        """One rate on that part of the trade's value gives its fee, and no other rate on all of it does."""
+
+        def test(x: Any, y: Any) -> np.ndarray:
+            rates = [own.fee.sum() / max(own.bases[0].sum(), 1e-12) for own in (x, y)]
+            fits = np.abs(x.fee - rates[1] * getattr(x, part)) <= rounding / 2
+            return fits & (
+                fits.mean() >= MOST
+                and fits.sum() > (np.abs(x.fee - rates[0] * x.bases[0]) <= rounding / 2).sum()
+            )
+
+        return test
+
     return [
         ("not_stated", lambda x, y: np.full(len(differs), not x.stated)),
         ("no_fees", lambda x, y: np.full(len(differs), x.free)),
@@ -235,5 +380,7 @@ def charged(rounding: np.ndarray, differs: np.ndarray) -> list[tuple[str, Test]]
             lambda x, y: differs & (same_rate(x, y, rounding) | (np.abs(x.fee - y.fee) <= rounding)),
         ),
         ("fee_rounding", lambda x, y: np.abs(x.fee - y.fee) <= rounding),
+        ("no_entry_fee", only_on("exits")),
+        ("no_exit_fee", only_on("entries")),
         ("fee_rate", rate),
     ]

@@ -22,7 +22,6 @@ UNNAMED = {
     "only_a": "only {a} has these trades",
     "only_b": "only {b} has these trades",
 }
-MOST_SHOWN = 6
 
 
 def number(value: float) -> str:
@@ -49,16 +48,20 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def why(cause: Cause, names: Names = LETTERS) -> str:
+def why(cause: Cause, names: Names = LETTERS, detailed: bool = True) -> str:
     if cause.reason is None:
         return UNNAMED[cause.cause].format(a=names[0], b=names[1])
     x, y = names[::-1] if cause.side == "b" else names
-    text = WORDING[cause.reason].format(x=x, y=y)
+    text = WORDING[cause.reason].format(x=x, y=y) + cause.detail.format(a=names[0], b=names[1]) * detailed
     times = [leg.time for leg in cause.legs if leg and leg.time is not None]
     if cause.reason == "time_zone" and len(times) == 2:
         hours = (times[1] - times[0]) / HOUR * (1 if cause.side == "b" else -1)
         text += f", {abs(hours):g} h {'ahead' if hours > 0 else 'behind'}"
     return text
+
+
+def remedy(cause: Cause, names: Names = LETTERS) -> str | None:
+    return cause.remedy and cause.remedy.format(a=names[0], b=names[1])
 
 
 def _told(leg: Leg | None, cause: Cause, numbered: bool) -> str:
@@ -90,14 +93,19 @@ def bars_around(bars: Bars, centre: int, reach: int = 2) -> list[str]:
 
 
 def reason_cell(cause: Cause, names: Names = LETTERS) -> str:
-    return ("follows: " if cause.follows else "") + why(cause, names)
+    return ("follows: " if cause.follows else "") + why(cause, names, cause.reason != "signal")
+
+
+def cells(found: Explanation, names: Names = LETTERS) -> list[list[str]]:
+    """The table of causes, with its headings first."""
+    rows = [[c.cause, f"{c.trades:,}", money(c.profit, "+"), reason_cell(c, names)] for c in found.causes]
+    headings = ["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"]
+    return [headings, *rows, ["total", "", money(found.gap, "+"), ""]]
 
 
 def table(found: Explanation, names: Names = LETTERS) -> list[str]:
-    rows = [[c.cause, f"{c.trades:,}", money(c.profit, "+"), reason_cell(c, names)] for c in found.causes]
-    total = ["total", "", money(found.gap, "+"), ""]
-    headings = ["cause", "trades", "B − A" if names == LETTERS else "profit", "reason"]
-    return terminal.table(headings, [*rows, total], [0, 3]).splitlines()
+    headings, *rows = cells(found, names)
+    return terminal.table(headings, rows, [0, 3]).splitlines()
 
 
 def verdict(found: Explanation) -> str:
@@ -128,18 +136,17 @@ def sides(found: Explanation) -> list[str]:
     ]
 
 
-def text(found: Explanation) -> str:
-    lines = sides(found)
-    for cause in found.first_causes[:MOST_SHOWN]:
-        sentence = why(cause)
-        lines += ["", f"{sentence[0].upper()}{sentence[1:]}. The first time:"]
-        lines += [f"  {line}" for line in example(cause, found)]
-        if (bars := found.series[cause.symbol]) and cause.cause in ("timing", "price"):
-            bar = int(bar_at(np.array([cause.time]), bars)[0])
-            lines += [f"    {line}" for line in bars_around(bars, bar, 1) if bar >= 0]
-    if found.causes:
-        lines += ["", *table(found)]
-    return "\n".join([*lines, "", verdict(found)])
+def first_time(cause: Cause, found: Explanation) -> list[str]:
+    """A cause in words, with what each side does where it first shows, and the bars there."""
+    sentence = why(cause)
+    lines = [
+        f"{sentence[0].upper()}{sentence[1:]}. The first time:",
+        *(f"  {line}" for line in example(cause, found)),
+    ]
+    if (bars := found.series[cause.symbol]) and cause.cause in ("timing", "price"):
+        bar = int(bar_at(np.array([cause.time]), bars)[0])
+        lines += [f"    {line}" for line in bars_around(bars, bar, 1) if bar >= 0]
+    return lines
 
 
 def as_json(found: Explanation) -> dict[str, Any]:
@@ -170,6 +177,7 @@ def as_json(found: Explanation) -> dict[str, Any]:
                 "trades": cause.trades,
                 "profit": f"{cause.profit:f}",
                 "explanation": why(cause),
+                "remedy": remedy(cause),
                 "first": {"symbol": symbols[cause.symbol] or None}
                 | dict(zip("ab", map(fill, cause.legs), strict=True)),
             }

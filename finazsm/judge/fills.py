@@ -1,15 +1,20 @@
 """A parity failure as a debugging aid: the first differing fill, the bars around it, and every cause."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
 
+from finazsm.errors import BadInput
 from finazsm.explain import wording
+from finazsm.explain.as_arrays import as_book
 from finazsm.explain.book import Market, faults, from_ticks, market_of
 from finazsm.explain.causes import Tolerance
 from finazsm.explain.explain import Cause, explain
 from finazsm.market.bars import Bars
+from finazsm.plan.work.shapes import in_floats
+from finazsm.trading import ledger
 from finazsm.trading.contract import FILL_COLUMNS
 
 Fills = Mapping[str, np.ndarray]
@@ -31,7 +36,33 @@ LISTING = (
 )
 
 
-def explain_fills(got: Fills, wanted: Fills, bars: Bars, source: str) -> str:
+def explain_books(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str]) -> str | None:
+    """None if `finazsm diff` would call the two the same. Else its account, whose first line stands alone."""
+    market = market_of(bars)
+    try:
+        found = explain(as_book(names[1], wanted, market), as_book(names[0], got, market), market)
+    except BadInput as error:
+        return str(error)
+    if found.same:
+        return None
+    first, told = (found.first_causes or found.causes)[0], names[::-1]
+    lines = [f"{wording.why(first, told)}: {'; '.join(wording.example(first, found, told))}"]
+    return "\n".join(
+        [*lines, f"Its profit against that of {names[1]}, by cause:", *wording.table(found, told)]
+    )
+
+
+def profit_in_ticks(fills: Fills, bars: Bars) -> int | None:
+    """Net of fees, with an open position at the last close. None for fills that fit no bars."""
+    if not in_floats(fills):
+        return ledger.summarise(fills, bars.last_close)[2]
+    book = as_book("", fills, market := market_of(bars))
+    with suppress(BadInput):
+        return round(explain(book, book, market).profit[0].scaleb(bars.decimals))
+    return None
+
+
+def explain_fills(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str]) -> str:
     """The first line stands alone."""
     market = market_of(bars)
     columns = (*FILL_COLUMNS, "symbol")
@@ -46,7 +77,7 @@ def explain_fills(got: Fills, wanted: Fills, bars: Bars, source: str) -> str:
         dict(zip(columns, side[at].tolist(), strict=True)) if at < len(side) else None
         for side in (ours, theirs)
     )
-    names = "the adapter", source
+    source = names[1]
     sound = [dict(zip(columns, side.T, strict=True)) for side in (ours, theirs)]
     flaws = [faults(side, market) for side in sound]
     books = [

@@ -4,17 +4,23 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from finazsm.judge.fills import explain_fills
+from finazsm.judge.fills import explain_books, explain_fills
 from finazsm.market.bars import Bars
 from finazsm.plan.work import IndicatorSweeps, OnIndicator, Work
+from finazsm.plan.work.shapes import in_floats
 from finazsm.trading.contract import FILL_COLUMNS, SUMMARY_COLUMNS, TOLERANCE
 
 Output = Mapping[str, np.ndarray]
 
 
-def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Bars], source: str) -> str | None:
-    """None when `got` has parity with `wanted`, which came from `source`. Else a one-line account,
+def divergence(
+    work: Work, got: Output, wanted: Output, bars: Callable[[], Bars], names: tuple[str, str]
+) -> str | None:
+    """None when `got` has parity with `wanted`; `names` say whose each is. Else a one-line account,
     perhaps with more lines that help to debug it."""
+    source = names[1]
+    if in_floats(got) or in_floats(wanted):
+        return explain_books(got, wanted, bars(), names)
     if isinstance(work, OnIndicator):
         return _values(work, got, wanted, bars().assets[0], source)
     if "choice" in wanted and (at := _first(got["choice"] != wanted["choice"])) is not None:
@@ -23,7 +29,7 @@ def divergence(work: Work, got: Output, wanted: Output, bars: Callable[[], Bars]
         return _summaries(got, wanted, source)
     if all(np.array_equal(got[name], wanted[name]) for name in (*FILL_COLUMNS, "symbol") if name in wanted):
         return None
-    return explain_fills(got, wanted, bars(), source)
+    return explain_fills(got, wanted, bars(), names)
 
 
 def _first(differs: np.ndarray) -> int | None:

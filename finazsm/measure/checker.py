@@ -8,11 +8,12 @@ import numpy as np
 
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.judge import gates, parity
+from finazsm.judge.fills import profit_in_ticks
 from finazsm.market.bars import Bars
 from finazsm.measure.child import SampleResult
 from finazsm.plan.model import Case
 from finazsm.plan.work import Backtest, OnStrategy, Output, Search, Work
-from finazsm.plan.work.shapes import fill_count, output_digest
+from finazsm.plan.work.shapes import fill_count, in_floats, output_digest
 from finazsm.trading import ledger
 from finazsm.trading.contract import FILL_COLUMNS, BothLevels
 
@@ -58,6 +59,7 @@ class Checker:
         self.expected = expected
         self.needs_reference = not expected or "candidate" in expected
         self.reference: SampleResult | None = None
+        self.profits: dict[str, int | None] = {}
         self.seen: dict[tuple[str, str], str | None] = {}
 
     def check(self, round: Sequence[tuple[str, SampleResult]]) -> list[dict[str, Any]]:
@@ -71,6 +73,10 @@ class Checker:
             and self.rules_differ([result for _, result in round])
             and len(set(digests)) > 1
         )
+        # A function that is its own strategy is sent no size or fee. Parity shows that they were equal.
+        own_terms = (
+            {"capital_policy": "the functions' own"} if any(in_floats(r.output) for _, r in round) else {}
+        )
         found = []
         for (_, result), digest in zip(round, digests, strict=True):
             if (key := (digest, result.reply.both_levels)) not in self.seen:
@@ -81,12 +87,13 @@ class Checker:
                 {
                     "output_digest": digest,
                     "fills": fill_count(result.output),
-                    "profit": self._profit(result.output),
+                    "profit": self._profit(result.output, digest),
                     BOTH_BARS: self.both_bars,
                     "divergence": divergence,
                     "parity": gates.FAIL if divergence else gates.PASS,
                     "execution_contract": result.reply.columns["execution_contract"] + rule,
                 }
+                | own_terms
             )
         return found
 
@@ -98,11 +105,15 @@ class Checker:
         if self.expected:
             own_rule = not self.other or result.reply.both_levels == work.strategy.defined.both_levels  # type: ignore[union-attr]
             wanted = self.expected if own_rule else self.other
-            if account := parity.divergence(work, result.output, wanted, self.bars, "the oracle"):
+            if account := parity.divergence(
+                work, result.output, wanted, self.bars, ("the adapter", "the oracle")
+            ):
                 first, newline, rest = account.partition("\n")
                 return first + self._near_tie(result.output, wanted) + newline + rest
         if self.needs_reference and self.reference and not self.rules_differ([result, self.reference]):
-            return parity.divergence(work, result.output, self.reference.output, self.bars, "the reference")
+            return parity.divergence(
+                work, result.output, self.reference.output, self.bars, ("the adapter", "the reference")
+            )
         return None
 
     def _near_tie(self, got: Output, wanted: Output) -> str:
@@ -120,7 +131,10 @@ class Checker:
                 return f". The decision at the close of bar {ties[-1]} hung on {NEAR_TIE}"
         return ""
 
-    def _profit(self, output: Output) -> int | None:
+    def _profit(self, output: Output, digest: str) -> int | None:
         if not isinstance(self.work, Backtest) or self.work.split:
             return None
-        return max(-ledger.MOST, min(ledger.summarise(output, self.bars().last_close)[2], ledger.MOST))
+        if digest not in self.profits:
+            profit = profit_in_ticks(output, self.bars())
+            self.profits[digest] = profit and max(-ledger.MOST, min(profit, ledger.MOST))
+        return self.profits[digest]

@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Self
 
 from finazsm.plan.flat import SharedInputs, flat
-from finazsm.plan.model import Case
+from finazsm.plan.model import Case, Plan
 from finazsm.plan.work import Work
 from finazsm.plan.work.shapes import Fingerprint
 
@@ -40,6 +41,7 @@ class Request(Message):
     cache_mode: str
     cores: int
     data: str  # the file of bars
+    timezone: str | None  # the user's, for a function that is given a DataFrame
     window: tuple[int, int] | None = None  # only this window is run, once and with no warm-up, for its output
     core: int | None = None  # on which both sides begin
     from_parent: int = -1  # the pipes' descriptors
@@ -47,10 +49,10 @@ class Request(Message):
     other_side: int | None = None  # a socket, on which the two sides hand each other the turn
 
     @classmethod
-    def of(cls, case: Case, data: str, adapter: str) -> Self:
-        return cls(
-            adapter, flat(case.work), asdict(SharedInputs.of([case.work])), case.cache_mode, case.cores, data
-        )
+    def of(cls, plan: Plan, case: Case, data: Path, adapter: str) -> Self:
+        work = flat(case.work), asdict(SharedInputs.of([case.work]))
+        zone = plan.read_options.get("timezone")
+        return cls(adapter, *work, case.cache_mode, case.cores, str(data.absolute()), zone)
 
     def work(self) -> Work:
         return SharedInputs(**self.shared_inputs).work(self.flat_work)

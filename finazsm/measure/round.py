@@ -62,7 +62,7 @@ class Sampler:
     def __init__(self, plan: Plan, case: Case, data: Path, attempt: int = 1) -> None:
         self.plan, self.case, self.data, self.attempt = plan, case, data, attempt
         self.probes = Probes(usable_cpus(plan.settings, case.cores))
-        self.requests = {role: Request.of(case, str(data.absolute()), getattr(case, role)) for role in ROLES}
+        self.requests = {role: Request.of(plan, case, data, getattr(case, role)) for role in ROLES}
         self.first_runs: dict[str, list[Progress]] = {role: [] for role in ROLES}
 
     def run(self, slots: Sequence[Slot]) -> list[tuple[Sample, SampleResult]]:

@@ -131,7 +131,7 @@ def _keeps_answers(timed: TimedWork, bars: Bars) -> bool:
 
 
 def timed_work(request: Request, adapter: type[Adapter]) -> TimedWork:
-    work = request.work()
+    work, adapter.timezone = request.work(), request.timezone
     return TimedWork(partial(adapter, work.terms, request.cores), work, CacheMode(request.cache_mode))
 
 

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import fields, replace
 
+from finazsm.engines import environment
 from finazsm.errors import BadInput, say
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.plan import checks, costs, schedule
 from finazsm.plan.catalog import Entry, PlanSpec, read_catalog
+from finazsm.plan.entry import Tuned
 from finazsm.plan.feasibility import Feasibility, Skipped
 from finazsm.plan.model import Case, Method, Plan, Settings, Setup, Skip, SkipCode, Slice, Thresholds
 from finazsm.plan.rounds import against_turns, rounds_of
@@ -18,7 +20,7 @@ from finazsm.plan.scenarios.cells import Cell, Context
 from finazsm.plan.strategies import Strategies
 from finazsm.plan.universe import Universe, slug
 from finazsm.plan.work import OnStrategy, Search
-from finazsm.words import duration, size
+from finazsm.words import duration, listed, size
 
 MEMORY_MARGIN = 0.65
 Keep = Callable[[Slice, Bars], None]
@@ -32,6 +34,18 @@ class Builder:
             read_catalog(),
             Feasibility(),
         )
+
+    def with_usual_strategy(self, entry: Entry) -> Entry:
+        """Where it names none: its sides' own, if each is a function that needs none; else the scenario's."""
+        scenario, (named, *others) = SCENARIOS[entry.scenario], entry.named([""])
+        if named.id or others or "strategies" not in scenario.reads or entry.drills:
+            return entry
+        sides = list(dict.fromkeys([*entry.subjects, entry.reference]))
+        ids = scenario.strategies
+        if self.feasibility.are_own_strategies(sides, named.params):
+            functions = (environment.split(side)[0].rpartition(":")[2] for side in sides)
+            ids = (listed([f"{name}()" for name in dict.fromkeys(functions)]),)
+        return entry.model_copy(update={"strategies": [Tuned(id=one, params=named.params) for one in ids]})
 
     def case(self, entry: Entry, cell: Cell, subject: str) -> Case:
         work, part, sides = cell.work, cell.part, (subject, entry.reference)
@@ -122,7 +136,7 @@ def build(
     origins: dict[str, tuple[Entry, Cell]] = {}
     declarations: list[Skip] = []
     refused: dict[str, str] = {}
-    for entry in spec.matrix:
+    for entry in map(builder.with_usual_strategy, spec.matrix):
         context = Context(entry, SCENARIOS[entry.scenario], universe, strategies, declarations)
         for cell in context.scenario.cells(context):
             for subject in entry.subjects:

@@ -1,9 +1,10 @@
 """Whether a cell makes sense, and whether an adapter can run it. Each refusal has its reason."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from finazsm.engines import environment
 from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.own_strategy import own_strategies
 from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
@@ -40,13 +41,26 @@ class Feasibility:
             self._check_adapter(adapter, cell)
         _check_mode(cell)
 
-    def _check_adapter(self, adapter: str, cell: Cell) -> None:
+    def are_own_strategies(self, adapters: Iterable[str], params: Collection[str]) -> bool:
+        """Whether each is a function that runs on prices and these parameters, with no strategy given."""
+        each = []
+        for adapter in adapters:
+            can = None if environment.split(adapter)[0] in BUILTINS else self._abilities(adapter)
+            if not isinstance(can, environment.Abilities) or can.arguments is None:
+                return False
+            each.append(can.arguments)
+        return own_strategies(each, params)
+
+    def _abilities(self, adapter: str) -> environment.Abilities | Unavailable:
         if adapter not in self.abilities:
             try:
                 self.abilities[adapter] = environment.abilities(adapter)
             except Unavailable as error:
                 self.abilities[adapter] = error
-        can, work, (name, place) = self.abilities[adapter], cell.work, environment.split(adapter)
+        return self.abilities[adapter]
+
+    def _check_adapter(self, adapter: str, cell: Cell) -> None:
+        can, work, (name, place) = self._abilities(adapter), cell.work, environment.split(adapter)
         if isinstance(can, Unavailable):
             kernel = name == "VTA_AVX2" or place == environment.AVX2
             raise Skipped(SkipCode.KERNEL_UNAVAILABLE if kernel else SkipCode.ADAPTER_UNAVAILABLE, str(can))
@@ -63,5 +77,7 @@ class Feasibility:
                 f"{adapter} has no strategy {work.name!r}. {hint} A strategy file's name ends in .toml; "
                 "any other strategy needs adapters of your own on both sides."
             )
+        if can.arguments is not None and not work.has_oracle:
+            return  # a function that is its own strategy is asked for nothing that it could lack
         if refusal := can.capabilities.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
             raise Skipped(SkipCode.NOT_APPLICABLE, refusal)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from finazsm.errors import BadInput
+from finazsm.errors import NeedsFlag
 from finazsm.market.bars import Floats
 from finazsm.reading.cells import Cells, as_text
 
@@ -85,7 +85,7 @@ def _decimal_mark(
         marked = pc.match_substring_regex(text, "[,.]" if cells.semicolons else ",")
         row = pc.index(pc.and_(marked, fits[","][role]), True).as_py()
         if row >= 0:
-            raise BadInput(
+            raise NeedsFlag(
                 f"{cells.where(row)}: the mark in {role} {cells.text(role, row)!r} could be for decimals or "
                 "thousands. Pass --decimal-mark , or --decimal-mark . to say which is the decimal mark."
             )

@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from finazsm.errors import BadInput, out_of_memory
+from finazsm.errors import BadInput, NeedsFlag, out_of_memory
 from finazsm.reading import layouts
 from finazsm.reading.binary import BINARY_FORMATS, binary_cells, open_binary, read_binary
 from finazsm.reading.cells import Cells, NoTable
@@ -52,7 +52,7 @@ def refusing(path: Path, name: str, options: ReadOptions) -> Iterator[None]:
         yield
     except UnicodeError as error:
         why = error.reason if isinstance(error, UnicodeDecodeError) else error
-        raise BadInput(
+        raise NeedsFlag(
             f"{name} is not {options.encoding or 'UTF-8'} text ({why}). Pass --encoding, such as "
             "utf-16 or cp1252. If it is no text at all, give it the extension of its format."
         ) from None

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from finazsm.errors import BadInput
+from finazsm.errors import BadInput, NeedsFlag
 from finazsm.market.bars import Ints
 from finazsm.reading import dates
 from finazsm.reading.cells import Cells, Routine, as_text, is_text
@@ -193,7 +193,7 @@ def _days(text: pa.ChunkedArray, cells: Cells, pattern: str | None) -> tuple[Int
     for rival in rivals:
         if (differs := readings[best] != readings[rival]).any():
             date = values[differs.argmax()]
-            raise BadInput(
+            raise NeedsFlag(
                 f"{cells.where(differs[index].argmax())}: the date {date!r} could have the {best} or the "
                 f"{rival} first, and no row settles it. Pass --date-format '{dates.pattern_for(date, best)}' "
                 f"or --date-format '{dates.pattern_for(date, rival)}'."

@@ -53,6 +53,10 @@ def in_heading(heading: str) -> str:
     return found if "/" in found else found.upper()
 
 
+class AssumedZone(Routine):
+    """The note that times had no offset of their own, and which zone they were read in."""
+
+
 def to_utc(
     stamps: Ints, cells: Cells, options: ReadOptions, rows: Mask | None = None, mark: str = ""
 ) -> tuple[Ints, list[str]]:
@@ -60,7 +64,7 @@ def to_utc(
     mark = mark or cells.zone
     if not mark and options.timezone is None:
         return stamps, [
-            Routine("Times state no zone and are read as UTC. Pass --timezone if they are local.")
+            AssumedZone("Times state no zone and are read as UTC. Pass --timezone if they are local.")
         ]
     rows = stamps != NO_TIME if rows is None else rows
     if mark and (offset := OFFSET.fullmatch(mark)):
@@ -81,7 +85,7 @@ def to_utc(
         _check_season(stamps[index], utc, index, mark, cells)
     stamps = stamps.copy()
     stamps[index] = utc
-    return stamps, [Routine(f"Times are read as local to {zone}."), *notes]
+    return stamps, [AssumedZone(f"Times are read as local to {zone}."), *notes]
 
 
 def _check_season(local: Ints, utc: Ints, index: Ints, mark: str, cells: Cells) -> None:

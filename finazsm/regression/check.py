@@ -13,8 +13,9 @@ from finazsm.measure.machine_lock import machine
 from finazsm.measure.runner import measure
 from finazsm.plan.model import ROLES, Case, Method, Plan
 from finazsm.plan.rounds import Rounds, against_turns
+from finazsm.plan.work import OnStrategy
 from finazsm.progress import bar
-from finazsm.regression import costs, untimed, workloads
+from finazsm.regression import behaviour, costs, untimed, workloads
 from finazsm.regression.costs import Judged, Limits
 from finazsm.regression.trees import Trees
 
@@ -30,6 +31,7 @@ class Measured:
     title: str
     differing: list[str]  # loaded files
     difference: str | None = None  # between the two sides' answers
+    figures: dict[str, tuple[float, float | None]] = field(default_factory=dict)  # those that changed
     costs: list[Judged] = field(default_factory=list)
     rounds: int = 0
     method: str | None = None
@@ -43,7 +45,7 @@ class Measured:
         return (
             Decision.DIFFERENT
             if self.difference
-            else sequential.gravest({one.decision for one in self.costs})
+            else sequential.gravest({one.decision for one in self.costs} or {Decision.INCONCLUSIVE})
         )
 
     def having(self, decision: Decision) -> list[Judged]:
@@ -78,15 +80,9 @@ def _difference(outcome: Outcome, trees: Trees) -> str | None:
             raise BadInput(trees.failure(row.adapter, row.error))
     wrong = {row.role: row.divergence for row in reversed(rows) if row.divergence}
     if "reference" in wrong:
-        raise BadInput(
-            f"{trees.base.adapter} does not agree with itself, so nothing can be held to it: "
-            f"{wrong['reference'].splitlines()[0].rstrip('.')}. "
-            "Seed what is random in it, and keep no answers."
-        )
+        raise behaviour.unrepeatable(trees, wrong["reference"])
     if wrong:
-        return (
-            wrong["subject"].replace("the reference", "the base").replace("the adapter", "the working tree")
-        )
+        return wrong["subject"]
     for finding in outcome.findings:
         if not finding.passed:
             return str(finding)
@@ -114,7 +110,7 @@ class TreeComparison:
             return rounds >= enough or not any(one.looks_worse for one in found)
         return decision is Decision.PASS
 
-    def workload(self, planned: Case, title: str, deadline: float) -> Measured:
+    def timed(self, planned: Case, found: Measured, deadline: float) -> Measured:
         trees, data, count = self.trees, self.folder / planned.slice, len(self.plan.cases)
         method = Method(planned.method)
         if self.choose_method and not against_turns(planned):  # two revisions of one engine are close
@@ -122,8 +118,7 @@ class TreeComparison:
         case = Rounds(sequential.MOST_ROUNDS, 0, method=method).of(planned, may_stop_early=True)
         case = replace(case, fewest_repeats=REPEATS, fewest_repeats_s=REPEATS_S)
         plan = self.plan.without_waiting()
-        found = Measured(title, untimed.differing(trees, plan, case, data))
-        with bar(title, sequential.fewest_rounds(count)) as advance:
+        with bar(found.title, sequential.fewest_rounds(count)) as advance:
 
             def stop(so_far: Outcome) -> bool:
                 advance()
@@ -154,12 +149,23 @@ class TreeComparison:
         return found
 
     def check(self, budget_s: float) -> Check:
-        """Each workload may take an equal share of the time that is left."""
+        """Every workload's behaviour first. Then each may take an equal share of the time that is left."""
         cases = sorted(self.plan.cases, key=lambda case: (case.bars, case.work.name, case.cache_mode))
-        measured: list[Measured] = []
+        drilled = next(
+            (case for case in cases if case.has_oracle and isinstance(case.work, OnStrategy)), None
+        )
+        measured = []
         with machine():
-            end = time.monotonic() + budget_s
             for case, title in zip(cases, workloads.titles(self.plan, cases), strict=True):
-                share = (end - time.monotonic()) / (len(cases) - len(measured))
-                measured.append(self.workload(case, title, time.monotonic() + share))
+                seen = behaviour.checked(
+                    self.trees, self.plan, case, self.folder / case.slice, case is drilled
+                )
+                measured.append(Measured(title, seen.differing, seen.difference, seen.figures))
+            if not any(one.difference for one in measured):
+                for side in self.trees.sides:
+                    side.write_launcher(trusted=True)
+                end = time.monotonic() + budget_s
+                for place, case in enumerate(cases):
+                    share = (end - time.monotonic()) / (len(cases) - place)
+                    measured[place] = self.timed(case, measured[place], time.monotonic() + share)
         return Check(self.trees, self.limits, measured)

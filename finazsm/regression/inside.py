@@ -1,4 +1,4 @@
-"""An untimed run in a side's own process: what it loads and, if asked, where its time goes."""
+"""An untimed run in a side's own process: what it loads, and its answer or where its time goes."""
 
 import cProfile
 import json
@@ -9,10 +9,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from finazsm.engines import registry
+import numpy as np
+
+from finazsm.engines import conformance, registry
+from finazsm.market.bars import load
 from finazsm.measure import failures, sample, software, windows
 from finazsm.measure.messages import Request
 from finazsm.measure.timed import TimedWork
+from finazsm.plan.work import Backtest, Output
 from finazsm.regression.profile import charged
 
 PROFILE_S, FEWEST_RUNS = 1.0, 16
@@ -40,21 +44,40 @@ def _profile_repeats(timed: TimedWork, data: Path, home: str) -> dict[str, float
     return {name: fmean(run.get(name, 0) for run in runs) for name in set().union(*runs)}
 
 
+def _answer(timed: TimedWork, data: Path, found: dict[str, Any]) -> Output:
+    bars = load(data)
+    adapter, run = timed.on(windows.Window(0, len(bars)), bars)
+    output = {name: column.copy() for name, column in run().items()}
+    found["figures"] = dict(adapter.figures) if isinstance(timed.work, Backtest) else {}
+    return output
+
+
 PROFILES = {"first_run": _profile_first_run, "repeats": _profile_repeats}
+TASKS = ("answer", "drills", *PROFILES)  # "drills" is the answer, and then the conformance cases
 
 
-def main(folder: str, home: str, profile: str) -> None:
-    """`home` is the side's tree, and `profile` a key of PROFILES, or empty."""
+def main(folder: str, home: str, task: str) -> None:
+    """`home` is the side's tree."""
     warnings.simplefilter("ignore")
     request = Request.from_json(Path(folder, "request.json").read_text())
     found: dict[str, Any] = {}
+    output: Output = {}
     try:
-        timed, data = sample.timed_work(request, registry.load(request.adapter)), Path(request.data)
-        if profile:
-            found["seconds"] = PROFILES[profile](timed, data, home)
+        adapter = registry.load(request.adapter)
+        timed, data = sample.timed_work(request, adapter), Path(request.data)
+        if task in PROFILES:
+            found["seconds"] = PROFILES[task](timed, data, home)
         else:
-            timed.first(data, lambda: None)
+            output = _answer(timed, data, found)
+        if task == "drills":
+            _write(Path(folder), found, output)  # in case so few bars crash it
+            found["drills"] = conformance.answers(request.adapter, adapter)
     except BaseException as error:
         found["error"] = failures.told(error, request.adapter)
-    Path(folder, "found.json").write_text(json.dumps(found | {"loaded": software.files()}))
+    _write(Path(folder), found, output)
     os._exit(0)
+
+
+def _write(folder: Path, found: dict[str, Any], output: Output) -> None:
+    np.savez(folder / "output.npz", allow_pickle=False, **output)
+    (folder / "found.json").write_text(json.dumps(found | {"loaded": software.files()}, default=float))

@@ -1,5 +1,6 @@
 """A check's result in words, as Markdown and as JSON. A terminal shows the same parts as the Markdown."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from typing import Any
@@ -97,7 +98,8 @@ def sentence(check: Check) -> str:
     gives = f"Against {base}, the working tree gives {same}{where}"
     match check.decision:
         case Decision.DIFFERENT:
-            return f"The working tree's answer{where} is not that of {base}, so no time is compared."
+            moved = f" These figures changed: {_some(list(one.figures))}." * bool(one.figures)
+            return f"The working tree's answer{where} is not that of {base}, so no time is compared.{moved}"
         case Decision.SLOWER:
             grown = [f for f in one.functions[:1] if f.work_ns > f.base_ns]
             cause = "".join(f" The time grew most in {f.name} ({f.file})." for f in grown)
@@ -168,6 +170,11 @@ def _worse(measured: Sequence[Measured]) -> list[str]:
     return [kind.name for kind in fields(Limits) if kind.name in kinds]
 
 
+def _finite(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return value if value is not None and math.isfinite(value) else None
+
+
 def _workload(one: Measured) -> dict[str, Any]:
     judged = [
         {"kind": c.cost.kind, "name": c.cost.words, "base": c.base, "work": c.work, "threshold": c.threshold}
@@ -183,6 +190,11 @@ def _workload(one: Measured) -> dict[str, Any]:
         {"outcome": one.decision, "worse": _worse([one])}
         | _interval(one.costs[0].ratio if one.costs else None)
         | named
+        | {
+            "figures": {
+                name: {"base": _finite(old), "work": _finite(new)} for name, (old, new) in one.figures.items()
+            }
+        }
         | {"costs": judged, "functions": list(map(asdict, one.functions))}
     )
 

@@ -58,6 +58,7 @@ class Side:
     home: Path  # equally long on both sides, since the length of a path shifts the heap
     name: str  # the adapter's, as seen from its working directory
     project: Project
+    built: bool = False
 
     @property
     def tree(self) -> Path:
@@ -84,18 +85,26 @@ class Side:
         return {path.relative_to(self.tree) for path in self.tree.rglob("*") if path.is_file()}
 
     def _moved_in(self, value: str) -> str:
-        """A variable's value, with each path into the repository replaced by this tree's."""
+        """A variable's value, with each path into the repository replaced by this tree's.
+
+        Once the build is over, a path that only the repository has stays, so an adapter finds ignored data.
+        """
         project = self.project
 
+        def moves(path: Path) -> bool:
+            return project.holds(path) and not (
+                self.built and path.exists() and not self.moved(path).exists()
+            )
+
         def within_text(found: re.Match[str]) -> str:
-            ours = project.holds(Path(f"{project.root}{found[2]}"))
+            ours = moves(Path(f"{project.root}{found[2]}"))
             return f"{found[1]}{self.tree}{found[2]}" if ours else found[0]
 
         def whole(part: str) -> str:
             """A path that reaches the repository through a link of its own."""
             named = not part.startswith("/") or Path(part).is_relative_to(project.root)
             path = Path(part if named else os.path.realpath(part))
-            ours = not named and project.holds(path) and not path.is_relative_to(self.home)
+            ours = not named and moves(path) and not path.is_relative_to(self.home)
             return str(self.moved(path)) if ours else part
 
         roots = "|".join(map(re.escape, project.spellings()))
@@ -238,6 +247,9 @@ def prepared(adapter: str, revision: str, build: str | None) -> Iterator[Trees]:
                     with links.cut_off(outside[side.title], side.tree, project.root):
                         _build(side, build)
                 trees = replace(trees, building_ns=range(began, time.time_ns()))
+            trees = replace(trees, work=replace(work, built=True), base=replace(base, built=True))
+            for side in trees.sides:
+                side.write_launcher(trusted=False)
             yield trees
         except BadInput as error:
             raise BadInput(trees.plain(str(error))) from None

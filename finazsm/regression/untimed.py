@@ -1,19 +1,23 @@
-"""The untimed runs: one before measuring, for what each side loads, and one after, for why it is slower."""
+"""The untimed runs: one before measuring, for each side's answer, and one after, for why it is slower."""
 
 import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from finazsm.engines import environment
 from finazsm.errors import BadInput
 from finazsm.measure.messages import Request
 from finazsm.measure.process import THREAD_VARIABLES, process_group, usable_cpus
 from finazsm.plan.model import Case, Plan
+from finazsm.plan.work import Output
 from finazsm.regression import import_isolation, inside
 from finazsm.regression.trees import Side, Trees
 
@@ -31,52 +35,59 @@ class Function:
     work_ns: int
 
 
-def _run(sides: list[Side], plan: Plan, case: Case, data: Path, profile: str = "") -> list[dict[str, Any]]:
-    """All at once. A side that crashes or hangs finds nothing."""
-    cpus = usable_cpus(plan.settings, case.cores)[-1 if profile == "repeats" else 0 :]
+@dataclass(frozen=True)
+class Run:
+    """What a side's untimed run found."""
+
+    error: str | None = None
+    loaded: dict[str, str] = field(default_factory=dict)  # modules and libraries, by path
+    output: Output = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)
+    drills: list[Any] = field(default_factory=list)  # as `conformance.answers` gives them
+    seconds: dict[str, float] = field(default_factory=dict)  # under the profiler, by function
+
+
+def runs(sides: Sequence[Side], plan: Plan, case: Case, data: Path, task: str) -> list[Run]:
+    """One of `inside.TASKS`, on all these sides at once."""
+    cpus = usable_cpus(plan.settings, case.cores)[-1 if task == "repeats" else 0 :]
     variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.cores))
     silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with ExitStack() as stack:
         started = []
         for side in sides:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=side.home))
-            Path(folder, "request.json").write_text(
-                Request.of(case, str(data.absolute()), side.name).to_json()
-            )
-            command = environment.command(side.adapter, inside.__name__, folder, str(side.home), profile)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=side.home)))
+            (folder / "request.json").write_text(Request.of(plan, case, data, side.name).to_json())
+            command = environment.command(side.adapter, inside.__name__, str(folder), str(side.home), task)
             started.append(
                 (stack.enter_context(process_group(command, cpus, (), env=variables, **silent)), folder)
             )
-        return [_found(process, Path(folder, "found.json"), plan) for process, folder in started]
+        return [_found(process, folder, plan) for process, folder in started]
 
 
-def _found(process: subprocess.Popen[bytes], file: Path, plan: Plan) -> dict[str, Any]:
+def _found(process: subprocess.Popen[bytes], folder: Path, plan: Plan) -> Run:
     try:
         status = process.wait(plan.settings.time_limit_s)
     except subprocess.TimeoutExpired:
-        return {"error": "hung, or needs more than the time limit (--time-limit)"}
-    if file.exists():
-        return json.loads(file.read_text())
-    return {"error": f"crashed with {f'signal {-status}' if status < 0 else f'exit status {status}'}"}
+        return Run("hung, or needs more than the time limit (--time-limit)")
+    if (found := folder / "found.json").exists():
+        return Run(**json.loads(found.read_text()), output=dict(np.load(folder / "output.npz")))
+    return Run(f"crashed with {f'signal {-status}' if status < 0 else f'exit status {status}'}")
 
 
-def differing(trees: Trees, plan: Plan, case: Case, data: Path) -> list[str]:
-    """The loaded files that differ between the sides, once each is seen to load only its own."""
+def differing(trees: Trees, found: Sequence[Run]) -> list[str]:
+    """The loaded files that differ between the sides, once each is seen to run and to load only its own."""
     digests = []
-    for side, found in zip(trees.sides, _run([*trees.sides], plan, case, data), strict=True):
-        files = found.get("loaded", {}).items()
-        loaded = {Path(file).resolve(): name for file, name in files if Path(file).is_file()}
+    for side, run in zip(trees.sides, found, strict=True):
+        loaded = {Path(file).resolve(): name for file, name in run.loaded.items() if Path(file).is_file()}
         import_isolation.check(trees, side, loaded)
-        if "error" in found:
-            raise BadInput(trees.failure(side.adapter, found["error"]))
+        if run.error:
+            raise BadInput(trees.failure(side.adapter, run.error))
         digests.append(import_isolation.digests(side, loaded))
         if not digests[-1]:
             raise BadInput(
                 f"{side.name} loads nothing from {side.title}, so no change there could show. Name an "
                 "adapter that runs this repository's code, or give --build the command that builds it."
             )
-    for side in trees.sides:
-        side.write_launcher(trusted=True)
     return sorted({name for name, _ in digests[0].items() ^ digests[1].items()})
 
 
@@ -84,11 +95,11 @@ def functions(trees: Trees, plan: Plan, case: Case, data: Path, repeats: bool) -
     """Those whose time changed most, in repeats or a first run. None, if a side cannot be profiled."""
     groups = [[*trees.sides]] if repeats else [[side] for side in trees.sides]
     answers = [
-        a for sides in groups for a in _run(sides, plan, case, data, "repeats" if repeats else "first_run")
+        a for sides in groups for a in runs(sides, plan, case, data, "repeats" if repeats else "first_run")
     ]
-    if any("error" in answer for answer in answers):
+    if any(answer.error for answer in answers):
         return []
-    work, base = (_named(side, answer["seconds"]) for side, answer in zip(trees.sides, answers, strict=True))
+    work, base = (_named(side, answer.seconds) for side, answer in zip(trees.sides, answers, strict=True))
     changes = {key: work.get(key, 0) - base.get(key, 0) for key in sorted(work | base)}
     largest = sorted(changes, key=lambda key: -abs(changes[key]))[:FUNCTIONS]
     return [

@@ -41,10 +41,9 @@ def _check_adapter(trees: Trees) -> None:
     for side in trees.sides:
         try:
             environment.abilities(side.adapter)
-        except BadInput as error:
-            if str(error).startswith(side.adapter):
-                cause = str(error).removeprefix(f"{side.adapter} ").partition(". Mend ")[0]
-                raise BadInput(trees.failure(side.adapter, cause)) from None
+        except environment.CannotRun as error:
+            raise BadInput(trees.failure(side.adapter, error.cause)) from None
+        except BadInput:
             if side is trees.base:
                 raise BadInput(trees.not_in_base(side.name)) from None
             raise

@@ -122,7 +122,7 @@ def test_bad_input_raises_in_the_callers_terms(call, message):
 
 
 def test_it_is_listed_and_explained():
-    assert {"backtest", "compare", "race", "regress", "BadInput"} <= set(dir(finazsm))
+    assert {"backtest", "compare", "diff", "lookahead", "race", "regress", "BadInput"} <= set(dir(finazsm))
     page = pydoc.render_doc(finazsm, renderer=pydoc.plaintext)
     assert "backtest(strategy" in page and "fail_memory_above" in page
 

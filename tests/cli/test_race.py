@@ -9,7 +9,6 @@ from driving import write_bars
 from support import strategy_of
 
 from finazsm.campaign import jobs, start
-from finazsm.campaign.race import sized
 from finazsm.campaign.results import derive, read_results
 from finazsm.campaign.verify import problems
 from finazsm.engines.reference_engines import Oracle
@@ -17,6 +16,7 @@ from finazsm.market.bars import aligned
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
+from finazsm.plan.rounds import rounds_of_race
 from finazsm.plan.settings import settings
 from finazsm.plan.universe import Universe
 from finazsm.trading.contract import Terms
@@ -74,10 +74,10 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
     assert len(user.events("finished")) == 3
 
 
-@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (0.5, 8), (30, 5), (200, 3), (599, 1)])
+@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (0.5, 8), (30, 6), (200, 2), (599, 1)])
 def test_rounds_follow_from_the_first_run(round_s, rounds):
     spec = one_entry(subjects=["ORACLE"], reference="ORACLE", bars=[10], rounds=1)
-    case = sized(build(spec, Universe(), settings("warn", {})).cases[0], round_s, 600)
+    case = rounds_of_race(round_s, 600).of(build(spec, Universe(), settings("warn", {})).cases[0])
     assert case.rounds == len(case.sequence) == rounds
 
 

@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from finazsm.cli.diff import diff
+from finazsm.cli.questions import diff
 from finazsm.errors import BadInput
 
 

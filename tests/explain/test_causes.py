@@ -198,4 +198,4 @@ def test_the_causes_add_up_and_swapping_changes_only_sign_and_side(shared, own_a
         for c in back.causes
     }
     assert explain(a, a, market).same
-    assert wording.text(there)
+    assert wording.verdict(there) and all(wording.first_time(cause, there) for cause in there.causes)

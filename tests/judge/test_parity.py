@@ -24,7 +24,7 @@ FILLS = Oracle(TERMS).backtest(BARS, RULE)
 
 
 def account(got, wanted=FILLS, work=BACKTEST):
-    return divergence(work, got, wanted, lambda: BARS, "the oracle")
+    return divergence(work, got, wanted, lambda: BARS, ("the adapter", "the oracle"))
 
 
 @pytest.mark.parametrize(

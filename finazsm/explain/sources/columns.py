@@ -23,6 +23,7 @@ from finazsm.reading.dates import NO_TIME
 from finazsm.reading.numbers import read_numbers
 from finazsm.reading.options import ReadOptions
 from finazsm.reading.times import read_times
+from finazsm.reading.zones import AssumedZone
 
 FEE = re.compile(r"(entry_|exit_)?fee(_rate| \d+)?|income")
 NUMBER = re.compile(rf"size|(entry_|exit_)?price|profit|multiplier|value|{FEE.pattern}")
@@ -204,7 +205,7 @@ class Columns:
                 self.cells, columns=own, place=lambda row: self.cells.place(int(rows[row])), faults={}
             )
             stamps, notes = read_times(cells, self.options)
-            if any(note.startswith(("Times state no zone", "Times are read as local")) for note in notes):
+            if any(isinstance(note, AssumedZone) for note in notes):
                 self.zone = self.options.timezone or "UTC"
         found, start = [], 0
         for prefix, own_rows in needed.items():

@@ -8,25 +8,29 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from finazsm.errors import BadInput
+from finazsm.explain.engine_state import EngineState
+from finazsm.explain.sources import engine_states
 
 FILL = ["time", "symbol", "size", "price", "fee", "multiplier"]
 
 
 @dataclass(frozen=True)
 class Result:
-    """`profit` and `marks` are functions because timed work needs neither."""
+    """Some fields are functions, because timed work needs none of those."""
 
     table: Any
     profit: Callable[[], float | None] = lambda: None  # after fees, with open positions at `marks`
     marks: Callable[[], Mapping[str, float]] = dict  # the last price of each symbol
     rounding: float = 0.0  # of the engine's money, at each fill
     inverse: Collection[str] = ()  # the symbols of inverse contracts
+    state: Callable[[], EngineState | None] = lambda: None
 
 
 def _made_by(value: Any, package: str) -> bool:
@@ -85,7 +89,10 @@ def _backtesting(stats: pd.Series, last_close: float | None) -> Result | None:
     }
     broke = stats["Equity Final [$]"] <= 0  # it then shows 0, whatever its trades lost
     return Result(
-        table, lambda: None if broke else _equity_gain(stats), lambda: {"": broker.last_price / unit}
+        table,
+        lambda: None if broke else _equity_gain(stats),
+        lambda: {"": broker.last_price / unit},
+        state=partial(engine_states.of_backtesting, stats),
     )
 
 
@@ -110,6 +117,7 @@ def _vectorbt(portfolio: Any) -> Result:
         table,
         lambda: float(np.sum(portfolio.total_profit())),
         lambda: dict(zip(symbols, pd.DataFrame(portfolio.close).ffill().iloc[-1], strict=True)),
+        state=partial(engine_states.of_vectorbt, portfolio),
     )
 
 
@@ -209,7 +217,12 @@ def _backtrader(returned: Any) -> Result | None:
         return sum(part.pnl - part.comm for _, part in parts) + sum(gains) - sum(broker.d_credit.values())
 
     table = pd.DataFrame(rows, columns=FILL).sort_values("time", kind="stable")
-    return Result(table, profit, lambda: {names[key]: data.close[0] for key, (data, _) in last.items()})
+    return Result(
+        table,
+        profit,
+        lambda: {names[key]: data.close[0] for key, (data, _) in last.items()},
+        state=partial(engine_states.of_backtrader, cerebro),
+    )
 
 
 def _transactions(analysis: Mapping[Any, Any]) -> Result | None:

@@ -23,6 +23,7 @@ def book_from(
     options: TableOptions | None = None,
     timed: bool = False,
     last_close: float | None = None,
+    reading: ReadOptions | None = None,
 ) -> Book:
     """In `timed` work, where parity checks the fills, the engine is not asked for its own profit, and a
     trade's fee is shared between its fills. `last_close` is that of the bars that the engine was given."""
@@ -32,8 +33,12 @@ def book_from(
     if not cells.columns:
         return Book.empty(name)
     own = options if result is None else TableOptions(exchange_rates=options.exchange_rates)
-    book = book_of(cells, ReadOptions(), own, trusted=timed or result is not None, spread_fees=timed)
+    book = book_of(
+        cells, reading or ReadOptions(), own, trusted=timed or result is not None, spread_fees=timed
+    )
     book = replace(book, zone=None)
+    if result is not None and not timed and (state := result.state()):
+        book = replace(book, state=state, may_omit_open=False)
     if result is None or timed or not len(book):
         return book
     end = int(book.time.max())

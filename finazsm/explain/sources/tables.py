@@ -136,5 +136,5 @@ def _read(
     if header.layout.shape is Shape.FILLS:
         book = book_of_fills(table, profits)
     else:
-        book = book_of_trades(table, profits, spread_fees)
+        book = replace(book_of_trades(table, profits, spread_fees), may_omit_open=True)
     return replace(book, notes=tuple(table.notes))

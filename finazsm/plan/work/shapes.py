@@ -1,6 +1,7 @@
 """An adapter's answer as named arrays, in the one shape that is checked."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,11 +66,20 @@ def alike(one: Fingerprint, other: Fingerprint, scale: float) -> bool:
     return np.allclose(one, other, rtol=0, atol=2 * TOLERANCE * scale, equal_nan=True)
 
 
+def in_floats(output: Mapping[str, Any]) -> bool:
+    """Whether it is a function's fills as they are, and not in whole ticks."""
+    return "about" in output
+
+
 def output_mode(output: Output) -> str:
-    return "FILLS" if "bar" in output else "SUMMARY" if "equity" in output else "VALUES"
+    return "FILLS" if "price" in output else "SUMMARY" if "equity" in output else "VALUES"
 
 
 def fill_count(output: Output) -> int | None:
     return (
-        len(output["bar"]) if "bar" in output else int(output["fills"].sum()) if "fills" in output else None
+        len(output["price"])
+        if "price" in output
+        else int(output["fills"].sum())
+        if "fills" in output
+        else None
     )

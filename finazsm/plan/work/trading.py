@@ -14,7 +14,7 @@ from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
 from finazsm.oracle import broker
 from finazsm.plan.schedule import ORACLE_CANDIDATES, checked_candidates
-from finazsm.plan.work.shapes import Effort, Output, as_summaries
+from finazsm.plan.work.shapes import Effort, Output, as_summaries, in_floats
 from finazsm.trading.contract import Execution, Terms
 
 TRAINING, TRADING = 15 / 8, 5 / 8  # a walk-forward's five windows, as shares of its bars
@@ -59,10 +59,12 @@ class Backtest(OnStrategy):
         return _with(self.strategy.title, changed)
 
     def call(self, adapter: Adapter, data: Any, bars: Bars) -> Callable[[], Any]:
-        return partial(adapter.backtest, data, self.strategy)
+        """Only the oracle needs whole ticks, so with none a function's fills are taken as they are."""
+        as_they_are = None if self.has_oracle else getattr(adapter, "fills_in_floats", None)
+        return partial(as_they_are or adapter.backtest, data, self.strategy)
 
     def output(self, result: Any, bars: Bars) -> Output:
-        return as_fills(result, bars.symbols)
+        return result if isinstance(result, dict) and in_floats(result) else as_fills(result, bars.symbols)
 
     def expected(self, bars: Bars) -> Output:
         fills = Oracle(self.terms).backtest(bars, self.strategy)

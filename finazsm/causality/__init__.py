@@ -1,0 +1,1 @@
+"""Whether a backtest's fills depend on later bars, or on where the data starts. See docs/lookahead.md."""
