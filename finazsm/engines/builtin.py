@@ -25,6 +25,7 @@ BUILTINS: dict[str, Builtin] = {
         kinds=(Kind.BACKTEST, Kind.INDICATOR),
         can=ALL_INDICATORS | ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
         cost=Cost(startup_s=0.18, run_ns=2000, base_mib=70, bar_bytes=16),
+        own=True,
     ),
     "CANONICAL": Builtin(
         "reference_engines:Canonical",
@@ -34,6 +35,7 @@ BUILTINS: dict[str, Builtin] = {
         (Kind.INDICATOR,),
         can=ALL_INDICATORS,
         cost=Cost(startup_s=0.18, run_ns=130, base_mib=70, bar_bytes=90),
+        own=True,
     ),
 }
 for module in ENGINES:

@@ -12,6 +12,8 @@ STAGED = ALL - {CacheMode.APPEND_CONTINUE}
 ONLINE = WHOLE_RUNS | {CacheMode.APPEND_CONTINUE}
 SINGLE = frozenset({CacheMode.COLD_PROCESS_FULL, CacheMode.WARM_DATA})
 COLD = frozenset({CacheMode.COLD_PROCESS_FULL})
+#: The two forms that most engines have: the fastest way that we know, and the way that people are taught.
+TUNED, USUAL = "tuned", "as its docs use it"
 
 
 class Kind(StrEnum):
@@ -47,7 +49,7 @@ class Cost:
 @dataclass(frozen=True)
 class Builtin:
     target: str  # module:class under finazsm.engines
-    title: str  # the engine's real name, as a league shows it
+    engine: str  # its real name, which all the adapters of one engine share
     about: str
     modes: frozenset[CacheMode] = WHOLE_RUNS
     kinds: tuple[Kind, ...] = (Kind.BACKTEST,)
@@ -59,10 +61,15 @@ class Builtin:
     cost: Cost = Cost()
     both_levels: BothLevels | None = None  # its engine's own rule; None if it follows the file's
     races: bool = False  # whether `finazsm race` enters it by default
-    own: bool = False  # an engine that is this project's own code
+    form: str = ""  # how it drives the engine, where several adapters do
+    own: bool = False  # the engine is this project's own code, and so not one that a user would choose
     caveats: tuple[Caveat, ...] = ()
     aliases: tuple[str, ...] = ()  # plain names, in lower case
     depends_on_build: bool = False  # only importing it can tell whether it runs
+
+    @property
+    def title(self) -> str:
+        return f"{self.engine} ({self.form})" if self.form else self.engine
 
     @property
     def capabilities(self) -> Capabilities:

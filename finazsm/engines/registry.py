@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -47,12 +48,38 @@ def canonical(typed: str) -> str:
     return known.get(plain(name), name) + at + environment
 
 
-def title(adapter: str) -> str:
-    """The engine's real name."""
+@dataclass(frozen=True)
+class Identity:
+    """What an adapter stands for. Adapters with the same `engine` are forms of one, and count once."""
+
+    engine: str
+    form: str = ""
+    own: bool = False  # this project's own code
+    environment: str = ""
+
+    @property
+    def title(self) -> str:
+        named = f"{self.engine} ({self.form})" if self.form else self.engine
+        return named + (self.environment and f" in {self.environment}")
+
+    @property
+    def variant(self) -> str:
+        """What tells it from the engine's other adapters."""
+        return ", ".join(filter(None, (self.form, self.environment and f"in {self.environment}")))
+
+
+def identity(adapter: str) -> Identity:
+    """A user's adapter is an engine by itself."""
     if (path := user_file(adapter)) and path.name == PYTHON_OBJECT_FILE:
-        return adapter.rpartition(":")[2]
+        return Identity(adapter.rpartition(":")[2])
     name, _, environment = adapter.partition("@")
-    return BUILTINS[name].title + (environment and f" in {environment}") if name in BUILTINS else adapter
+    row = BUILTINS.get(name)
+    return Identity(row.engine, row.form, row.own, environment) if row else Identity(adapter)
+
+
+def title(adapter: str) -> str:
+    """The engine's real name, with its form."""
+    return identity(adapter).title
 
 
 def check_installed(name: str) -> None:

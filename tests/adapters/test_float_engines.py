@@ -55,7 +55,7 @@ def test_more_cash_than_a_float_holds_still_sizes_exactly(name):
 def test_more_units_than_floats_can_count_are_refused_by_name(name):
     strategy = strategy_of(LONGS + "[size]\ncash = 1e15\nequity_share = 50")
     engine, *_ = engine_and_oracle(name, strategy, "next_open")
-    with pytest.raises(BadInput, match=f"{BUILTINS[name].title} keeps its books.*less cash"):
+    with pytest.raises(BadInput, match=f"{BUILTINS[name].engine} keeps its books.*less cash"):
         engine.backtest(engine.convert(rough_bars(1, 20)), strategy)
 
 

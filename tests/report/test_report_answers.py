@@ -50,7 +50,7 @@ def test_the_headline_gives_verdict_work_league_and_proof_without_a_code():
         "The work: EMA crossover on 1,000 bars of synthetic prices.",
         "FUSED, finazsm 0.1.0 | 500 µs | 0.50× (0.45 to 0.55)",
         "VectorTA pipeline, finazsm 0.1.0 | 1.00 ms | the reference",
-        "Nautilus Trader | 40.0 ms | 40× (36 to 44)",
+        "Nautilus Trader (Cython engine) | 40.0 ms | 40× (36 to 44)",
     ]
     assert said[5].startswith("All 3 made the same 10 fills, checked against an independent oracle")
     assert said[6].startswith("FUSED and VectorTA pipeline are finazsm's own code")
@@ -62,7 +62,7 @@ def test_nautilus_is_shown_without_its_quotes_too():
     closing = measured(case("B02", "NT_ONLINE", execution="same_close"), 20 * MS)
     assert "quote" not in " ".join(top(closing))
     said = top(measured(case("B02", "NT_ONLINE"), 40 * MS), closing)
-    assert said[-1] == "When filling at the signal's close: Nautilus Trader 20× (18 to 22)."
+    assert said[-1] == "When filling at the signal's close: Nautilus Trader (Cython engine) 20× (18 to 22)."
 
 
 @pytest.mark.parametrize(

@@ -50,34 +50,38 @@ ADAPTERS = {
         aliases=("pipeline", "vectorta"),
     ),
     "VTA_PIPELINE_SERIAL": _pipeline(
-        "vectorta.pipeline:Serial", "VectorTA pipeline (one core)", "the same, sweeping on one core"
+        "vectorta.pipeline:Serial", "VectorTA pipeline", "the same, sweeping on one core", form="one core"
     ),
-    "VTA_SCALAR": _kernels("vectorta.kernels:Scalar", "VectorTA (scalar)", "VectorTA's scalar kernels"),
+    "VTA_SCALAR": _kernels("vectorta.kernels:Scalar", "VectorTA", "VectorTA's scalar kernels", form="scalar"),
     "VTA_AVX2": _kernels(
-        "vectorta.kernels:Avx2", "VectorTA (AVX2)", "VectorTA's AVX2 kernels", depends_on_build=True
+        "vectorta.kernels:Avx2", "VectorTA", "VectorTA's AVX2 kernels", form="AVX2", depends_on_build=True
     ),
     "VTA_BATCH": _kernels(
         "vectorta.kernels:Batch",
-        "VectorTA (batch)",
+        "VectorTA",
         "VectorTA's batch kernels",
+        form="batch",
         cost=Cost(startup_s=0.18, run_ns=10, base_mib=80, bar_bytes=32),
     ),
     "VTA_STREAM": _kernels(
         "vectorta.kernels:Stream",
-        "VectorTA (stream)",
+        "VectorTA",
         "VectorTA's streams, a bar at a time",
+        form="stream",
         cost=Cost(startup_s=0.18, run_ns=130, base_mib=80, bar_bytes=24),
     ),
     "VTA_THREADS": _pools(
         "vectorta.parallel:Threads",
-        "VectorTA on threads",
+        "VectorTA",
         "indicator grids on rayon threads",
+        form="on threads",
         cost=Cost(startup_s=0.18, run_ns=2, base_mib=80, bar_bytes=16),
     ),
     "VTA_PROCESSES": _pools(
         "vectorta.parallel:Processes",
-        "VectorTA on processes",
+        "VectorTA",
         "indicator grids on processes",
+        form="on processes",
         cost=Cost(startup_s=0.45, run_ns=2, base_mib=160, bar_bytes=1600),
     ),
 }

@@ -1,10 +1,9 @@
 """backtesting.py."""
 
 from finazsm.engines.capabilities import ALL_OPERATORS, STANDARD_ORDERS, Limit
-from finazsm.engines.description import Builtin, Caveat, Cost
+from finazsm.engines.description import TUNED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
-TUNED = Caveat("Here backtesting.py gets ready-made signals. Code from its docs is slower.")
 ADAPTERS: dict[str, Builtin] = {
     "BACKTESTING_PY": Builtin(
         "peers.backtesting_py.adapter:BacktestingPy",
@@ -19,6 +18,6 @@ ADAPTERS: dict[str, Builtin] = {
         can=ALL_OPERATORS | STANDARD_ORDERS,
         cost=Cost(startup_s=1.0, run_ns=7000, base_mib=130, bar_bytes=250),
         races=True,
-        caveats=(TUNED,),
+        form=TUNED,
     )
 }

@@ -1,12 +1,9 @@
 """backtrader."""
 
 from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
-from finazsm.engines.description import Builtin, Caveat, Cost
+from finazsm.engines.description import TUNED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
-TUNED = Caveat(
-    "Here backtrader has a faster feed and no observers. Code from its docs is slower.",
-)
 ADAPTERS: dict[str, Builtin] = {
     "BACKTRADER": Builtin(
         "peers.backtrader.adapter:Backtrader",
@@ -19,6 +16,6 @@ ADAPTERS: dict[str, Builtin] = {
         can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
         cost=Cost(startup_s=0.8, run_ns=60_000, base_mib=130, bar_bytes=700),
         races=True,
-        caveats=(TUNED,),
+        form=TUNED,
     )
 }

@@ -15,6 +15,7 @@ def before_1_231() -> bool:
     return tuple(map(int, version("nautilus_trader").split(".")[:2])) < (1, 231)
 
 
+NAME = "Nautilus Trader"
 GAPS = Limit(
     "stop|target|trail",
     "This version of Nautilus fills a stop or target at its level even when the bar opens past it. "
@@ -22,13 +23,12 @@ GAPS = Limit(
     before_1_231,
 )
 QUOTES = Caveat(
-    "A fifth to a third of Nautilus's time is a price quote that finazsm adds to each bar, so that orders "
-    "can fill at the next open. Filling at the close needs none, but has it match orders within bars.",
+    "Nautilus Trader's time includes a price quote that finazsm adds to each bar, so that orders can fill at "
+    "the next open.",
     (Execution.NEXT_OPEN,),
 )
 PATCH = Caveat(
-    "Nautilus Trader runs with a patch that skips a slow step of its analyzer (nautilus_trader#4434). "
-    "Without it, 1.231 takes several times as long on runs with many trades.",
+    "Nautilus Trader runs with a patch that skips a slow step of its analyzer (nautilus_trader#4434).",
 )
 COST = Cost(startup_s=1.1, run_ns=26_000, base_mib=350, bar_bytes=850, convert_ns=4000)
 _row = partial(
@@ -48,61 +48,69 @@ _precomputed = partial(_row, can=vectorta.OPERATORS | STANDARD_ORDERS | PORTFOLI
 ADAPTERS = {
     "NT_FEATURES": _precomputed(
         "peers.nautilus.cython_adapters:Features",
-        "Nautilus Trader (indicators precomputed)",
+        NAME,
         "Nautilus, fed precomputed indicators",
         STAGED,
+        form="indicators precomputed",
     ),
     "NT_ONLINE": _row(
         "peers.nautilus.cython_adapters:Online",
-        "Nautilus Trader",
+        NAME,
         "Nautilus, indicators updated bar by bar",
         ONLINE,
         races=True,
         aliases=("nautilus", "nautilus-trader"),
+        form="Cython engine",
     ),
     "NT_ONLINE_FULL": _unpatched(
         "peers.nautilus.cython_adapters:OnlineFull",
-        "Nautilus Trader (with analysis)",
+        NAME,
         "NT_ONLINE with the portfolio analyzer on",
         SINGLE,
+        form="with analysis",
     ),
     "NT_ONLINE_STOCK": _unpatched(
         "peers.nautilus.cython_adapters:OnlineStock",
-        "Nautilus Trader (unpatched)",
+        NAME,
         "NT_ONLINE with no patch at all",
         SINGLE,
+        form="unpatched",
     ),
     "NT_FEATURES_CHUNKED": _precomputed(
         "peers.nautilus.cython_adapters:FeaturesChunked",
-        "Nautilus Trader (precomputed, in chunks)",
+        NAME,
         "NT_FEATURES, fed in chunks",
         COLD,
         cost=replace(COST, run_ns=32_000, bar_bytes=100),
+        form="precomputed, in chunks",
     ),
     "NT_ONLINE_CHUNKED": _row(
         "peers.nautilus.cython_adapters:OnlineChunked",
-        "Nautilus Trader (in chunks)",
+        NAME,
         "NT_ONLINE, fed in chunks",
         COLD,
         cost=replace(COST, run_ns=32_000, bar_bytes=50),
+        form="in chunks",
     ),
     "NT_RUST": _unpatched(
         "peers.nautilus.rust_engine:Rust",
-        "Nautilus Trader (Rust engine)",
+        NAME,
         "Nautilus's Rust engine",
         races=True,
         aliases=("nautilus-rust",),
         cost=replace(COST, startup_s=1.0, run_ns=10_000, bar_bytes=1500),
         depends_on_build=True,
+        form="Rust engine",
     ),
     "NT_INDICATORS": _row(
         "peers.nautilus.indicator_adapter:Indicators",
-        "Nautilus Trader's indicators",
+        NAME,
         "Nautilus's own indicators",
         SINGLE,
         (Kind.INDICATOR,),
         can=ALL_INDICATORS - {"stddev"},
         limits=(),
         cost=Cost(startup_s=1.0, run_ns=400, base_mib=300, bar_bytes=150),
+        form="its indicators",
     ),
 }
