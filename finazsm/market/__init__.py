@@ -1,1 +1,1 @@
-"""Bars in integer ticks: their type, synthetic series and resampling."""
+"""Bars in integer ticks: their type, the calendar, synthetic series and resampling."""

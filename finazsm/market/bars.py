@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,20 @@ COLUMNS = {
     "close": np.int64,
     "volume": np.float64,
 }
+_OTHER = "column:"  # in a stored file, it starts the name of each of `Bars.columns`
+
+
+def _read_only(values: Any, dtype: type) -> NDArray:
+    column = np.ascontiguousarray(values, dtype=dtype).view()
+    column.flags.writeable = False
+    return column
+
+
+def forward_filled(values: Floats) -> Floats:
+    """Each NaN replaced by the last number before it. Those before the first number stay."""
+    if not (empty := np.isnan(values)).any():
+        return values
+    return values[np.maximum.accumulate(np.where(empty, 0, np.arange(len(values))))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +45,7 @@ class Bars:
 
     A price is `ticks / 10**decimals`. The columns of a portfolio are those of its first asset, so code that
     can be given several reads `assets`. Each asset has its own stamps; bars are numbered over all of them.
+    In a stretch of a portfolio, an asset may have no bars at all.
     """
 
     timestamp: Ints  # nanoseconds since 1970, UTC
@@ -42,12 +57,14 @@ class Bars:
     decimals: int
     symbols: tuple[str, ...] = ()  # a portfolio's, sorted. A fill's `symbol` is an index into them
     later_assets: tuple["Bars", ...] = ()  # those of symbols[1:]
+    #: The user's other columns by name, as plain numbers. Each is NaN only before its first value.
+    columns: Mapping[str, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, dtype in COLUMNS.items():
-            column = np.ascontiguousarray(getattr(self, name), dtype=dtype).view()
-            column.flags.writeable = False
-            object.__setattr__(self, name, column)
+            object.__setattr__(self, name, _read_only(getattr(self, name), dtype))
+        others = {name: _read_only(self.columns[name], np.float64) for name in sorted(self.columns)}
+        object.__setattr__(self, "columns", others)
 
     @classmethod
     def portfolio(cls, assets: Mapping[str, "Bars"]) -> "Bars":
@@ -64,18 +81,47 @@ class Bars:
     def _named_assets(self) -> tuple["Bars", ...]:
         return (replace(self, symbols=(), later_assets=()), *self.later_assets)
 
+    def each(self, change: Callable[["Bars"], "Bars"]) -> "Bars":
+        """The same assets, each changed."""
+        if not self.symbols:
+            return change(self)
+        return Bars.portfolio(dict(zip(self.symbols, map(change, self.assets), strict=True)))
+
+    def keeping(self, names: Iterable[str]) -> "Bars":
+        """With only those of `columns`, which every asset must have."""
+        kept = set(names)
+        if all(set(asset.columns) == kept for asset in self.assets):
+            return self
+        return self.each(lambda asset: replace(asset, columns={name: asset.columns[name] for name in kept}))
+
     @cached_property
     def times(self) -> Ints:
         """Every stamp at which some asset has a bar. A fill's `bar` is an index into them."""
-        own = [
-            one.timestamp for one in self.later_assets if not np.array_equal(one.timestamp, self.timestamp)
-        ]
-        return np.unique(np.concatenate([self.timestamp, *own])) if own else self.timestamp
+        longest = max((one.timestamp for one in self.assets), key=len)
+        others = [one.timestamp for one in self.assets if _run_within(longest, one.timestamp) is None]
+        return _read_only(np.unique(np.concatenate([longest, *others])), np.int64) if others else longest
+
+    @cached_property
+    def bar_numbers(self) -> tuple[Ints, ...]:
+        """For each asset, where its bars are in `times`."""
+        every = _read_only(np.arange(len(self)), np.int64)
+        return tuple(
+            every[run]
+            if (run := _run_within(self.times, one.timestamp))
+            else _read_only(self.times.searchsorted(one.timestamp), np.int64)
+            for one in self.assets
+        )
+
+    @property
+    def shares_dates(self) -> bool:
+        """Whether every asset has a bar at every stamp."""
+        return all(len(one) == len(self) for one in self.assets)
 
     @property
     def last_close(self) -> int | Ints:
-        """What an open position is marked at: a price, or one for each asset of a portfolio."""
-        return np.array([one.close[-1] for one in self.assets]) if self.symbols else int(self.close[-1])
+        """What an open position is marked at: a price, or one for each asset, which is 0 if it has no bar."""
+        closes = [int(one.close[-1]) if len(one) else 0 for one in self.assets]
+        return np.array(closes, np.int64) if self.symbols else closes[0]
 
     def __len__(self) -> int:
         return len(self.times if self.later_assets else self.timestamp)
@@ -83,18 +129,21 @@ class Bars:
     def __getitem__(self, rows: slice) -> "Bars":
         """The bars of those numbers, without a copy."""
         if not self.symbols:
-            return self._rows(rows)
+            return self.take(rows)
         times = self.times[rows]
 
         def within(asset: Bars) -> Bars:
             if not len(times):
-                return asset._rows(slice(0))
-            return asset._rows(slice(*asset.timestamp.searchsorted([times[0], times[-1] + 1])))
+                return asset.take(slice(0))
+            return asset.take(slice(*asset.timestamp.searchsorted([times[0], times[-1] + 1])))
 
-        return Bars.portfolio(dict(zip(self.symbols, map(within, self.assets), strict=True)))
+        return self.each(within)
 
-    def _rows(self, rows: slice | NDArray) -> "Bars":
-        return Bars(**{name: getattr(self, name)[rows] for name in COLUMNS}, decimals=self.decimals)
+    def take(self, rows: slice | NDArray) -> "Bars":
+        """Those rows of a single asset."""
+        own = {name: getattr(self, name)[rows] for name in COLUMNS}
+        others = {name: column[rows] for name, column in self.columns.items()}
+        return Bars(**own, decimals=self.decimals, columns=others)
 
     def data_hash(self) -> str:
         if self.symbols:
@@ -103,7 +152,22 @@ class Bars:
         digest = hashlib.sha256(f"{len(self)} bars, {self.decimals} decimals".encode())
         for name in COLUMNS:
             digest.update(getattr(self, name))
+        for name, column in self.columns.items():
+            digest.update(json.dumps(name).encode())
+            digest.update(column)
         return digest.hexdigest()
+
+
+def _run_within(times: Ints, stamps: Ints) -> slice | None:
+    """Where `stamps` are in `times`, if they follow each other there with none left out."""
+    start = int(times.searchsorted(stamps[0])) if len(stamps) else 0
+    run = slice(start, start + len(stamps))
+    return run if stamps is times or np.array_equal(times[run], stamps) else None
+
+
+def together(assets: Mapping[str, Bars]) -> Bars:
+    """A portfolio whose assets keep their own stamps."""
+    return Bars.portfolio({symbol: assets[symbol] for symbol in sorted(assets)})
 
 
 def aligned(assets: Mapping[str, Bars]) -> Bars:
@@ -111,9 +175,9 @@ def aligned(assets: Mapping[str, Bars]) -> Bars:
     times = reduce(partial(np.intersect1d, assume_unique=True), (one.timestamp for one in assets.values()))
 
     def shared(bars: Bars) -> Bars:
-        return bars if len(bars) == len(times) else bars._rows(np.searchsorted(bars.timestamp, times))
+        return bars if len(bars) == len(times) else bars.take(np.searchsorted(bars.timestamp, times))
 
-    return Bars.portfolio({symbol: shared(assets[symbol]) for symbol in sorted(assets)})
+    return together(assets).each(shared)
 
 
 def save(bars: Bars, path: Path) -> None:
@@ -122,7 +186,11 @@ def save(bars: Bars, path: Path) -> None:
         {"symbols": json.dumps(bars.symbols)} if bars.symbols else {}
     )
     batches = [
-        pa.record_batch({name: getattr(asset, name) for name in COLUMNS}, metadata=metadata)
+        pa.record_batch(
+            {name: getattr(asset, name) for name in COLUMNS}
+            | {_OTHER + name: column for name, column in asset.columns.items()},
+            metadata=metadata,
+        )
         for asset in bars.assets
     ]
     with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, batches[0].schema) as writer:
@@ -131,12 +199,14 @@ def save(bars: Bars, path: Path) -> None:
 
 
 def _asset(batch: pa.RecordBatch, decimals: int) -> Bars:
-    # Straight from the buffers: Array.to_numpy would import pandas inside a cold sample's clock.
-    columns: dict[str, Any] = {
-        name: np.frombuffer(batch.column(name).buffers()[1], dtype, batch.num_rows)
-        for name, dtype in COLUMNS.items()
-    }
-    return Bars(**columns, decimals=decimals)
+    def column(name: str, dtype: type) -> Any:
+        # Straight from the buffer: Array.to_numpy would import pandas inside a cold sample's clock.
+        return np.frombuffer(batch.column(name).buffers()[1] or b"", dtype, batch.num_rows)
+
+    own = {name: column(name, dtype) for name, dtype in COLUMNS.items()}
+    others = [name for name in batch.schema.names if name.startswith(_OTHER)]
+    columns = {name.removeprefix(_OTHER): column(name, np.float64) for name in others}
+    return Bars(**own, decimals=decimals, columns=columns)
 
 
 def load(path: Path) -> Bars:

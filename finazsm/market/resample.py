@@ -3,7 +3,7 @@
 import numpy as np
 
 from finazsm.market.bars import Bars
-from finazsm.market.synthetic import MINUTE_NS
+from finazsm.market.calendar import MINUTE_NS
 
 TIMEFRAMES = {"1m": MINUTE_NS, "5m": 5 * MINUTE_NS, "1h": 60 * MINUTE_NS, "1d": 1440 * MINUTE_NS}
 
@@ -25,4 +25,5 @@ def resample(bars: Bars, timeframe: str) -> Bars:
         close=bars.close[last],
         volume=np.add.reduceat(bars.volume, first),
         decimals=bars.decimals,
+        columns={name: column[last] for name, column in bars.columns.items()},
     )

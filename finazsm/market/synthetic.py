@@ -4,13 +4,18 @@ Only integer arithmetic on a counter is used, never NumPy's generators, so a ser
 hash on every machine and version, and a shorter series is a prefix of a longer one.
 """
 
+from math import isqrt
+
 import numpy as np
 
 from finazsm.market.bars import Bars, Ints
+from finazsm.market.calendar import DAY_NS, HOUR_NS, MINUTE_NS
 
-MINUTE_NS = 60 * 10**9
 START_NS = 978_307_200 * 10**9  # 2001-01-01 00:00 UTC
 FLOOR, SPAN = 5_000, 20_000  # prices wander between 50.00 and 250.00
+FIRST_SESSION, LAST_SESSION = np.datetime64("2007-01-01"), np.datetime64("2262-04-10")
+SESSION_NS = 390 * MINUTE_NS
+WINTER_OPEN_NS = 14 * HOUR_NS + 30 * MINUTE_NS  # 09:30 in New York, after midnight UTC
 
 
 def _noise(seed: int, stream: int, count: int) -> Ints:
@@ -51,15 +56,22 @@ def synthetic(count: int, seed: int = 1729, step_ns: int = MINUTE_NS, idle: int 
 
 def gapped(count: int, seed: int = 1729, step_ns: int = MINUTE_NS) -> Bars:
     """A walk that gives stops and targets work: one open in 8 gaps, and one bar in 4 has long wicks."""
-    moves, jumps, shape = (_noise(seed, stream, count) for stream in (0, 2, 3))
-    steps = np.empty(2 * count, np.int64)  # to each open, then to its close
-    steps[::2] = np.where(jumps % 8, (jumps >> 8) % 5 - 2, (jumps >> 8) % 161 - 80)
-    steps[1::2] = moves % 21 + (moves >> 16) % 21 - 20
+    jumps = _noise(seed, 2, count)
+    gaps = np.where(jumps % 8, (jumps >> 8) % 5 - 2, (jumps >> 8) % 161 - 80)
+    return _with_wicks(START_NS + np.arange(count, dtype=np.int64) * step_ns, gaps, seed)
+
+
+def _with_wicks(stamps: Ints, gaps: Ints, seed: int, scale: int = 1) -> Bars:
+    """`gaps` lead from each close to the next open. `scale` multiplies the moves within a bar."""
+    moves, shape = (_noise(seed, stream, len(stamps)) for stream in (0, 3))
+    steps = np.empty(2 * len(stamps), np.int64)  # to each open, then to its close
+    steps[::2] = gaps
+    steps[1::2] = moves % (20 * scale + 1) + (moves >> 16) % (20 * scale + 1) - 20 * scale
     path = FLOOR + np.abs((np.cumsum(steps) + SPAN // 2 + SPAN) % (2 * SPAN) - SPAN)
     opening, close = path[::2], path[1::2]
-    wick = np.where(shape % 4, 8, 60)
+    wick = np.where(shape % 4, 8, 60) * isqrt(scale)
     return Bars(
-        timestamp=START_NS + np.arange(count, dtype=np.int64) * step_ns,
+        timestamp=stamps,
         open=opening,
         high=np.maximum(opening, close) + (shape >> 8) % wick,
         low=np.minimum(opening, close) - (shape >> 24) % wick,
@@ -67,3 +79,41 @@ def gapped(count: int, seed: int = 1729, step_ns: int = MINUTE_NS) -> Bars:
         volume=(1_000 + (shape >> 40) % 9_000).astype(np.float64),
         decimals=2,
     )
+
+
+def _per_session(step_ns: int) -> int:
+    return -(-SESSION_NS // step_ns)
+
+
+def most_session_bars(step_ns: int) -> int:
+    return int(np.busday_count(FIRST_SESSION, LAST_SESSION)) * _per_session(step_ns)
+
+
+def _session_opens(count: int) -> Ints:
+    """09:30 in New York on each weekday, by the rule of 2007 and not by a database that may change."""
+    days = np.busday_offset(FIRST_SESSION, np.arange(count))
+    january = days.astype("datetime64[Y]").astype("datetime64[M]")
+    forward = np.busday_offset(january + 2, 1, "forward", "Sun")  # the second Sunday of March
+    back = np.busday_offset(january + 10, 0, "forward", "Sun")  # the first of November
+    return days.view(np.int64) * DAY_NS + WINTER_OPEN_NS - HOUR_NS * ((forward < days) & (days < back))
+
+
+def sessions(count: int, seed: int = 1729, step_ns: int = MINUTE_NS) -> Bars:
+    """Weekdays from 09:30 to 16:00 in New York, with a gap each night. A bar is stamped at its start."""
+    each, jumps = _per_session(step_ns), _noise(seed, 2, count)
+    day, place = np.divmod(np.arange(count, dtype=np.int64), each)
+    gaps = np.where(place, (jumps >> 8) % 5 - 2, (jumps >> 8) % 161 - 80)
+    stamps = _session_opens(-(-count // each))[day] + place * step_ns
+    return _with_wicks(stamps, gaps, seed, scale=isqrt(min(step_ns, SESSION_NS) // MINUTE_NS))
+
+
+def listed(number: int, count: int, seed: int = 1729, step_ns: int = DAY_NS) -> Bars:
+    """Asset `number` of a market that has `count` bars of `sessions`.
+
+    One asset in 3 is listed late, one in 10 leaves early, and one in 7 misses a bar in 50. Asset 0 has every
+    bar. Since those dates are shares of `count`, a shorter series is no prefix of a longer one.
+    """
+    bars, draws = sessions(count, seed + number, step_ns), _noise(seed + number, 1, count + 2)
+    index, start, end = np.arange(count), *(int(draw) % (count // 2 + 1) for draw in draws[:2])
+    kept = (index >= start * (number % 3 == 1)) & (index < count - end // 2 * (number % 10 == 5))
+    return bars.take(kept & ((draws[2:] % 50 > 0) | (number % 7 != 2)))
