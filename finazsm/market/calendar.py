@@ -96,14 +96,13 @@ _FIELDS: dict[str, Callable[[Ints], Ints]] = {
     "minute": lambda clock: _remainder(clock // MINUTE_NS, 60),
 }
 _PERIODS: dict[str, Callable[[Ints], Ints]] = {
-    "hour": lambda clock: clock // HOUR_NS,
-    "day": lambda clock: clock // DAY_NS,
     "week": lambda clock: (clock // DAY_NS + _THURSDAY) // 7,
     "month": _by_date(_months),
     "quarter": _by_date(lambda dates: _months(dates) // 3),
     "year": _by_date(lambda dates: _months(dates) // 12),
 }
-FIELDS, NAMED_PERIODS = tuple(_FIELDS), tuple(_PERIODS)
+_MINUTES = {"hour": 60, "day": 1440}
+FIELDS, NAMED_PERIODS = tuple(_FIELDS), (*_MINUTES, *_PERIODS)
 
 
 def field(name: str, stamps: Ints, zone: str = "UTC") -> Ints:
@@ -111,38 +110,44 @@ def field(name: str, stamps: Ints, zone: str = "UTC") -> Ints:
     return _FIELDS[name](wall_clock(stamps, zone))
 
 
-def _length_ns(period: str) -> int:
-    """Of a period like 5m or 4h, and 0 for any other text."""
+def _length_ns(period: str | int) -> int:
+    """Of a period of minutes or hours, and 0 for any other text."""
+    if isinstance(period, int):
+        return period * MINUTE_NS
     match = _CLOCK_PERIOD.fullmatch(period)
-    return int(match[1]) * {"m": MINUTE_NS, "h": HOUR_NS}[match[2]] if match else 0
+    return (int(match[1]) * {"m": 1, "h": 60}[match[2]] if match else _MINUTES.get(period, 0)) * MINUTE_NS
 
 
 def is_period(text: str) -> bool:
     return text in _PERIODS or 0 < _length_ns(text) <= DAY_NS
 
 
-def period_numbers(period: str, stamps: Ints, zone: str = "UTC") -> Ints:
-    """Numbers that are equal for stamps which the wall clock puts in one period.
+def period_numbers(period: str | int, stamps: Ints, zone: str = "UTC") -> Ints:
+    """Numbers that are equal for stamps in one period: compare neighbours, and never sort by them.
 
-    Periods like 5m count from each midnight, so one that does not divide a day ends the day short. Where
-    the clocks go back, the numbers do too: compare neighbours for equality, and never sort by them.
+    A period is a name, a text like 5m, or a number of minutes. Minutes count from each midnight, so a length
+    that does not divide a day ends the day short. An hour that the clocks repeat is two hours.
     """
     clock = wall_clock(stamps, zone)
-    if period in _PERIODS:
+    if isinstance(period, str) and period in _PERIODS:
         return _PERIODS[period](clock)
     if DAY_NS % (length := _length_ns(period)) == 0:
-        return clock // length
-    days = clock // DAY_NS
-    return days * (DAY_NS // length + 1) + (clock - days * DAY_NS) // length
+        numbers = clock // length
+    else:
+        days = clock // DAY_NS
+        numbers = days * (DAY_NS // length + 1) + (clock - days * DAY_NS) // length
+    if length > HOUR_NS or clock is stamps:
+        return numbers
+    return numbers * 2 * _DAY_SECONDS + (clock - stamps) // SECOND_NS  # no offset reaches a day
 
 
-def first_of(period: str, stamps: Ints, zone: str = "UTC") -> NDArray[np.bool_]:
+def first_of(period: str | int, stamps: Ints, zone: str = "UTC") -> NDArray[np.bool_]:
     """Whether the stamp before lies in another period. It is false for the first stamp."""
     numbers, first = period_numbers(period, stamps, zone), np.zeros(len(stamps), np.bool_)
     np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
     return first
 
 
-def last_of(period: str, stamps: Ints, zone: str = "UTC") -> NDArray[np.bool_]:
+def last_of(period: str | int, stamps: Ints, zone: str = "UTC") -> NDArray[np.bool_]:
     """Whether the next stamp lies in another period. It is false for the last stamp."""
     return np.roll(first_of(period, stamps, zone), -1)

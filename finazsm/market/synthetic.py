@@ -93,8 +93,9 @@ def _session_opens(count: int) -> Ints:
     """09:30 in New York on each weekday, by the rule of 2007 and not by a database that may change."""
     days = np.busday_offset(FIRST_SESSION, np.arange(count))
     january = days.astype("datetime64[Y]").astype("datetime64[M]")
-    forward = np.busday_offset(january + 2, 1, "forward", "Sun")  # the second Sunday of March
-    back = np.busday_offset(january + 10, 0, "forward", "Sun")  # the first of November
+    # The second Sunday of March, and the first of November.
+    forward = np.busday_offset(january + np.timedelta64(2, "M"), 1, "forward", "Sun")
+    back = np.busday_offset(january + np.timedelta64(10, "M"), 0, "forward", "Sun")
     return days.view(np.int64) * DAY_NS + WINTER_OPEN_NS - HOUR_NS * ((forward < days) & (days < back))
 
 

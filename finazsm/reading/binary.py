@@ -1,6 +1,6 @@
 """Parquet and Arrow files, and the fixed-point numbers of NautilusTrader's catalog."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -45,7 +45,7 @@ def binary_cells(dataset: pyarrow.dataset.Dataset, indices: Iterable[int], name:
     return Cells(name, found, lambda row: f"row {row + 1}", [])
 
 
-def read_binary(path: Path, name: str, options: ReadOptions) -> list[Cells]:
+def read_binary(path: Path, name: str, options: ReadOptions, names: Sequence[str]) -> list[Cells]:
     dataset = open_binary(path, name)
     head = dataset.head(1)
     if not head.num_rows:
@@ -57,7 +57,8 @@ def read_binary(path: Path, name: str, options: ReadOptions) -> list[Cells]:
         as_text(c)[0].as_py() if is_text(c) or pa.types.is_primitive(c.type) else "" for c in head.columns
     ]
     roles = wide.assign(head.column_names, [], first, options, name)
-    cells = binary_cells(dataset, wide.indices(roles), name)
+    others = wide.find_others(names, roles, head.column_names, [], name)
+    cells = binary_cells(dataset, wide.indices(roles) | wide.indices(others), name)
     metadata = dataset.schema.metadata or {}
     for index, column in cells.columns.items():
         heading = head.column_names[int(index)]
@@ -69,7 +70,7 @@ def read_binary(path: Path, name: str, options: ReadOptions) -> list[Cells]:
                 f"{name}: the column {heading!r} is of type {column.type}, which is not supported. "
                 "Store it as numbers or as text."
             )
-    return wide.by_symbol(cells, roles, head.column_names, first, options.columns)
+    return wide.by_symbol(cells, roles, others, head.column_names, first, options.columns)
 
 
 def _nautilus(column: pa.ChunkedArray, precision: int, signed: bool) -> pa.ChunkedArray:

@@ -32,7 +32,9 @@ class Cells:
     mark_shown: str | None = None  # the decimal mark of the file's other columns
     zone: str = ""  # as the heading of the times gives it
     symbol: str | None = None  # where each symbol has its own columns, or its own sheet
-    spare: Sequence[str] = ()  # the headings of the columns that were not read
+    spare: Sequence[str] = ()  # the headings of the columns that have no role
+    others: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # those that a strategy names
+    mark_of_all: str | None = None  # the decimal mark that the whole file shows
 
     def where(self, row: int) -> str:
         return f"{self.name} {self.place(int(row))}"

@@ -1,15 +1,16 @@
 """A user's files, read as series of bars. docs/data.md is the manual."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from finazsm.errors import BadInput
-from finazsm.market.bars import Bars
-from finazsm.reading import advice
+from finazsm.market.bars import Bars, forward_filled
+from finazsm.reading import advice, other_columns
 from finazsm.reading.cells import NoTable, Routine, check_size, check_symbols
 from finazsm.reading.columns import PRICES
 from finazsm.reading.dates import DAY_NS, iso
@@ -33,6 +34,14 @@ class Series:
     dropped: int  # rows, at the user's request
     rounded: int  # prices
     routine: tuple[str, ...] = ()  # the rest of how it was read: columns, zone, order, gaps
+    lacking: Mapping[str, str] = field(default_factory=dict)  # why each column asked for in vain is not there
+
+    def keeping(self, columns: Sequence[str]) -> Bars:
+        """Its bars with just those other columns, which it was read with."""
+        for name in columns:
+            if name in self.lacking:
+                raise BadInput(self.lacking[name])
+        return self.bars.keeping(columns)
 
 
 @dataclass(frozen=True)
@@ -45,25 +54,28 @@ class _Part:
     joins: bool  # whether something other than a shared file name says that it belongs with others
 
 
-def read_series(path: Path, options: ReadOptions = DEFAULTS) -> Series:
-    """The one symbol in a file or a folder, or the one that the options choose."""
-    found = _parts(path, options)
+def read_series(path: Path, options: ReadOptions = DEFAULTS, others: Sequence[str] = ()) -> Series:
+    """The one symbol in a file or a folder, or the one that the options choose.
+
+    Of its other columns, only those that `others` names are read.
+    """
+    found = _parts(path, options, others)
     if len(found) > 1:
         raise BadInput(
             f"{path} holds {len(found)} symbols: {_listed(list(found))}. Choose one with --symbol."
         )
-    return _series(*found.popitem())
+    return _series(*found.popitem(), others)
 
 
-def read_all(path: Path, options: ReadOptions = DEFAULTS) -> list[Series]:
+def read_all(path: Path, options: ReadOptions = DEFAULTS, others: Sequence[str] = ()) -> list[Series]:
     """Every symbol in a file or a folder, sorted."""
-    found = _parts(path, options)
-    return [_series(symbol, found.pop(symbol)) for symbol in sorted(found)]
+    found = _parts(path, options, others)
+    return [_series(symbol, found.pop(symbol), others) for symbol in sorted(found)]
 
 
-def read_assets(path: Path, options: ReadOptions | None = None) -> list[Series]:
+def read_assets(path: Path, options: ReadOptions | None = None, others: Sequence[str] = ()) -> list[Series]:
     """Every symbol in a file or a folder, sorted, and all at one number of decimals."""
-    found = dict(sorted(_parts(path, options or DEFAULTS).items()))
+    found = dict(sorted(_parts(path, options or DEFAULTS, others).items()))
     every = [part for parts in found.values() for part in parts]
     asked = sorted({part.options.decimals for part in every if part.options.decimals is not None})
     if len(asked) > 1:
@@ -73,14 +85,14 @@ def read_assets(path: Path, options: ReadOptions | None = None) -> list[Series]:
         )
     priced = [([part.rows.values[role] for role in PRICES], part.options, part.rows.name) for part in every]
     decimals = asked[0] if asked else fewest_decimals(priced)
-    return [_series(symbol, parts, decimals) for symbol, parts in found.items()]
+    return [_series(symbol, parts, others, decimals) for symbol, parts in found.items()]
 
 
 def _listed(symbols: list[str]) -> str:
     return ", ".join(sorted(symbols)[:30]) + (", ..." if len(symbols) > 30 else "")
 
 
-def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
+def _parts(path: Path, flags: ReadOptions, others: Sequence[str]) -> dict[str, list[_Part]]:
     files = data_files(path)
     root = path if path.is_dir() else path.parent
     if flags.symbol in files.values():
@@ -98,7 +110,7 @@ def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
         sources = [source for source in beside if source.is_file()]
         options = options_for(file, sources, flags)
         try:
-            tables = _read_file(file, relative.as_posix(), options)
+            tables = _read_file(file, relative.as_posix(), options, others)
         except BadInput as error:
             if not (extra and (certain or isinstance(error, NoTable))):
                 raise
@@ -125,11 +137,13 @@ def _parts(path: Path, flags: ReadOptions) -> dict[str, list[_Part]]:
     return found
 
 
-def _read_file(file: Path, name: str, options: ReadOptions) -> list[tuple[str | None, Rows | None]]:
+def _read_file(
+    file: Path, name: str, options: ReadOptions, others: Sequence[str]
+) -> list[tuple[str | None, Rows | None]]:
     """Symbols that were not asked for go unchecked."""
     found: list[tuple[str | None, Rows | None]] = []
     with refusing(file, name, options):
-        for cells in read_bars(file, name, options):
+        for cells in read_bars(file, name, options, others):
             asked = cells.symbol is None or options.symbol in (None, cells.symbol)
             found += rows_by_symbol(cells, options).items() if asked else [(cells.symbol, None)]
     return found
@@ -170,7 +184,7 @@ def _after(before: Rows, rows: Rows, options: ReadOptions) -> Rows:
     return rows.without(shared, lambda _: why, lambda: remedy, options)
 
 
-def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Series:
+def _series(symbol: str, parts: list[_Part], others: Sequence[str], decimals: int | None = None) -> Series:
     pieces, options = _joined(symbol, parts), parts[0].options
     name = pieces[0].name if len(pieces) == 1 else symbol
     check_size(sum(len(rows.stamps) for rows in pieces), name)
@@ -183,7 +197,24 @@ def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Ser
     notes += scale_notes(prices, options, name, pieces[0].often_scaled)
     ticks = to_ticks(prices, options, name, decimals)
     opening, high, low, close = ticks.columns
-    bars = Bars(whole([rows.stamps for rows in pieces]), opening, high, low, close, volume, ticks.decimals)
+    lacking = {
+        heading: other_columns.not_there(heading, rows.name, rows.spare)
+        for rows in reversed(pieces)
+        for heading in others
+        if heading not in rows.others
+    }
+    columns = {
+        heading: forward_filled(whole([rows.others[heading] for rows in pieces]))
+        for heading in others
+        if heading not in lacking
+    }
+    notes += [
+        f"{name}: the column {heading!r} is empty for {symbol}, so a strategy that reads it decides nothing."
+        for heading, column in columns.items()
+        if np.isnan(column[-1])
+    ]
+    stamps = whole([rows.stamps for rows in pieces])
+    bars = Bars(stamps, opening, high, low, close, volume, ticks.decimals, columns=columns)
     if (options.price_scale or 1) > 1:
         notes.append(Routine(f"Prices are divided by {options.price_scale:,}."))
     if ticks.rounded:
@@ -204,6 +235,7 @@ def _series(symbol: str, parts: list[_Part], decimals: int | None = None) -> Ser
         dropped=sum(rows.dropped for rows in pieces),
         rounded=ticks.rounded,
         routine=tuple(str(note) for note in notes if isinstance(note, Routine)),
+        lacking=lacking,
     )
 
 

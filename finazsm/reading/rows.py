@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from finazsm.errors import BadInput
 from finazsm.market.bars import Floats, Ints
-from finazsm.reading import advice
+from finazsm.reading import advice, other_columns
 from finazsm.reading.cells import Cells, Routine, as_text, check_symbols
 from finazsm.reading.columns import PRICES
 from finazsm.reading.dates import NO_TIME, iso
@@ -39,14 +39,22 @@ class Rows:
     notes: list[str]
     dropped: int = 0
     often_scaled: bool = False  # whether files of its form hold fixed-point prices
+    others: dict[str, Floats] = field(default_factory=dict)  # the columns that a strategy names
+    spare: Sequence[str] = ()  # the headings that it could name
 
     def where(self, row: int) -> str:
         return f"{self.name} {self.place(int(self.index[row]))}"
 
     def take(self, rows: Ints | NDArray[np.bool_] | slice) -> "Rows":
         values = {role: np.ascontiguousarray(column[rows]) for role, column in self.values.items()}
+        others = {name: column[rows] for name, column in self.others.items()}
         return replace(
-            self, index=self.index[rows], stamps=self.stamps[rows], values=values, notes=[*self.notes]
+            self,
+            index=self.index[rows],
+            stamps=self.stamps[rows],
+            values=values,
+            notes=[*self.notes],
+            others=others,
         )
 
     def without(
@@ -76,6 +84,14 @@ class Rows:
 
 def rows_by_symbol(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]:
     """The key is None where the file names no symbol. Symbols not asked for go unchecked."""
+    found, others = _priced_rows(cells, options), other_columns.read(cells, options.decimal_mark)
+    return {
+        symbol: replace(rows, others=other_columns.of_rows(others, rows.index, cells), spare=cells.spare)
+        for symbol, rows in found.items()
+    }
+
+
+def _priced_rows(cells: Cells, options: ReadOptions) -> dict[str | None, Rows]:
     if not len(cells.columns["time"]):
         raise BadInput(f"{cells.name} holds no bars. Export it again.")
     groups, nameless = _groups(cells)

@@ -5,7 +5,7 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -79,11 +79,14 @@ def _each(found: list[Source], read: Callable[[Source], list[Cells]]) -> Iterato
         raise refusals[0] if refusals else NoTable("The workbook has no sheet of cells. Export it again.")
 
 
-def read_bars(path: Path, name: str, options: ReadOptions) -> list[Cells]:
-    """Columns by role, for each symbol that has its own columns or its own sheet. Call within `refusing`."""
+def read_bars(path: Path, name: str, options: ReadOptions, others: Sequence[str] = ()) -> list[Cells]:
+    """Columns by role, and `others` by heading, for each symbol that has its own columns or its own sheet.
+
+    Call it within `refusing`.
+    """
     if path.suffix.lower() in BINARY_FORMATS:
-        return read_binary(path, name, options)
-    tables = list(_each(sources(path, name, options), lambda source: read_text(source, options)))
+        return read_binary(path, name, options, others)
+    tables = list(_each(sources(path, name, options), lambda source: read_text(source, options, others)))
     if len(tables) == 1:
         return tables[0][1]
     return [

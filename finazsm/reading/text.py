@@ -7,7 +7,7 @@ module, which is slower but can say what is on each line.
 import csv
 import re
 import statistics
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -27,7 +27,7 @@ NUMBERS = (*columns.PRICES, "volume", "tickvolume")
 WORD = re.compile(r"\w")  # a line with none is empty, or a rule
 
 
-def read_text(source: Source, options: ReadOptions) -> list[Cells]:
+def read_text(source: Source, options: ReadOptions, names: Sequence[str]) -> list[Cells]:
     """A table of bars: its columns by role, for each symbol that has its own."""
     layout = layouts.of_bars(source.head(), source.name)
     width = len(layout.headings)
@@ -39,16 +39,18 @@ def read_text(source: Source, options: ReadOptions) -> list[Cells]:
     numbers = {index for own in roles.values() for role, index in own.items() if role in NUMBERS}
     shown = layout.mark_shown(wanted)
     mark = _plain_mark(numbers, layout, options.decimal_mark, shown)
-    table = _regular(source, layout, wanted, numbers if mark else (), mark or ".")
+    others = wide.find_others(names, roles, layout.headings, list(layout.beside), source.name)
+    every = wanted | wide.indices(others)
+    table = _regular(source, layout, every, numbers if mark else (), mark or ".")
     if table is not None and (not mark or table[str(one["open"])].null_count):
         # A time that is empty or has no digit marks a row that may be no bar at all, such as ",,,,".
         dated = pc.match_substring_regex(table[str(one["time"])], r'^[^"#]*\d[^"]*$')
         table = table if pc.all(dated).as_py() else None
-    cells = (
-        _irregular(source, layout, wanted, max(wanted)) if table is None else _cells(source, layout, table)
+    cells = _irregular(source, layout, every, max(wanted)) if table is None else _cells(source, layout, table)
+    cells = replace(
+        cells, order_assumed=assumed, mark_shown=shown, mark_of_all=layout.mark_shown(()) if names else None
     )
-    cells = replace(cells, order_assumed=assumed, mark_shown=shown)
-    return wide.by_symbol(cells, roles, layout.headings, first, options.columns)
+    return wide.by_symbol(cells, roles, others, layout.headings, first, options.columns)
 
 
 def read_columns(source: Source, layout: Layout) -> Cells:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from finazsm.errors import BadInput
-from finazsm.reading import columns, zones
+from finazsm.reading import columns, other_columns, zones
 from finazsm.reading.aliases import ALIASES, key
 from finazsm.reading.cells import Cells, Routine
 from finazsm.reading.columns import PRICES, Roles
@@ -86,17 +86,37 @@ def assign(
     return found
 
 
+def find_others(
+    names: Sequence[str], roles: RolesBySymbol, headings: Sequence[str], beside: list[list[str]], name: str
+) -> RolesBySymbol:
+    """For each symbol, where the columns of those names are: among its own, or else those of no symbol."""
+    symbols = _symbols(headings, beside) if names else {}
+    owned = {index for own in symbols.values() for index in own}
+    shared = {index: heading for index, heading in enumerate(headings) if index not in owned}
+    found: RolesBySymbol = {}
+    for symbol, its in roles.items():
+        own = next((own for own in symbols.values() if its["close"] in own), {})
+        found[symbol] = other_columns.find(names, shared, name) | other_columns.find(names, own, name)
+    return found
+
+
 def indices(roles: RolesBySymbol) -> set[int]:
     return {index for own in roles.values() for index in own.values()}
 
 
 def by_symbol(
-    cells: Cells, roles: RolesBySymbol, headings: Sequence[str], first: Sequence[str], spec: str | None
+    cells: Cells,
+    roles: RolesBySymbol,
+    others: RolesBySymbol,
+    headings: Sequence[str],
+    first: Sequence[str],
+    spec: str | None,
 ) -> list[Cells]:
     """From columns under their numbers to each symbol's columns under their roles."""
     used = indices(roles)
     spare = [heading.strip() or str(i + 1) for i, heading in enumerate(headings) if i not in used]
-    unread = ((heading, first[i] or "") for i, heading in enumerate(headings) if i not in used)
+    known = used | indices(others)
+    unread = ((heading, first[i] or "") for i, heading in enumerate(headings) if i not in known)
     lacking = {symbol for symbol, own in roles.items() if not own.keys() & {"volume", "tickvolume"}}
     volumes = columns.possible_volumes(unread, spec) if lacking else []
     doubt = [
@@ -115,6 +135,7 @@ def by_symbol(
             zone=zones.in_heading(" ".join(headings[own[r]] for r in ("clock", "time") if r in own)),
             symbol=symbol,
             spare=spare,
+            others={name: cells.columns[str(index)] for name, index in others[symbol].items()},
         )
         for symbol, own in roles.items()
     ]

@@ -18,7 +18,10 @@ def test_fields_and_periods_are_those_of_pandas(zone, times):
         wanted = getattr(wall, name.replace("weekday", "day_of_week"))
         assert calendar.field(name, times.asi8, zone).tolist() == wanted.tolist(), name
     starts = {name: wall.to_period(name[0].upper()) for name in ("day", "week", "month", "quarter", "year")}
-    starts |= {"hour": wall.floor("h"), "4h": wall.floor("4h"), "45m": wall.floor("45min")}
+    offset = wall - times.tz_localize(None)
+    for period, length in {"hour": "h", 60: "h", "45m": "45min"}.items():
+        starts[period] = pd.MultiIndex.from_arrays([wall.floor(length).asi8, offset.asi8])
+    starts |= {"4h": wall.floor("4h"), 1440: wall.normalize()}
     starts["7h"] = wall.normalize() + pd.to_timedelta(wall.hour // 7 * 7, "h")
     for period, start in starts.items():
         changes = (start[1:] != start[:-1]).tolist()
