@@ -10,11 +10,16 @@ from dataclasses import dataclass
 from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput, suggestion
 from finazsm.language.model import Strategy
-from finazsm.language.primitives import PRIMITIVES
+from finazsm.language.primitives import PRIMITIVES, STATE
+from finazsm.market.bars import Bars
 from finazsm.trading.contract import INDICATORS
 
-#: Every primitive, for an engine that leaves those it lacks to runtime/arrays.py or runtime/stream.py.
-ALL_OPERATORS = frozenset(PRIMITIVES)
+# The primitives for which an engine must hand over more than one asset's prices and volume.
+CALENDAR = frozenset({"calendar", "first_of", "last_of", "on"})
+COLUMNS = frozenset({"column"})
+ACROSS_ASSETS = frozenset({"of", "rank"})
+#: Every other, for an engine that leaves those it lacks to runtime/arrays.py or runtime/stream.py.
+ALL_OPERATORS = frozenset(PRIMITIVES).difference(CALENDAR, COLUMNS, ACROSS_ASSETS, STATE)
 ALL_INDICATORS = frozenset(INDICATORS)
 # These groups never grow: a new kind of order gets a name of its own, which each engine must list.
 MARKET_ORDERS = frozenset({"short", "next_open", "same_close"})  # of a fixed size, to either side
@@ -22,20 +27,46 @@ EXITS = frozenset({"stop", "target", "trail"})
 SHARES = frozenset({"cash_share", "equity_share"})
 STANDARD_ORDERS = MARKET_ORDERS | EXITS | SHARES
 PORTFOLIO = frozenset({"portfolio"})
+PRICED_EXITS = frozenset({"stop_price", "target_price"})
+ENTRIES = frozenset({"stop_entry", "limit_entry"})
+UNIT_FEES = frozenset({"fee_per_unit", "fee_minimum"})
 #: What a user's adapter may list in `capabilities`: the features that each covers, and those in words.
 USER_CAPABILITIES = {
     "exits": (EXITS, "stops and targets"),
     "shares": (SHARES, "sizes by a share of cash or equity"),
     "portfolio": (PORTFOLIO, "portfolios"),
+    "calendar": (CALENDAR, "the calendar and higher time frames"),
+    "columns": (COLUMNS, "the data's other columns"),
+    "ranking": (ACROSS_ASSETS, "lines that read other assets"),
+    "state": (frozenset({"state"}), "rules that read the trade's state"),
+    "levels": (PRICED_EXITS, "stops and targets at a formula's price"),
+    "entries": (ENTRIES, "stop and limit entries"),
+    "lots": (frozenset({"lot"}), "sizes in lots"),
+    "sizing": (frozenset({"size_formula", "resize", "max_positions"}), "sizes as formulas or limited places"),
+    "fees": (UNIT_FEES, "fees per unit and minimum fees"),
+    "own_dates": (frozenset({"own_dates"}), "assets with their own dates"),
 }
+#: All that a backtest can ask for.
+EVERY_FEATURE = ALL_OPERATORS.union(MARKET_ORDERS, *(covered for covered, _ in USER_CAPABILITIES.values()))
+
+
+def has_own_dates(bars: Bars) -> bool:
+    """Whether some asset lacks a bar at some stamp of the others'."""
+    return any(len(asset) != len(bars) for asset in bars.assets)
 
 
 def features(
-    strategy: Strategy, execution: str, portfolio: bool = False, sweep: bool = False, mode: str = "WARM_DATA"
+    strategy: Strategy,
+    execution: str,
+    portfolio: bool = False,
+    sweep: bool = False,
+    mode: str = "WARM_DATA",
+    own_dates: bool = False,
 ) -> frozenset[str]:
     """Those of a backtest. The only feature of an indicator's work is the indicator's name."""
     operators = strategy.definition.primitives if strategy.definition else frozenset()
-    return strategy.features | operators | {execution, mode, *["portfolio"] * portfolio, *["sweep"] * sweep}
+    shape = {"portfolio": portfolio, "sweep": sweep, "own_dates": own_dates}
+    return strategy.features | operators | {execution, mode} | {name for name in shape if shape[name]}
 
 
 @dataclass(frozen=True)
@@ -80,5 +111,5 @@ def of_user_adapter(name: str, listed: Collection[str]) -> Capabilities:
             can |= covered
         else:
             reason = f'{name} does not say that it runs {words}. If it does, add "{key}" to its capabilities.'
-            limits.append(Limit("|".join(covered), reason))
+            limits.append(Limit("|".join(sorted(covered)), reason))
     return Capabilities(name, can, tuple(limits))

@@ -48,7 +48,7 @@ class Adapter:
     settings: tuple[str, ...] = ()
     #: The version of the trading rules that it follows.
     formula_version: str = FORMULA_VERSION
-    #: Which of "exits", "shares" and "portfolio" it runs. A built-in adapter has `can` in its row.
+    #: Which groups of `USER_CAPABILITIES` it runs. A built-in adapter has `can` in its row.
     capabilities: Collection[str] = ()
     #: The terms that it really applied, by the keys of `effective_terms.TERMS`. The rest are as sent.
     applied: Mapping[str, Any] = {}

@@ -11,6 +11,7 @@ from finazsm.errors import BadInput
 from finazsm.language.expression import Scope
 from finazsm.language.model import Strategy
 from finazsm.language.primitives import SERIES, WINDOWS
+from finazsm.language.source import Source
 from finazsm.language.tree import Node, bind, walk
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.oracle import broker, evaluator, ties
@@ -36,8 +37,8 @@ def fill_columns(fills: Iterable[Sequence[int]], symbols: bool = False) -> Fills
 @cache
 def _templates(indicator: str) -> list[Node]:
     """A tree for each of the indicator's lines, in the params `period` and `k`."""
-    scope = Scope(("period", "k"), INDICATORS[indicator].lines, str)
-    return [scope.line(name).node for name in scope.lines]
+    lines = {name: Source(indicator, text) for name, text in INDICATORS[indicator].lines.items()}
+    return [Scope(("period", "k"), lines).file.line(name).node for name in lines]
 
 
 class Oracle(Adapter):

@@ -1,36 +1,27 @@
-"""A strategy file's text, checked and parsed. docs/strategies.md describes the format."""
+"""What a strategy file says, checked and parsed. docs/strategies.md describes the format."""
 
-import keyword
-import re
-import tomllib
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
-from finazsm.errors import BadInput, suggestion
-from finazsm.language.expression import Constant, Scope, Term, Type, in_range, refuse
-from finazsm.language.primitives import PRIMITIVES, SERIES
-from finazsm.language.tree import NUMBERS, Node, Rules, exact, walk
-from finazsm.trading.contract import MAX_QUANTITY, BothLevels, Sizing
+from finazsm.language import library, operators
+from finazsm.language.expression import Scope
+from finazsm.language.operators import CALLED, Constant
+from finazsm.language.primitives import EXACT_TIE, PRIMITIVES, SERIES, STATE
+from finazsm.language.source import Source, refuse
+from finazsm.language.tables import CONDITIONS as CONDITIONS
+from finazsm.language.tables import RULE, Tables
+from finazsm.language.terms import Kind, Term, in_power
+from finazsm.language.tree import NUMBERS, Formulas, Node, Rules, exact, walk
+from finazsm.trading.contract import MAX_QUANTITY, BothLevels, Sizing, Terms
 
 MOST_BYTES = 64 << 10
 MOST_BPS = 10_000
-CONDITIONS = Rules._fields[:4]
-#: Each table's keys. None: the user names them.
-TABLES: dict[str, tuple[str, ...] | None] = {
-    "params": None,
-    "grid": None,
-    "lines": None,
-    "rules": CONDITIONS,
-    "exits": ("stop", "target", "trail", "both_levels"),
-    "size": (*Sizing, "cash"),
-    "costs": ("fee_bps", "slippage_bps"),
-}
-TOP = ("name", "id", "require")
-RULE = "close > sma(close, 20)"
+#: The keys of [exits] that cannot stand together.
+RIVALS = (("trail", "stop"), ("stop_price", "stop"), ("stop_price", "trail"), ("target_price", "target"))
 
 
 @dataclass(frozen=True)
@@ -41,35 +32,83 @@ class Definition:
     both_levels: BothLevels
     name: str = field(compare=False)
     id: str = field(compare=False)  # counts only in the catalog's own files
+    timezone: str = field(compare=False)
+    dates: str = field(compare=False)  # "own", or "shared" for only the stamps that all assets have
     params: Mapping[str, float] = field(compare=False)  # the defaults
     grid: Mapping[str, Sequence[float]] = field(compare=False)  # a list as typed, or a range
     require: Mapping[str, Node] = field(compare=False)  # by text
     rules: Rules = field(compare=False)  # templates
+    formulas: Formulas = field(compare=False)  # likewise
     trail: Node | None = field(compare=False)  # a constant tree
+    share: Node | None = field(compare=False)  # likewise; None where `formulas.size` gives it
+    max_positions: Node | None = field(compare=False)  # likewise
     sizing: Sizing = field(compare=False)
-    share: Node | None = field(compare=False)  # likewise
     cash: Fraction = field(compare=False)  # in the data's currency
-    units: int | None = field(compare=False)  # None where the file does not say
+    lot: Fraction = field(compare=False)
+    units: int | None = field(compare=False)  # in lots. None where the file does not say
     fee_bps: int | Fraction | None = field(compare=False)  # with slippage; likewise
+    fee_per_unit: Fraction = field(compare=False)  # in the data's currency
+    fee_minimum: Fraction = field(compare=False)
     constants: Mapping[Node, Constant] = field(compare=False)
     called: Mapping[Node, str] = field(compare=False)  # the library's functions, by the tree of each call
-    fractions: Mapping[str, str] = field(compare=False)  # the places of the trail and the share, by key
+    places: Mapping[str, str] = field(compare=False)  # of the trail, the share and max_positions, by key
+    columns: Mapping[str, str] = field(compare=False)  # the place of each that the rules read, by name
+    symbols: Mapping[str, str] = field(compare=False)  # likewise
+
+    @property
+    def roots(self) -> tuple[Node | None, ...]:
+        return (*self.rules, *self.formulas)
 
     @cached_property
     def features(self) -> frozenset[str]:
-        """What an engine must be able to do: short, stop, target, trail, cash_share, equity_share."""
-        used = {name for name in ("short", "stop", "target") if getattr(self.rules, name)}
-        return frozenset(used | set(self.fractions))
+        """What an engine must be able to do, beyond evaluating lines."""
+        rules, formulas = self.rules, self.formulas
+        used = {
+            "short": rules.short,
+            "stop": rules.stop,
+            "target": rules.target,
+            "trail": self.trail,
+            "stop_price": formulas.stop_price,
+            "target_price": formulas.target_price,
+            "stop_entry": formulas.long_stop or formulas.short_stop,
+            "limit_entry": formulas.long_limit or formulas.short_limit,
+            "state": not self.ops.isdisjoint(STATE),
+            str(self.sizing): self.sizing is not Sizing.UNITS,
+            "size_formula": formulas.size,
+            "lot": self.lot != 1,
+            "resize": formulas.resize,
+            "max_positions": self.max_positions,
+            "fee_per_unit": self.fee_per_unit,
+            "fee_minimum": self.fee_minimum,
+        }
+        return frozenset(name for name, given in used.items() if given)
 
     @cached_property
     def primitives(self) -> frozenset[str]:
-        """Those that an engine must have to evaluate the rules."""
-        return frozenset("number" if node.op in NUMBERS else node.op for node in walk(self.rules))
+        """Those that an engine must have to evaluate the lines. The trade's state is a feature."""
+        ops = {"number" if node.op in NUMBERS else node.op for node in walk(self.roots, inside=True)}
+        return frozenset(ops.difference(STATE))
 
     @cached_property
     def ops(self) -> frozenset[str]:
-        """Every operator in the rules' templates, and every function of the library that they call."""
-        return frozenset(op for node in walk(self.rules) for op in (node.op, self.called.get(node)) if op)
+        """Every operator in the templates, and every function of the library that they call."""
+        nodes = walk(self.roots, inside=True)
+        return frozenset(op for node in nodes for op in (node.op, self.called.get(node)) if op)
+
+    @cached_property
+    def keeps_cash(self) -> bool:
+        return self.sizing is not Sizing.UNITS or not self.ops.isdisjoint(("cash", "equity"))
+
+    @property
+    def has_both_levels(self) -> bool:
+        """Whether a bar may reach two orders that cancel each other: a stop and a target, or two entries."""
+        rules, formulas = self.rules, self.formulas
+        exits = (rules.stop or self.trail or formulas.stop_price) and (rules.target or formulas.target_price)
+        return bool(exits or (rules.long and rules.short and any(formulas[2:6])))
+
+    def starting_cash(self, decimals: int) -> int:
+        """In ticks times lots; 0 where nothing depends on it."""
+        return math.floor(self.cash * 10**decimals / self.lot) if self.keeps_cash else 0
 
 
 @lru_cache(256)
@@ -78,181 +117,205 @@ def parse(text: str, origin: str = "the strategy") -> Definition:
     return _File(text, origin).definition()
 
 
-class _File:
-    def __init__(self, text: str, origin: str) -> None:
-        self.text, self.origin = text, origin
-        try:
-            self.top = tomllib.loads(text, parse_float=Decimal)
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            remedy = f'Mend that; an expression goes in straight quotes, like long = "{RULE}"'
-            if "\N{NO-BREAK SPACE}" in text:
-                remedy = "It has no-break spaces, as text copied from a page may. Type plain ones"
-            raise BadInput(f"{origin} is not valid TOML: {error}. {remedy}.") from None
-        self.only(self.top, (*TOP, *TABLES), "")
-        for name, keys in TABLES.items():
-            table = self.top.setdefault(name, {})
-            if not isinstance(table, dict):
-                self.refuse(name, f"it must be a table. Write [{name}] on a line of its own")
-            self.only(table, keys or table, f"{name}.")
+class _File(Tables):
+    scope: Scope
+    sizing: Sizing
 
-    def place(self, key: str) -> str:
-        """tomllib keeps no positions, so the line is looked for, and left out if it is written unusually."""
-        end, line = 0, ""
-        for part in key.split(".")[:2]:
-            start = re.compile(rf"^[ \t]*[\[\"']?{re.escape(part)}[\"']?[ \t]*[]=]", re.MULTILINE)
-            if found := start.search(self.text, end):
-                end = found.end()
-                line = f" line {1 + self.text.count(chr(10), 0, end)}"
-        return f"{self.origin}{line}, {key if key.isprintable() else repr(key)}"
+    def source(self, key: str, text: Any, example: str) -> Source:
+        return Source(self.place(key), self.string(key, text, example))
 
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        refuse(self.place(key), problem)
-
-    def only(self, table: Mapping[str, Any], known: Collection[str], prefix: str) -> None:
-        for key in table:
-            if key not in known:
-                homes = [f"It belongs under [{name}]" for name, keys in TABLES.items() if key in (keys or ())]
-                homes += ["It belongs above the first table"] * (key in TOP)
-                hint = next(iter(homes), None) or suggestion(key, known) or f"Use {', '.join(known)}"
-                what = "table" if isinstance(table[key], dict) and not prefix else "key"
-                self.refuse(prefix + key, f"unknown {what}. {hint}")
-
-    def number(self, key: str, value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | Decimal) or not in_range(Decimal(value)):
-            self.refuse(key, "give a number of at most 1e15, without quotes")
-        if isinstance(value, Decimal) and Decimal(repr(float(value))) != value:
-            self.refuse(key, "it has more digits than a float holds. Keep 15 of them")
-        return value if isinstance(value, int) else float(value)
-
-    def string(self, key: str, value: Any, example: str) -> str:
-        if not isinstance(value, str) or not value.strip():
-            self.refuse(key, f'give text in quotes, like "{example}"')
-        return value
-
-    def names(self, table: str, taken: Collection[str]) -> dict[str, Any]:
-        for name in self.top[table]:
-            if not name.isidentifier() or keyword.iskeyword(name):
-                self.refuse(f"{table}.{name}", "no expression could name it. Use letters, digits and _")
-            if name in taken:
-                self.refuse(f"{table}.{name}", "a series or a param has that name. Choose another")
-        return self.top[table]
-
-    def axis(self, key: str, given: Any) -> Sequence[float]:
-        if isinstance(given, list) and given:
-            return [self.number(key, value) for value in given]
-        span = {"step": 1} | given if isinstance(given, dict) else {}
-        self.only(span, ("first", "last", "step"), f"{key}.")
-        if (
-            len(span) < 3
-            or any(type(self.number(key, n)) is not int for n in span.values())
-            or span["step"] < 1
-        ):
-            self.refuse(
-                key, "give a list like [10, 20], or whole numbers like {first = 5, last = 50, step = 5}"
-            )
-        return range(span["first"], span["last"] + 1, span["step"])
-
-    def condition(self, scope: Scope, name: str) -> Node | None:
-        if name not in self.top["rules"]:
-            return None
-        found = scope.read(key := f"rules.{name}", self.string(key, self.top["rules"][name], RULE))
-        if found.type is not Type.CONDITION:
-            self.refuse(key, f"it is {found.type}, not a condition. Compare it with > or <")
-        return found.node
-
-    def amount(self, scope: Scope, table: str, name: str) -> Term:
+    def term(self, table: str, name: str) -> Term | None:
         """An expression, or a bare number."""
-        key, given = f"{table}.{name}", self.top[table][name]
-        return scope.read(key, given if isinstance(given, str) else repr(self.number(key, given)))
-
-    def distance(self, scope: Scope, name: str) -> Node | None:
-        if name not in self.top["exits"]:
-            return None
-        if (found := self.amount(scope, "exits", name).beside(Type.PRICE)).type is not Type.PRICE:
-            self.refuse(f"exits.{name}", f'it is {found.type}. Give a distance in price, like "2 * atr(14)"')
-        if found.node.op == "money":
-            scope.constants.setdefault(found.node, Constant(self.place(f"exits.{name}"), "the distance"))
-        return found.node
-
-    def fraction(self, scope: Scope, table: str, name: str) -> Node | None:
         if name not in self.top[table]:
             return None
-        if (found := self.amount(scope, table, name)).type is not Type.CONSTANT:
-            self.refuse(f"{table}.{name}", "give a fraction like 0.05, or a param's name")
+        key, given = f"{table}.{name}", self.top[table][name]
+        text = given if isinstance(given, str) else repr(self.number(key, given))
+        self.scope.operators.note(found := self.scope.read(self.source(key, text, "2 * atr(14)")))
+        return found
+
+    def condition(self, table: str, name: str) -> Node | None:
+        if name not in self.top[table]:
+            return None
+        found = self.scope.read(self.source(key := f"{table}.{name}", self.top[table][name], RULE))
+        if found.kind not in (Kind.CONDITION, Kind.PENDING):
+            self.refuse(key, f"it is {found.what}, not a condition. Compare it with > or <")
         return found.node
 
-    def requirement(self, scope: Scope, text: Any) -> Node:
-        found = scope.read("require", self.string("require", text, "fast < slow"))
-        operators = (PRIMITIVES[node.op] for node in walk([found.node]) if node.op not in NUMBERS)
-        if found.type is not Type.CONDITION or not all(primitive.exactly for primitive in operators):
-            self.refuse("require", 'each must be a condition on the params alone, like "fast < slow"')
+    def price(self, table: str, name: str) -> Node | None:
+        if not (found := self.term(table, name)):
+            return None
+        is_distance = name in Rules._fields
+        if (found := in_power(found, 1)).power != 1:
+            wanted = 'a distance in price, like "2 * atr(14)"' if is_distance else 'a price, like "0.97 * close"'
+            self.refuse(f"{table}.{name}", f"it is {found.what}. Give {wanted}")
+        return (operators.value(found) if is_distance else found).node
+
+    def constant(self, table: str, name: str, wanted: str = "a fraction like 0.05") -> Node | None:
+        if (found := self.term(table, name)) and operators.value(found).kind is not Kind.CONSTANT:
+            self.refuse(f"{table}.{name}", f"give {wanted}, or a param's name")
+        return found.node if found else None
+
+    def size(self) -> tuple[Node | None, Node | None]:
+        """The share, if it is a constant; or else the size's formula, if there is one."""
+        sizing = self.sizing
+        if sizing is Sizing.CASH_SHARE:
+            return self.constant("size", sizing), None
+        if sizing is Sizing.UNITS and not isinstance(self.top["size"].get(sizing), str):
+            return None, None
+        given = self.term("size", sizing)
+        assert given
+        if (found := operators.value(given)).kind is Kind.CONSTANT and sizing is Sizing.EQUITY_SHARE:
+            return found.node, None
+        # A number over a price, as in 10_000 / close, is an amount of currency over a price.
+        if (found := in_power(found, 0)).power not in ((0, -1) if sizing is Sizing.UNITS else (0,)):
+            remedy = 'Give a plain number, like "0.01 * equity / atr(14)"'
+            self.refuse(f"size.{sizing}", f"it is {found.what}. {remedy}")
+        return None, found.node
+
+    def requirement(self, text: Any) -> Node:
+        found = self.scope.read(self.source("require", text, "fast < slow"))
+        waiting = [found.node]
+        for node in waiting:
+            if found.kind is not Kind.CONDITION or not (
+                node.op == "number" or (node.op != "money" and PRIMITIVES[node.op].exactly)
+            ):
+                self.refuse("require", 'each must be a condition on the params alone, like "fast < slow"')
+            waiting += node.args
         return found.node
 
-    def size(self, rules: Rules) -> tuple[Sizing, Fraction, int | None]:
+    def expressions(self) -> dict[str, Any]:
+        """The fields of the definition that are trees."""
+        required, (share, size) = self.top.get("require", []), self.size()
+        priority = self.term("size", "priority")
+        return {
+            "rules": Rules(
+                *(self.condition("rules", name) for name in CONDITIONS),
+                *(self.price("exits", name) for name in ("stop", "target")),
+            ),
+            "formulas": Formulas(
+                **{name: self.price("exits", name) for name in ("stop_price", "target_price")},
+                **{name: self.price("entries", name) for name in self.top["entries"]},
+                size=size,
+                resize=self.condition("size", "resize"),
+                priority=in_power(operators.value(priority), 0).node if priority else None,
+            ),
+            "require": {
+                str(text): self.requirement(text)
+                for text in (required if isinstance(required, list) else [required])
+            },
+            "trail": self.constant("exits", "trail"),
+            "share": share,
+            "max_positions": self.constant("size", "max_positions", "a whole number"),
+        }
+
+    def check_keys(self) -> None:
+        """Those that need or exclude each other."""
+        rules, entries, exits, size = (self.top[name] for name in ("rules", "entries", "exits", "size"))
+        if "long" not in rules and "short" not in rules:
+            self.refuse("rules", f'it never trades. Under [rules], add one like long = "{RULE}"')
+        for key, rival in RIVALS:
+            if key in exits and rival in exits:
+                self.refuse(f"exits.{key}", f"it takes the place of {rival}. Keep one of them")
+        for side in ("long", "short") if entries else ():
+            given = [key for key in entries if key.startswith(side)]
+            if len(given) > 1:
+                self.refuse(f"entries.{given[1]}", f"{given[0]} is given too. Keep one of them")
+            if given and side not in rules:
+                self.refuse(f"entries.{given[0]}", f"[rules] has no {side}. Add it, or leave this out")
+            if side in rules and not given:
+                self.refuse("entries", f"[rules] has {side}, which needs a price. Add {side}_stop or {side}_limit")
+        if others := [one for one in Sizing if one in size and one is not self.sizing]:
+            self.refuse(f"size.{others[0]}", f"{self.sizing} is given too. Keep one of them")
+        if "priority" in size and "max_positions" not in size:
+            self.refuse("size.priority", "it chooses among entries only under max_positions. Add that")
+        if self.sizing is Sizing.CASH_SHARE:
+            if "short" in rules:
+                self.refuse("size.cash_share", "a short sale spends no cash. Use equity_share, or leave out short")
+            if entries or "resize" in size:
+                needs = "an order of [entries]" if entries else "resize"
+                self.refuse("size.cash_share", f"{needs} is sized at the deciding close. Use equity_share")
+
+    def amount(self, table: str, name: str, default: int) -> Fraction:
+        return Fraction(exact(self.number(f"{table}.{name}", self.top[table].get(name, default))))
+
+    def cash(self, named: Mapping[Node, str]) -> Fraction:
+        if (cash := self.amount("size", "cash", 0)) <= 0:
+            remedy = "a positive starting balance. Under [size], give one like cash = 100_000"
+            if "cash" in self.top["size"] or self.sizing is not Sizing.UNITS:
+                key = "cash" if "cash" in self.top["size"] else self.sizing
+                self.refuse(f"size.{key}", f"a share needs {remedy}")
+            for node, place in named.items():
+                if node.op in ("cash", "equity"):
+                    refuse(place, f"{node.op} needs {remedy}")
+        return cash
+
+    def lots(self, lot: Fraction) -> int | None:
+        """The fixed size, where the file sets it."""
         size = self.top["size"]
-        sizing, *others = [one for one in Sizing if one in size] or [Sizing.UNITS]
-        if others:
-            self.refuse(f"size.{others[0]}", f"{sizing} is given too. Keep one of them")
-        cash = Fraction(exact(self.number("size.cash", size.get("cash", 0))))
-        if cash <= 0 and (sizing is not Sizing.UNITS or "cash" in size):
-            key = f"size.{'cash' if 'cash' in size else sizing}"
-            self.refuse(key, "a share needs a positive starting balance. Give one like cash = 100_000")
-        if sizing is Sizing.CASH_SHARE and rules.short:
-            self.refuse(
-                "size.cash_share", "a short sale spends no cash. Use equity_share, or leave out short"
-            )
-        if "units" not in size:
-            return sizing, cash, None
-        if (units := self.number("size.units", size["units"])) % 1 or not 1 <= units <= MAX_QUANTITY:
-            self.refuse("size.units", f"give a whole number from 1 to {MAX_QUANTITY:,}")
-        return sizing, cash, int(units)
+        if self.sizing is not Sizing.UNITS or isinstance(size.get("units"), str):
+            return None
+        if "units" not in size and lot == 1:
+            return None
+        units = self.amount("size", "units", Terms.quantity)
+        if "lot" not in size and (units % 1 or not 1 <= units <= MAX_QUANTITY):
+            remedy = "or a lot like 0.001 for parts of a unit"
+            self.refuse("size.units", f"give a whole number from 1 to {MAX_QUANTITY:,}, {remedy}")
+        if not 1 <= (lots := math.floor(units / lot + EXACT_TIE)) <= MAX_QUANTITY:
+            problem = f"{float(units):g} units are {lots:,} lots"
+            self.refuse("size.lot", f"{problem}. Give units and a lot that make 1 to {MAX_QUANTITY:,}")
+        return lots
 
     def fee_bps(self) -> int | Fraction | None:
-        total: int | Fraction = 0
+        total = Fraction(0)
         for name, default in (("fee_bps", 1), ("slippage_bps", 0)):
-            cost = exact(self.number(f"costs.{name}", self.top["costs"].get(name, default)))
-            if not 0 <= cost <= MOST_BPS:
+            if not 0 <= (cost := self.amount("costs", name, default)) <= MOST_BPS:
                 self.refuse(f"costs.{name}", f"give basis points from 0 to {MOST_BPS:,}")
             total += cost
         return None if not self.top["costs"] else total if total % 1 else int(total)
 
+    def fee(self, name: str) -> Fraction:
+        if (fee := self.amount("costs", name, 0)) < 0:
+            self.refuse(f"costs.{name}", "give an amount of 0 or more, in the data's currency")
+        return fee
+
     def definition(self) -> Definition:
-        top, exits = self.top, self.top["exits"]
+        top, zone = self.top, self.zone()
         params = {n: self.number(f"params.{n}", v) for n, v in self.names("params", SERIES).items()}
         texts = self.names("lines", {*SERIES, *params}).items()
-        lines = {name: self.string(f"lines.{name}", text, "ema(close, 20)") for name, text in texts}
+        lines = {name: self.source(f"lines.{name}", text, "ema(close, 20)") for name, text in texts}
+        functions = library.own_functions(top["functions"], lambda form: self.place(f"functions.{form}"), CALLED)
         self.only(top["grid"], params or ["a name from [params]"], "grid.")
-        scope = Scope(params, lines, self.place)
-        for name in lines:
-            scope.line(name)
-        conditions = {name: self.condition(scope, name) for name in CONDITIONS}
-        rules = Rules(**conditions, stop=self.distance(scope, "stop"), target=self.distance(scope, "target"))
-        if not (rules.long or rules.short):
-            self.refuse("rules", f'it never trades. Under [rules], add one like long = "{RULE}"')
-        if "trail" in exits and "stop" in exits:
-            self.refuse("exits.trail", "it takes the place of stop. Keep one of them")
-        if (both_levels := exits.get("both_levels", BothLevels.STOP_FIRST)) not in tuple(BothLevels):
-            self.refuse("exits.both_levels", 'give "stop_first" or "high_first"')
-        required = top.get("require", [])
-        required = required if isinstance(required, list) else [required]
-        sizing, cash, units = self.size(rules)
-        keys = (("exits", "trail"), ("size", Sizing.CASH_SHARE), ("size", Sizing.EQUITY_SHARE))
+        self.sizing = next((one for one in Sizing if one in top["size"]), Sizing.UNITS)
+        self.scope = scope = Scope(params, lines, functions, zone)
+        self.check_keys()
+        trees = scope.settled(self.expressions)
+        spots = scope.operators.named | scope.operators.nesting
+        used = walk([*trees["rules"], *trees["formulas"]], inside=True)
+        named = {node: spots[node].place for node in used if node in spots}
+        if (lot := self.amount("size", "lot", 1)) <= 0:
+            self.refuse("size.lot", "give the step of a size, above 0, like 0.0001")
+        keys = (("exits", "trail"), ("size", self.sizing), ("size", "max_positions"))
+        both_levels = top["exits"].get("both_levels", BothLevels.STOP_FIRST)
         return Definition(
             text=self.text,
-            both_levels=BothLevels(both_levels),
+            both_levels=BothLevels(self.choice("exits.both_levels", both_levels, tuple(BothLevels))),
             name=self.string("name", top["name"], "My strategy") if "name" in top else "",
             id=self.string("id", top["id"], "P01") if "id" in top else "",
+            timezone=zone,
+            dates=self.choice("dates", top.get("dates", "own"), ("own", "shared")),
             params=params,
             grid={name: self.axis(f"grid.{name}", given) for name, given in top["grid"].items()},
-            require={str(text): self.requirement(scope, text) for text in required},
-            rules=rules,
-            trail=self.fraction(scope, "exits", "trail"),
-            sizing=sizing,
-            share=None if sizing is Sizing.UNITS else self.fraction(scope, "size", sizing),
-            cash=cash,
-            units=units,
+            **trees,
+            sizing=self.sizing,
+            cash=self.cash(named),
+            lot=lot,
+            units=self.lots(lot),
             fee_bps=self.fee_bps(),
-            constants=scope.constants,
+            fee_per_unit=self.fee("fee_per_unit"),
+            fee_minimum=self.fee("fee_minimum"),
+            constants=scope.operators.constants,
             called=scope.called,
-            fractions={str(key): self.place(f"{table}.{key}") for table, key in keys if key in top[table]},
+            places={str(key): self.place(f"{table}.{key}") for table, key in keys if key in top[table]},
+            columns={node.value: place for node, place in named.items() if node.op == "column"},
+            symbols={node.value.where: place for node, place in named.items() if node.op == "of"},
         )

@@ -1,36 +1,83 @@
-"""The functions of library.toml, which are written in the strategy language itself."""
+"""Functions that are written in the strategy language itself: those of library.toml, and a file's own."""
 
 import ast
-import copy
+import keyword
+import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
+
+from finazsm.language.source import Source, Spot, refuse
+
+EXAMPLE = '"spread(p)" = "highest(high, p) - lowest(low, p)"'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
+    name: str
     arguments: tuple[str, ...]
-    formula: ast.expr
+    lines: Mapping[str, Source]  # its value is the one that has its name
+    in_library: bool
 
-    def written_out(self, call: ast.expr, given: Sequence[ast.expr]) -> ast.expr:
-        """The formula, with the caller's arguments in place. Messages about its parts point at the call."""
-        arguments = dict(zip(self.arguments, given, strict=True))
 
-        class Substitution(ast.NodeTransformer):
-            def visit(self, node: ast.AST) -> ast.AST:
-                if isinstance(node, ast.Name) and node.id in arguments:
-                    return arguments[node.id]
-                return ast.copy_location(self.generic_visit(node), call)
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and not keyword.iskeyword(text)
 
-        return Substitution().visit(copy.deepcopy(self.formula))  # type: ignore[return-value]
+
+def _function(form: str, given: Any, place: Callable[[str], str], in_library: bool) -> Function:
+    where, found = place(form), re.fullmatch(r"(\w+) *\((.*)\)", form.strip())
+    arguments = tuple(part.strip() for part in found[2].split(",")) if found and found[2].strip() else ()
+    if not found or not all(map(_is_name, (found[1], *arguments))) or len(set(arguments)) < len(arguments):
+        refuse(where, f"give a name and its arguments' names, each once, like {EXAMPLE}")
+    name, texts = found[1], given if isinstance(given, dict) else {found[1]: given}
+    if name not in texts:
+        refuse(where, f"it has no value. Add a line named {name}")
+    for line, text in texts.items():
+        if not isinstance(text, str) or not text.strip():
+            refuse(where, f"give each expression as text in quotes, like {EXAMPLE}")
+        if not _is_name(line) or line in arguments:
+            refuse(where, f"{line!r} cannot name a line. Use letters, digits and _, and no argument's name")
+    lines = {line: Source(where + f".{line}" * (texts is given), text) for line, text in texts.items()}
+    return Function(name, arguments, lines, in_library)
 
 
 @cache
 def functions() -> dict[str, Function]:
-    found = {}
-    for form, formula in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
-        name, *arguments = form.replace("(", " ").replace(",", " ").rstrip(")").split()
-        found[name] = Function(tuple(arguments), ast.parse(formula, mode="eval").body)
+    """The library's. One whose name begins with _ serves only the others."""
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    found = [_function(form, given, "library.toml, {}".format, True) for form, given in table.items()]
+    return {function.name: function for function in found}
+
+
+def own_functions(
+    table: Mapping[str, Any], place: Callable[[str], str], primitives: Collection[str]
+) -> dict[str, Function]:
+    """A file's [functions]. `place` turns a form, like spread(p), into words."""
+    found: dict[str, Function] = {}
+    for form, given in table.items():
+        function = _function(form, given, place, False)
+        if function.name in found or function.name in primitives:
+            refuse(place(form), f"there is a function {function.name} already. Choose another name")
+        found[function.name] = function
+    calls = {
+        name: {
+            part.func.id: Spot(source, part)
+            for source in function.lines.values()
+            for part in ast.walk(source.parsed)
+            if isinstance(part, ast.Call) and isinstance(part.func, ast.Name)
+        }
+        for name, function in found.items()
+    }
+    try:
+        TopologicalSorter(calls).prepare()
+    except CycleError as error:
+        names = error.args[1][::-1]
+        calls[names[-2]][names[-1]].refuse(
+            f"the function {names[0]} calls itself ({' → '.join(names)}). "
+            "For its value at the bar before, write previous(name, first)"
+        )
     return found

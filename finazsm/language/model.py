@@ -1,9 +1,9 @@
 """A strategy with every parameter set, and the program that it makes for one tick size."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,19 @@ import numpy as np
 from finazsm.errors import BadInput, suggestion
 from finazsm.language import lookup
 from finazsm.language.definition import Definition
-from finazsm.language.expression import LARGEST
-from finazsm.language.primitives import PRIMITIVES
-from finazsm.language.tree import NUMBERS, Rules, bind, constant, first_bar
+from finazsm.language.primitives import PRIMITIVES, STATE
+from finazsm.language.source import LARGEST, refuse
+from finazsm.language.tree import (
+    NO_FORMULAS,
+    NUMBERS,
+    Formulas,
+    Node,
+    Rules,
+    bind_all,
+    constant,
+    first_bar,
+    walk,
+)
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import MAX_PERIOD, BothLevels, Sizing, Terms
 
@@ -27,19 +37,48 @@ FRACTIONS = {
 
 @dataclass(frozen=True)
 class Program:
-    """What an adapter runs. Trees are bound, and money is in ticks. Units and the fee are in `Terms`."""
+    """What an adapter runs. Trees are bound. A fixed size and `fee_bps` are in `Terms`.
+
+    Prices are in ticks, quantities in lots, and money in ticks times lots.
+    """
 
     rules: Rules
-    start: int  # nothing is decided before this bar, where the last value in use becomes defined
+    start: int  # nothing is decided before this bar; see `first_decision`
     trail: Fraction | None
     both_levels: BothLevels
     sizing: Sizing
     share: Fraction | None
     cash: int
+    formulas: Formulas = NO_FORMULAS
+    lot: Fraction = Fraction(1)
+    max_positions: int | None = None
+    fee_per_lot: Fraction = Fraction(0)
+    fee_minimum: Fraction = Fraction(0)
+
+    @property
+    def roots(self) -> tuple[Node | None, ...]:
+        return (*self.rules, *self.formulas)
 
     @property
     def has_exits(self) -> bool:
-        return bool(self.rules.stop or self.rules.target or self.trail)
+        return bool(self.rules.stop or self.rules.target or self.trail or any(self.formulas[:2]))
+
+    @property
+    def has_entries(self) -> bool:
+        """Whether it enters by stop or limit orders."""
+        return any(self.formulas[2:6])
+
+    @cached_property
+    def reads_state(self) -> bool:
+        return any(node.op in STATE for node in walk(self.roots))
+
+    def first_decision(self, starts: Mapping[Node, int]) -> int:
+        """The asset's bar at which the last value in use becomes defined. `starts` is as for `first_bar`."""
+        return max(first_bar(root, starts) for root in self.roots if root) if starts else self.start
+
+    def fee(self, lots: int, price: int, fee_bps: int | Fraction) -> int:
+        """Of one fill, to either side."""
+        return round(max(self.fee_minimum, abs(lots) * (Fraction(price * fee_bps, 10_000) + self.fee_per_lot)))
 
 
 class Frozen(NamedTuple):
@@ -86,25 +125,25 @@ class Strategy:
 
     def _check(self, params: dict[str, Any]) -> None:
         definition, built_in = self.defined, self.built_in
-        for node, (place, text, function) in definition.constants.items():
-            value, place = constant(node.value, params), self.id if built_in else place
+        for node, (spot, function) in definition.constants.items():
+            value, least = constant(node.value, params), PRIMITIVES[node.op].least_period
             if abs(value) > LARGEST:
-                raise BadInput(f"{place}: {text} is past 1e15. Use smaller numbers.")
-            if node.op in NUMBERS:
-                continue
-            least = PRIMITIVES[node.op].least_period
-            if value % 1 or not least <= value <= MAX_PERIOD:
+                problem = "is past 1e15. Use smaller numbers"
+            elif node.op not in NUMBERS and (value % 1 or not least <= value <= MAX_PERIOD):
                 why = ", since nothing can read a later bar" if value < 0 == least else ""
-                raise BadInput(
-                    f"{place}: {text} is {float(value):.15g}. "
-                    f"Give {function} a whole number from {least} to {MAX_PERIOD:,}{why}."
-                )
-            if node.value.op == "param":
-                params[node.value.value] = int(value)
-        for key, place in definition.fractions.items():
-            tree, (most, allowed) = definition.trail if key == "trail" else definition.share, FRACTIONS[key]
-            if tree and not 0 < constant(tree, params) <= most:
-                raise BadInput(f"{place}: it is out of range. Give a fraction {allowed}.")
+                whole = f"a whole number from {least} to {MAX_PERIOD:,}{why}"
+                remedy = f"periods that make it {whole}" if spot.function else whole
+                problem = f"is {float(value):.15g}. Give {function} {remedy}"
+            else:
+                if node.op not in NUMBERS and node.value.op == "param":
+                    params[node.value.value] = int(value)
+                continue
+            refuse(self.id if built_in else spot.place, f"{spot.quoted} {problem}")
+        for key, tree in (("trail", definition.trail), (definition.sizing, definition.share)):
+            if tree and not 0 < constant(tree, params) <= FRACTIONS[key][0]:
+                refuse(definition.places[key], f"it is out of range. Give a fraction {FRACTIONS[key][1]}")
+        if definition.max_positions and ((most := constant(definition.max_positions, params)) % 1 or most < 1):
+            refuse(definition.places["max_positions"], "give a whole number, 1 or more")
         for text, condition in definition.require.items():
             if not constant(condition, params):
                 raise BadInput(f"{self.id} needs {text}, but has {params}. Change the parameters.")
@@ -129,6 +168,11 @@ class Strategy:
     def features(self) -> frozenset[str]:
         return self.definition.features if self.definition else frozenset()
 
+    @property
+    def lot(self) -> Fraction:
+        """The units in each 1 of a fill's quantity."""
+        return self.definition.lot if self.definition else Fraction(1)
+
     def terms(self, usual: Terms) -> Terms:
         """`usual`, with the units and the costs that the file states."""
         if (file := self.definition) is None:
@@ -148,22 +192,40 @@ class Strategy:
             raise BadInput(
                 f"{self.id} reads the volume, and some of these bars have none. Use data that has."
             )
-        if self.definition.share and self.definition.cash * 10**bars.decimals % 1:
+        if self.definition.keeps_cash and self.definition.cash * 10**bars.decimals % 1:
             raise BadInput(f"{self.id}'s cash has more than the data's {bars.decimals} decimals. Round it.")
+        for name, place in self.definition.symbols.items():
+            _check_known(place, "symbol", name, bars.symbols, "Give several assets, with that among them")
+        for name, place in self.definition.columns.items():
+            for symbol, asset in zip(bars.symbols or ("",), bars.assets, strict=True):
+                whose = f"{symbol} has" if symbol else "The data has"
+                _check_known(place, "column", name, asset.columns, f"{whose} no other columns than its bars")
 
     def frozen(self, decimals: int) -> Frozen:
         file = self.defined
-        return Frozen(file, tuple(self.params.items()), decimals if file.share or "money" in file.ops else 0)
+        has_money = file.keeps_cash or "money" in file.ops or file.fee_per_unit or file.fee_minimum
+        return Frozen(file, tuple(self.params.items()), decimals if has_money else 0)
 
     def program(self, decimals: int) -> Program:
-        definition, params = self.defined, self.params
-        rules = Rules(*[root and bind(root, params, decimals) for root in definition.rules])
+        file, params = self.defined, self.params
+        roots, count = bind_all(file.roots, params, decimals), len(file.rules)
         return Program(
-            rules,
-            max([first_bar(root) for root in rules if root]),
-            Fraction(constant(definition.trail, params)) if definition.trail else None,
-            definition.both_levels,
-            definition.sizing,
-            Fraction(constant(definition.share, params)) if definition.share else None,
-            math.floor(definition.cash * 10**decimals) if definition.share else 0,
+            Rules(*roots[:count]),
+            max([first_bar(root) for root in roots if root]),
+            Fraction(constant(file.trail, params)) if file.trail else None,
+            file.both_levels,
+            file.sizing,
+            Fraction(constant(file.share, params)) if file.share else None,
+            file.starting_cash(decimals),
+            Formulas(*roots[count:]),
+            file.lot,
+            int(constant(file.max_positions, params)) if file.max_positions else None,
+            file.fee_per_unit and file.fee_per_unit * 10**decimals,
+            file.fee_minimum and file.fee_minimum * 10**decimals / file.lot,
         )
+
+
+def _check_known(place: str, what: str, name: str, known: Collection[str], if_none: str) -> None:
+    if name not in known:
+        some = f"Use one of the data's: {', '.join(list(known)[:12])}" if known else if_none
+        refuse(place, f"unknown {what} {name[:60]!r}. {suggestion(name, known) or some}")

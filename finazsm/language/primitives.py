@@ -1,13 +1,15 @@
 """The table of primitives: every operator that a strategy's tree can hold.
 
 The parser takes each function's form and unit from here. The oracle, runtime/arrays.py and
-runtime/stream.py each evaluate every row. Functions that can be written with these are in
-library.toml, and the formulas are in docs/trading-rules.md.
+runtime/stream.py evaluate the rows. Functions that can be written with these are in library.toml, and
+the formulas are in docs/expressions.md.
 """
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Context
 from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ from typing import Any, TypeVar
 from finazsm.trading.contract import TIE
 
 Row = TypeVar("Row")
+EXACT_TIE = Fraction(repr(TIE))
+_DIGITS = Context(prec=50)
 
 
 class Unit(Enum):
@@ -26,6 +30,7 @@ class Unit(Enum):
     SAME = auto()  # as its arguments, which must all have one unit
     PRODUCT = auto()  # of its two arguments' units
     QUOTIENT = auto()
+    ROOT = auto()  # half its argument's power of price
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Primitive:
     arguments: tuple[str, ...] = ()  # their names, as messages show them
     on_conditions: bool = False  # whether the arguments are conditions, and not values
     period: str | None = None  # the name of a last argument that counts bars, and is the node's `value`
-    least_period: int = 2
+    least_period: int = 1
     lag: int = 0  # its first bar is the latest of its arguments', plus its period, plus this
     columns: tuple[str, ...] = ()  # those of the bars that it reads itself
     exactly: Callable[..., Any] | None = None  # its value on constants, where it has one
@@ -45,11 +50,22 @@ def _window(unit: Unit = Unit.SAME, lag: int = -1) -> Primitive:
 
 
 def _quotient(a: Fraction, b: Fraction) -> Fraction | int:
-    return Fraction(a) / b if abs(b) > Fraction(repr(TIE)) else 0
+    return Fraction(a) / b if abs(b) > EXACT_TIE else 0
+
+
+def _root(x: Fraction) -> Fraction | int:
+    return Fraction(_DIGITS.divide(x.numerator, x.denominator).sqrt(_DIGITS)) if x > 0 else 0
+
+
+def _logarithm(x: Fraction) -> Fraction | int:
+    return Fraction(_DIGITS.divide(x.numerator, x.denominator).ln(_DIGITS)) if x > EXACT_TIE else 0
 
 
 PRICES = ("open", "high", "low", "close")
 SERIES = (*PRICES, "volume")
+CLOCK_FIELDS = ("year", "month", "day", "weekday", "hour", "minute")
+#: The trade's state at a close. It stands only under pointwise operators.
+STATE = ("position", "held", "entry_price", "best_price", "bars_held", "equity", "cash")
 _ONE, _TWO = ("x",), ("a", "b")
 
 PRIMITIVES: dict[str, Primitive] = {
@@ -65,7 +81,13 @@ PRIMITIVES: dict[str, Primitive] = {
     "abs": Primitive(Unit.SAME, _ONE, exactly=abs),
     "min": Primitive(Unit.SAME, _TWO, exactly=min),
     "max": Primitive(Unit.SAME, _TWO, exactly=max),
+    "sqrt": Primitive(Unit.ROOT, _ONE, exactly=_root),  # 0 of a negative
+    "log": Primitive(Unit.PLAIN, _ONE, exactly=_logarithm),  # 0 where x <= TIE
+    "floor": Primitive(Unit.SAME, _ONE, exactly=lambda x: math.floor(x + EXACT_TIE)),
+    "if": Primitive(Unit.SAME, ("condition", *_TWO), exactly=lambda holds, a, b: a if holds else b),
     "sma": _window(),
+    "wma": _window(),
+    "mean_dev": _window(),
     "ema": _window(),
     "rma": _window(),
     "rsi": _window(Unit.PLAIN, lag=0),
@@ -80,7 +102,20 @@ PRIMITIVES: dict[str, Primitive] = {
     "not": Primitive(Unit.CONDITION, _ONE, on_conditions=True, exactly=operator.not_),
     # It holds at this bar, and did not at the bar before.
     "crossed": Primitive(Unit.CONDITION, ("condition",), on_conditions=True, lag=1),
+    # The records that these hold as their `value` are in tree.py.
+    "previous": Primitive(Unit.SAME, ("first",)),  # a Line
+    "calendar": Primitive(Unit.PLAIN),  # a Clock
+    "first_of": Primitive(Unit.PLAIN),  # a Period. It is 1 or 0
+    "last_of": Primitive(Unit.PLAIN),  # likewise
+    "column": Primitive(Unit.PLAIN),  # the column's name
+    "on": Primitive(Unit.SAME),  # an Inner, on the bars of a Period
+    "of": Primitive(Unit.SAME),  # an Inner, on the bars of a symbol
+    "rank": Primitive(Unit.PLAIN, _ONE),
+    **dict.fromkeys(("position", "held", "bars_held"), Primitive(Unit.PLAIN)),
+    **dict.fromkeys(("entry_price", "best_price", "equity", "cash"), Primitive(Unit.PRICE)),
 }
+#: Those whose first bar depends on the data.
+STARTS_WITH_DATA = frozenset({"column", "on", "of"})
 CONDITIONS = frozenset(op for op, primitive in PRIMITIVES.items() if primitive.unit is Unit.CONDITION)
 #: Those that look back over a period: the indicators, and `shift`.
 WINDOWS = frozenset(op for op, primitive in PRIMITIVES.items() if primitive.period)

@@ -26,8 +26,25 @@ def _most(values: Ints) -> int:
     return values.item(values.argmax()) if len(values) else 0
 
 
-def fees(notional: Ints, fee_bps: int | Fraction) -> Ints:
-    """`fee_bps` of each notional, rounded half-even to a tick."""
+def fees(
+    notional: Ints,
+    fee_bps: int | Fraction,
+    lots: Ints | None = None,
+    per_lot: int | Fraction = 0,
+    minimum: int | Fraction = 0,
+) -> Ints:
+    """`fee_bps` of each notional and `per_lot` for each lot, or the minimum; rounded half-even."""
+    if minimum:  # rounding keeps the order of numbers, so it may come first
+        return np.maximum(fees(notional, fee_bps, lots, per_lot), round(minimum))
+    if per_lot:
+        assert lots is not None
+        # In units of 1 / (10,000 x both denominators), every fee is a whole number.
+        of_notional = fee_bps.numerator * per_lot.denominator
+        of_lot = 10_000 * per_lot.numerator * fee_bps.denominator
+        wide = (_most(notional) + 1) * of_notional + (_most(lots) + 1) * of_lot > MOST
+        kind = object if wide else np.int64
+        parts = notional.astype(kind) * of_notional + lots.astype(kind) * of_lot
+        return fees(parts, Fraction(1, fee_bps.denominator * per_lot.denominator))
     rate, whole = fee_bps.numerator, 10_000 * fee_bps.denominator
     wide = (_most(notional) + 1) * rate + whole > MOST
     scaled = (notional.astype(object) if wide else notional) * rate
