@@ -73,7 +73,9 @@ class Circles:
             for use, term in pending
             if term.kind is not Kind.PENDING
         }
-        self.measures |= found or dict.fromkeys(_self_contained([use for use, _ in pending]), (Kind.CHOICE, 0))
+        self.measures |= found or dict.fromkeys(
+            _self_contained([use for use, _ in pending]), (Kind.CHOICE, 0)
+        )
         return False
 
 
@@ -94,7 +96,7 @@ def _check_unit(use: Use, line: Term) -> None:
     ):
         use.spot.refuse(
             f"{use.line.name} is {line.what}, but its value at the bar before is taken as "
-            f"{line._replace(kind=kind, power=power).what}. Give previous a first value in the line's own unit"
+            f"{line._replace(kind=kind, power=power).what}. Give previous a first value of that unit"
         )
 
 

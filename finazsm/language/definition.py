@@ -146,7 +146,9 @@ class _File(Tables):
             return None
         is_distance = name in Rules._fields
         if (found := in_power(found, 1)).power != 1:
-            wanted = 'a distance in price, like "2 * atr(14)"' if is_distance else 'a price, like "0.97 * close"'
+            wanted = (
+                'a distance in price, like "2 * atr(14)"' if is_distance else 'a price, like "0.97 * close"'
+            )
             self.refuse(f"{table}.{name}", f"it is {found.what}. Give {wanted}")
         return (operators.value(found) if is_distance else found).node
 
@@ -223,14 +225,18 @@ class _File(Tables):
             if given and side not in rules:
                 self.refuse(f"entries.{given[0]}", f"[rules] has no {side}. Add it, or leave this out")
             if side in rules and not given:
-                self.refuse("entries", f"[rules] has {side}, which needs a price. Add {side}_stop or {side}_limit")
+                self.refuse(
+                    "entries", f"[rules] has {side}, which needs a price. Add {side}_stop or {side}_limit"
+                )
         if others := [one for one in Sizing if one in size and one is not self.sizing]:
             self.refuse(f"size.{others[0]}", f"{self.sizing} is given too. Keep one of them")
         if "priority" in size and "max_positions" not in size:
             self.refuse("size.priority", "it chooses among entries only under max_positions. Add that")
         if self.sizing is Sizing.CASH_SHARE:
             if "short" in rules:
-                self.refuse("size.cash_share", "a short sale spends no cash. Use equity_share, or leave out short")
+                self.refuse(
+                    "size.cash_share", "a short sale spends no cash. Use equity_share, or leave out short"
+                )
             if entries or "resize" in size:
                 needs = "an order of [entries]" if entries else "resize"
                 self.refuse("size.cash_share", f"{needs} is sized at the deciding close. Use equity_share")
@@ -283,7 +289,9 @@ class _File(Tables):
         params = {n: self.number(f"params.{n}", v) for n, v in self.names("params", SERIES).items()}
         texts = self.names("lines", {*SERIES, *params}).items()
         lines = {name: self.source(f"lines.{name}", text, "ema(close, 20)") for name, text in texts}
-        functions = library.own_functions(top["functions"], lambda form: self.place(f"functions.{form}"), CALLED)
+        functions = library.own_functions(
+            top["functions"], lambda form: self.place(f"functions.{form}"), CALLED
+        )
         self.only(top["grid"], params or ["a name from [params]"], "grid.")
         self.sizing = next((one for one in Sizing if one in top["size"]), Sizing.UNITS)
         self.scope = scope = Scope(params, lines, functions, zone)

@@ -200,7 +200,9 @@ class Reader:
             return self.operators.name(spot, name)
         if name in CALLED or name in scope.functions:
             spot.refuse(f"{name} is a function. Write it like {self.form(name)}")
-        hint = suggestion(name, [*SERIES, *NAMES, *params, *scope.lines, *self.frame.lines, *self.frame.arguments])
+        hint = suggestion(
+            name, [*SERIES, *NAMES, *params, *scope.lines, *self.frame.lines, *self.frame.arguments]
+        )
         spot.refuse(f"unknown name {name!r}. {hint or 'Define it under [params] or [lines]'}")
 
     @property

@@ -78,7 +78,9 @@ class Program:
 
     def fee(self, lots: int, price: int, fee_bps: int | Fraction) -> int:
         """Of one fill, to either side."""
-        return round(max(self.fee_minimum, abs(lots) * (Fraction(price * fee_bps, 10_000) + self.fee_per_lot)))
+        return round(
+            max(self.fee_minimum, abs(lots) * (Fraction(price * fee_bps, 10_000) + self.fee_per_lot))
+        )
 
 
 class Frozen(NamedTuple):
@@ -142,7 +144,9 @@ class Strategy:
         for key, tree in (("trail", definition.trail), (definition.sizing, definition.share)):
             if tree and not 0 < constant(tree, params) <= FRACTIONS[key][0]:
                 refuse(definition.places[key], f"it is out of range. Give a fraction {FRACTIONS[key][1]}")
-        if definition.max_positions and ((most := constant(definition.max_positions, params)) % 1 or most < 1):
+        if definition.max_positions and (
+            (most := constant(definition.max_positions, params)) % 1 or most < 1
+        ):
             refuse(definition.places["max_positions"], "give a whole number, 1 or more")
         for text, condition in definition.require.items():
             if not constant(condition, params):

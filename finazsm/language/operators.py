@@ -27,7 +27,9 @@ from finazsm.language.tree import Clock, Inner, Node, Period
 #: The names that a file's own params and lines may hide.
 NAMES = ("tick", *CLOCK_FIELDS, *STATE)
 DAY = 24 * 60
-PERIODS: dict[str, str | int] = {"hour": 60, "day": DAY} | {p: p for p in ("week", "month", "quarter", "year")}
+PERIODS: dict[str, str | int] = {"hour": 60, "day": DAY} | {
+    p: p for p in ("week", "month", "quarter", "year")
+}
 EXPONENTS: dict[Unit, tuple[Power, ...]] = {
     Unit.PRODUCT: (1, 1),
     Unit.QUOTIENT: (1, -1),
@@ -37,7 +39,9 @@ EXPONENTS: dict[Unit, tuple[Power, ...]] = {
 NOT_CALLED = {*SERIES, *STATE, "number", "calendar", "+", "-", "*", "/", "neg", ">", "and", "or", "not", "if"}
 #: The names of the arguments of each of the others.
 CALLED = {
-    op: (*row.arguments, *filter(None, [row.period])) for op, row in PRIMITIVES.items() if op not in NOT_CALLED
+    op: (*row.arguments, *filter(None, [row.period]))
+    for op, row in PRIMITIVES.items()
+    if op not in NOT_CALLED
 } | {
     "previous": ("name", "first"),
     "first_of": ("period",),
@@ -58,7 +62,9 @@ class Constant(NamedTuple):
 def level(term: Term) -> Term:
     """A value that may be None."""
     if term.kind is Kind.TEXT:
-        term.spot.refuse(f"{term.spot.quoted} is text. Put a price or a number here, or a name without quotes")
+        term.spot.refuse(
+            f"{term.spot.quoted} is text. Put a price or a number here, or a name without quotes"
+        )
     return as_number(term)
 
 
@@ -89,7 +95,9 @@ def _keeping_conditions(terms: Sequence[Term], build: Callable[..., Term]) -> Te
     """What only moves or chooses its values gives a condition of conditions."""
     found = build(*map(as_number, terms))
     kinds = {term.kind for term in terms}
-    return as_condition(found) if Kind.CONDITION in kinds and kinds <= {Kind.CONDITION, Kind.PENDING} else found
+    return (
+        as_condition(found) if Kind.CONDITION in kinds and kinds <= {Kind.CONDITION, Kind.PENDING} else found
+    )
 
 
 class Operators:

@@ -1,4 +1,4 @@
-"""An expression's text, and the places in it that messages name. Python's parser reads it; nothing runs it."""
+"""An expression's text, and the places in it that messages name. It is parsed, and never run."""
 
 import ast
 import re
@@ -12,7 +12,9 @@ from finazsm.errors import BadInput
 MOST_CHARACTERS = 2_000
 MOST_NODES, MOST_DEPTH = 5_000, 80  # with named lines and functions written out
 LARGEST = 10**15
-ALLOWED = "Use numbers, names, + - * /, comparisons, and, or, not, a if c else b, and calls like ema(close, 20)"
+ALLOWED = (
+    "Use numbers, names, + - * /, comparisons, and, or, not, a if c else b, and calls like ema(close, 20)"
+)
 TOO_DEEP = f"it is nested more than {MOST_DEPTH} deep, named lines and functions included. Simplify it"
 QUOTED = r"""("[^"]*"|'[^']*')"""
 

@@ -6,10 +6,12 @@ import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NoReturn
+from zoneinfo import available_timezones
 
 from finazsm.errors import BadInput, suggestion
 from finazsm.language.source import in_range, refuse
 from finazsm.language.tree import Formulas, Rules
+from finazsm.market.calendar import is_zone
 from finazsm.trading.contract import Sizing
 
 CONDITIONS = Rules._fields[:4]
@@ -53,7 +55,9 @@ class Tables:
         end, line = 0, ""
         for part in key.split(".")[:2]:
             # At the start of a line, or straight after the part before, as in [functions."f(x)"].
-            start = re.compile(rf"(?:^[ \t]*\[?|(?<=\.))[\"']?{re.escape(part)}[\"']?[ \t]*[].=]", re.MULTILINE)
+            start = re.compile(
+                rf"(?:^[ \t]*\[?|(?<=\.))[\"']?{re.escape(part)}[\"']?[ \t]*[].=]", re.MULTILINE
+            )
             if found := start.search(self.text, end):
                 end = found.end()
                 line = f" line {1 + self.text.count(chr(10), 0, end)}"
@@ -112,14 +116,10 @@ class Tables:
         return value
 
     def zone(self) -> str:
-        if (name := self.string("timezone", self.top.get("timezone", "UTC"), "America/New_York")) == "UTC":
-            return name
-        import zoneinfo  # which most files do not need
-
-        try:
-            if name != "localtime":  # a file must mean the same on every machine
-                return zoneinfo.ZoneInfo(name).key
-        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-            pass
-        hint = suggestion(name, zoneinfo.available_timezones() - {"localtime"})
-        self.refuse("timezone", f"unknown zone {name[:60]!r}. {hint or 'Give one like America/New_York'}")
+        name = self.string("timezone", self.top.get("timezone", "UTC"), "America/New_York")
+        if not is_zone(name):
+            hint = (
+                suggestion(name, filter(is_zone, available_timezones())) or "Give one like America/New_York"
+            )
+            self.refuse("timezone", f"unknown zone {name[:60]!r}. {hint}")
+        return name

@@ -51,7 +51,13 @@ def literal(number: int | Fraction, spot: Spot) -> Term:
 
 
 def make(
-    spot: Spot, op: str, kind: Kind, *args: Term, power: Power = 0, value: Any = None, inner: Term | None = None
+    spot: Spot,
+    op: str,
+    kind: Kind,
+    *args: Term,
+    power: Power = 0,
+    value: Any = None,
+    inner: Term | None = None,
 ) -> Term:
     """A node over `args`. `inner` is a term that its `value` holds."""
     parts = (*args, inner) if inner else args
@@ -89,7 +95,7 @@ def rescaled(term: Term, by: Power) -> Term:
 
 
 def alike(spot: Spot, terms: Sequence[Term]) -> tuple[list[Term], Kind, Power]:
-    """The arguments of a sum, a comparison or the like in one unit, with the kind and power that they share."""
+    """The arguments of a sum, a comparison or the like in one unit, with their kind and power."""
     powers = {term.power for term in terms if term.kind is Kind.VALUE}
     if len(powers) > 1:
         each = " and ".join(f"{term.spot.quoted} is {term.what}" for term in terms)

@@ -2,7 +2,7 @@
 
 A file's own tree is a template, the same for all parameters: the `value` of a number or a period is a
 constant tree of `literal`, `param` and arithmetic, and a constant in the data's currency has the op
-`money`. Binding it to parameters and a tick size turns each of those into a number, and `money` into `number`.
+`money`. Binding it to parameters and a tick size makes each of those a number, and `money` `number`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -235,4 +235,6 @@ def bind_all(roots: Iterable[Node | None], params: Mapping[str, float], decimals
 
 
 #: Over one bar, each of these is its input times this. Many libraries refuse a period of 1.
-_OF_ONE_BAR = {"stddev": 0, "mean_dev": 0} | dict.fromkeys(("sma", "ema", "rma", "wma", "highest", "lowest"), 1)
+_OF_ONE_BAR = {"stddev": 0, "mean_dev": 0} | dict.fromkeys(
+    ("sma", "ema", "rma", "wma", "highest", "lowest"), 1
+)
