@@ -73,6 +73,8 @@ class Slice:
     data_hash: str = ""  # known once a case needs the slice
     assets: list[str] = field(default_factory=list)  # a portfolio's symbols
     left_out: dict[str, int] = field(default_factory=dict)  # by symbol, its bars that not all assets share
+    own_dates: bool = False  # whether its assets keep stamps that differ. If not, it has those that all share
+    columns: list[str] = field(default_factory=list)  # the user's other columns that it holds
 
 
 @dataclass(frozen=True, kw_only=True)
