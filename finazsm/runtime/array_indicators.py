@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,9 +11,10 @@ from finazsm.market.bars import Floats, Ints
 
 #: The primitives that are methods of `Library`. A constant added to the input is added to the first kind's
 #: values, and leaves the second kind's as they are.
-MOVING_WITH_INPUT = ("sma", "ema", "rma", "highest", "lowest")
-IGNORING_LEVEL = ("rsi", "stddev")
+MOVING_WITH_INPUT = ("sma", "ema", "rma", "wma", "highest", "lowest")
+IGNORING_LEVEL = ("rsi", "stddev", "mean_dev")
 WINDOW_CELLS = 1 << 20  # bounds the temporary that a reduction over windows makes
+CACHED_BARS = 1 << 13  # so many values of a few lines stay in the processor's cache
 
 
 def _rolling(x: Floats, period: int, how: str) -> Floats:
@@ -47,6 +49,9 @@ class Library:
     long. What stands before its first defined value is never used. Prices may be negative.
     """
 
+    #: Compiles a loop over arrays, as `numba.njit` does. Without one, such loops run in Python.
+    compiled: Callable[[Any], Any] | None = None
+
     def __init__(
         self,
         rolling: Callable[[Floats, int, str], Floats] = _rolling,
@@ -58,8 +63,32 @@ class Library:
         return self.rolling(x, period, "mean")
 
     def derived_sma(self, x: Floats, period: int) -> Floats:
-        """The sma of anything but a bar's price, so that `x` may hold fractions."""
+        """The sma of anything but a bar's price, so that `x` may hold fractions.
+
+        Equal values get that value: a running sum keeps the rounding errors of large values that have left.
+        """
+        mean, equal = self.sma_of_fractions(x, period), _ends_of_equal_values(x, period)
+        mean = np.require(mean, requirements="W")
+        mean[equal] = x[equal]
+        return mean
+
+    def sma_of_fractions(self, x: Floats, period: int) -> Floats:
         return self.sma(x, period)
+
+    def wma(self, x: Floats, period: int) -> Floats:
+        average = np.convolve(x, np.arange(period, 0.0, -1))[: len(x)]
+        average /= period * (period + 1) // 2
+        return average
+
+    def mean_dev(self, x: Floats, period: int) -> Floats:
+        mean, total = self.derived_sma(x, period), np.zeros(len(x))
+        for start in range(period - 1, len(x), CACHED_BARS):
+            own = slice(start, stop := min(start + CACHED_BARS, len(x)))
+            centre, summed, gap = mean[own], total[own], np.empty(stop - start)
+            for lag in range(period):
+                summed += np.abs(np.subtract(x[start - lag : stop - lag], centre, out=gap), out=gap)
+        total /= period
+        return total
 
     def stddev(self, x: Floats, period: int) -> Floats:
         """Equal values get 0. A running variance leaves about 1e-6 there, whose root would break a tie."""

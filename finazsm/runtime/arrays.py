@@ -1,6 +1,10 @@
-"""The array evaluator: a program's trees on whole NumPy arrays, with a library's own indicators."""
+"""The array evaluator: a program's trees on one asset's whole NumPy arrays, with a library's own indicators.
 
-from collections.abc import Callable
+What a line holds before its first bar means nothing. market_arrays.py adds what reads other assets.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,13 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finazsm.language.model import Program
-from finazsm.language.primitives import PRICES, SERIES, WINDOWS, row_for
-from finazsm.language.tree import Node, first_bar, walk
+from finazsm.language.primitives import PRICES, SERIES, STARTS_WITH_DATA, WINDOWS, row_for
+from finazsm.language.tree import Node, circle, first_bar, walk
 from finazsm.market.bars import Bars, Floats
+from finazsm.runtime import array_periods, recursion
 from finazsm.runtime.array_indicators import IGNORING_LEVEL, MOVING_WITH_INPUT
 from finazsm.runtime.array_indicators import Library as Library
 from finazsm.trading.contract import TIE
 
+#: What the stage "indicators" computes, and a sweep keeps.
+INDICATORS = frozenset({*WINDOWS, *STARTS_WITH_DATA, *array_periods.OF_STAMPS, "previous", "rank"})
 KEPT_CELLS = 1 << 26  # bars x lines that a sweep keeps
 Bools = NDArray[np.bool_]
 
@@ -24,19 +31,22 @@ class Centred(NamedTuple):
 
     values: Any  # None for a constant
     offset: float = 0.0
+    first: int = 0  # its first bar, for an operator of STARTS_WITH_DATA
 
     def times(self, factor: float) -> "Centred":
         return Centred(None if self.values is None else self.values * factor, self.offset * factor)
 
 
-Features = dict[Node, Centred]
+#: Values by node. A node that is listed with None has its value stored once it is worked out.
+Features = dict[Node, Centred | None]
 
 
 class Signals(NamedTuple):
     """What each close asks for, or None where the strategy has no such rule. Treat them as read-only.
 
     `long` holds only where neither `short` nor `exit_long` does, and `short` likewise. An entry goes
-    before the other side's exit. All four are false before the program's start.
+    before the other side's exit. With `[entries]` both sides may hold, and only a side's own exit stops it.
+    All four are false before the first decision.
     """
 
     long: Bools | None
@@ -47,41 +57,84 @@ class Signals(NamedTuple):
     target: Floats | None
 
 
+def worth_storing(roots: Iterable[Node | None]) -> list[Node]:
+    """The indicators, and what is used twice. Other arithmetic is dropped, so that its memory is reused."""
+    nodes = walk(roots := list(roots))
+    uses = Counter([*roots, *[argument for node in nodes for argument in node.args]])
+    return [node for node in nodes if node.op in INDICATORS or (uses[node] > 1 and node.op != "number")]
+
+
 class Arrays:
     """One asset's bars. Make it in `convert`; `indicators` and `signals` are the stages of those names."""
 
     def __init__(self, bars: Bars, library: Library) -> None:
         self.bars, self.library = bars, library
+        self.room = KEPT_CELLS // max(len(bars), 1)  # for the lines that a sweep keeps
         self.prices = {name: self._centred(name) for name in ("high", "low", "close")}
 
-    def indicators(self, program: Program, kept: Features | None = None) -> Features:
-        """Every indicator in the rules. A sweep passes one dict as `kept`, so that each is computed once."""
+    def indicators(
+        self, program: Program, kept: Features | None = None, begun: Features | None = None
+    ) -> Features:
+        """Every indicator in the program. A sweep passes one dict as `kept`, so that each is computed once.
+
+        `begun` is for market_arrays.py, which has put in it what depends on other assets.
+        """
         kept = {} if kept is None else kept
-        features: Features = {}
+        features = {node: kept.get(node) for node in worth_storing(program.roots)} if begun is None else begun
         with np.errstate(all="ignore"):
-            for node in walk(program.rules):
-                if node.op in WINDOWS:
-                    earlier = kept.pop(node, None)  # put back last, since the oldest are dropped first
-                    features[node] = kept[node] = earlier or self.evaluate(node, features)
-        while len(kept) * len(self.bars) > KEPT_CELLS:
+            for node in [node for node in features if node.op in INDICATORS]:
+                kept.pop(node, None)  # put back last, since the oldest are dropped first
+                kept[node] = self.evaluate(node, features)
+        for node in _starts(features):  # after all that read them, whose first bars depend on theirs
+            kept[node] = kept.pop(node)
+        while len(kept) > self.room:
             del kept[next(iter(kept))]
         return features
 
-    def signals(self, program: Program, features: Features) -> Signals:
+    def signals(self, program: Program, features: Features, distances: bool = True) -> Signals:
+        """For rules that read no state. Without `distances`, the stop and the target are left out."""
         known, rules = dict(features), program.rules
+        start = program.first_decision(starts) if (starts := _starts(known)) else program.start
         with np.errstate(all="ignore"):
-            conditions = [node and self.evaluate(node, known).values for node in rules[:4]]
-            stop, target = (node and self._distance(self.evaluate(node, known)) for node in rules[4:])
-        for holds in conditions:
-            if holds is not None:
-                holds[: program.start] = False
-        long, short, exit_long, exit_short = conditions
-        entries = _unless(long, short, exit_long), _unless(short, long, exit_short)
+            long, short, exit_long, exit_short = (
+                node and self.holds(node, known, start) for node in rules[:4]
+            )
+            stop, target = (
+                whole_distance(self.absolute(self.evaluate(node, known))) if node and distances else None
+                for node in rules[4:]
+            )
+        rivals = (None, None) if program.has_entries or _opposed(rules.long, rules.short) else (short, long)
+        entries = _unless(long, rivals[0], exit_long), _unless(short, rivals[1], exit_short)
         return Signals(*entries, exit_long, exit_short, stop, target)
 
+    def line(self, node: Node, known: Features) -> Any:
+        """A condition, or values in ticks that are NaN before their first bar. Treat it as read-only."""
+        values = self.absolute(self.evaluate(node, known))
+        if values.dtype != bool and not np.isnan(values[: (first := self.first_bar(node, known))]).all():
+            return _padded(values[first:], len(values))
+        return values
+
+    def holds(self, condition: Node, known: Features, start: int) -> Any:
+        """Where it holds, from the bar `start` on."""
+        holds = self.evaluate(condition, known).values
+        holds = holds.copy() if condition in known else holds
+        holds[:start] = False
+        return holds
+
     def evaluate(self, node: Node, known: Features) -> Centred:
-        """Arithmetic is not added to `known`: doing it again costs less than fresh memory for every step."""
-        return known.get(node) or row_for(node.op, OPERATORS)(self, node, known)
+        if found := known.get(node, False):
+            return found
+        x = row_for(node.op, OPERATORS)(self, node, known)
+        if found is None or node.op in STARTS_WITH_DATA:
+            known[node] = x
+        return x
+
+    def first_bar(self, node: Node, known: Features) -> int:
+        """Of a node that has been evaluated with `known`."""
+        return first_bar(node, _starts(known))
+
+    def first_decision(self, program: Program, features: Features) -> int:
+        return program.first_decision(_starts(features))
 
     def absolute(self, x: Centred) -> Floats:
         return self._values(x) + x.offset if x.offset else self._values(x)
@@ -89,20 +142,65 @@ class Arrays:
     def _values(self, x: Centred) -> Floats:
         return np.zeros(len(self.bars)) if x.values is None else x.values
 
-    def _distance(self, x: Centred) -> Any:
-        ticks = self._values(x) + (x.offset + TIE)
-        return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
+    def _operand(self, x: Centred) -> Any:
+        return x.offset if x.values is None else self.absolute(x)
 
     def _centred(self, column: str) -> Centred:
         if column not in PRICES:
             return Centred(getattr(self.bars, column))
-        first = self.bars.close[0]
+        first = self.bars.close[0] if len(self.bars) else 0
         return Centred(np.subtract(getattr(self.bars, column), first, dtype=np.float64), float(first))
 
     def _series(self, node: Node, known: Features) -> Centred:
         return self.prices.get(node.op) or self._centred(node.op)
 
+    def _column(self, node: Node, known: Features) -> Centred:
+        values = self.bars.columns[node.value]
+        return Centred(values, first=int(np.count_nonzero(np.isnan(values))))
+
+    def _of_stamps(self, node: Node, known: Features) -> Centred:
+        return Centred(array_periods.line(node, array_periods.numbers(node, self.bars.timestamp)))
+
+    def _on(self, node: Node, known: Features) -> Centred:
+        period, tree = node.value
+        ends = np.flatnonzero(self.evaluate(Node("last_of", (), period), known).values)
+        if not len(ends):
+            return self.undefined()
+        longer = Arrays(array_periods.joined(self.bars, ends, tree), self.library)
+        inner: Features = dict.fromkeys(worth_storing([tree]))
+        x, first = longer.evaluate(tree, inner), longer.first_bar(tree, inner)
+        if first >= len(ends):
+            return self.undefined()
+        values = np.repeat(longer._values(x)[: len(ends)], np.diff(ends, append=len(self.bars)))
+        return Centred(_padded(values, len(self.bars)), x.offset, int(ends[first]))
+
+    def undefined(self) -> Centred:
+        return Centred(np.full(len(self.bars), np.nan), first=len(self.bars))
+
+    def _rank(self, node: Node, known: Features) -> Centred:
+        """Of an asset alone."""
+        self.evaluate(node.args[0], known)  # which may decide its first bar
+        return Centred(None, 1.0)
+
+    def _previous(self, node: Node, known: Features) -> Centred:
+        if not (nodes := circle(node)):
+            line, first = (self.absolute(self.evaluate(one, known)) for one in (node.value.tree, *node.args))
+            return Centred(recursion.delayed(line, self.first_bar(node.value.tree, known), first))
+        inputs = {one: self._operand(self.evaluate(one, known)) for one in recursion.inputs(nodes)}
+        given = recursion.Circle(nodes, inputs, partial(first_bar, starts=_starts(known)), len(self.bars))
+        solved = {one: Centred(values) for one, values in given.solve(self.library.compiled).items()}
+        known.update(solved)
+        return solved[node]
+
+    def _chosen(self, node: Node, known: Features) -> Centred:
+        holds, a, b = (self.evaluate(argument, known) for argument in node.args)
+        if a.offset == b.offset:
+            return Centred(np.where(holds.values, self._values(a), self._values(b)), a.offset)
+        return Centred(np.where(holds.values, self._operand(a), self._operand(b)))
+
     def _true_range(self, node: Node, known: Features) -> Centred:
+        if not len(self.bars):
+            return self.undefined()
         return Centred(self.library.true_range(*[price.values for price in self.prices.values()]))
 
     def _pointwise(self, node: Node, known: Features) -> Centred:
@@ -112,7 +210,7 @@ class Arrays:
 
     def _above(self, node: Node, known: Features) -> Centred:
         mirrored = Node("-", node.args[::-1])  # a crossover asks for the same difference twice
-        if mirrored not in known and node.args[0].op != "number":
+        if not known.get(mirrored) and node.args[0].op != "number":
             difference = Node("-", node.args)
             lead = known[difference] = self.evaluate(difference, known)
             return Centred(self._values(lead) > TIE - lead.offset)
@@ -126,14 +224,14 @@ class Arrays:
     def _indicator(self, node: Node, known: Features) -> Centred:
         """The library's method of that name, from the bar at which the input becomes defined."""
         (argument,), method, bars = node.args, node.op, len(self.bars)
-        if first_bar(node) >= bars:
-            return Centred(np.full(bars, np.nan))
-        if method == "rma" and argument.op == "true_range":  # which a library may have whole
+        if method == "rma" and argument.op == "true_range" and node.value <= bars:  # a library may have it
             high, low, close = (price.values for price in self.prices.values())
             return Centred(self.library.atr(high, low, close, node.value))
         if method == "sma" and argument.op not in PRICES:
             method = "derived_sma"
-        x, first = self.evaluate(argument, known), first_bar(argument)
+        x, first = self.evaluate(argument, known), self.first_bar(argument, known)
+        if self.first_bar(node, known) >= bars:
+            return self.undefined()
         defined = np.require(self._values(x)[first:], requirements=("C", "W"))
         values = getattr(self.library, method)(defined, node.value)
         return Centred(
@@ -144,9 +242,24 @@ class Arrays:
 def rising(holds: Bools) -> Bools:
     """Where it holds, and did not at the bar before."""
     began = np.empty_like(holds)
-    began[0] = holds[0]
+    began[:1] = holds[:1]
     np.greater(holds[1:], holds[:-1], out=began[1:])
     return began
+
+
+def whole_distance(ticks: Floats) -> Floats:
+    """Of a stop or a target from the close."""
+    ticks = ticks + TIE
+    return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
+
+
+def _starts(known: Features) -> dict[Node, int]:
+    return {node: x.first for node, x in known.items() if x and node.op in STARTS_WITH_DATA}
+
+
+def _opposed(a: Node | None, b: Node | None) -> bool:
+    """Whether they compare the same two values each way, and so never both hold."""
+    return bool(a and b and a.op == b.op == ">" and a.args == b.args[::-1])
 
 
 def _unless(holds: Any, *vetoes: Any) -> Any:
@@ -169,6 +282,12 @@ def _product(a: Centred, b: Centred) -> Centred | None:
     return b.times(a.offset) if a.values is None else a.times(b.offset) if b.values is None else None
 
 
+def _quotient(a: Centred, b: Centred) -> Centred | None:
+    if b.values is not None or abs(b.offset) <= TIE:
+        return None
+    return Centred(None if a.values is None else a.values / b.offset, a.offset / b.offset)
+
+
 def _extreme(choose: np.ufunc, a: Centred, b: Centred) -> Centred | None:
     a, b = (b, a) if a.values is None else (a, b)
     other = (0.0 if b.values is None else b.values) + (b.offset - a.offset)
@@ -185,6 +304,10 @@ POINTWISE: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "min": np.minimum,
     "max": np.maximum,
+    "sqrt": lambda x: np.sqrt(np.maximum(x, 0)),
+    "log": lambda x: np.log(x, out=np.zeros(len(x)), where=x > TIE),
+    "floor": lambda x: np.floor(x + TIE),
+    "if": np.where,
     "and": np.logical_and,
     "or": np.logical_or,
     "not": np.logical_not,
@@ -194,6 +317,7 @@ KEEPING_OFFSETS: dict[str, Callable[..., Centred | None]] = {
     "+": partial(_sum, np.add),
     "-": partial(_sum, np.subtract),
     "*": _product,
+    "/": _quotient,
     "neg": lambda x: x.times(-1.0),
     "min": partial(_extreme, np.minimum),
     "max": partial(_extreme, np.maximum),
@@ -202,7 +326,13 @@ OPERATORS: dict[str, Callable[[Arrays, Node, Features], Centred]] = {
     **dict.fromkeys(SERIES, Arrays._series),
     **dict.fromkeys(POINTWISE, Arrays._pointwise),
     **dict.fromkeys((*MOVING_WITH_INPUT, *IGNORING_LEVEL), Arrays._indicator),
+    **dict.fromkeys(array_periods.OF_STAMPS, Arrays._of_stamps),
     "true_range": Arrays._true_range,
+    "column": Arrays._column,
+    "if": Arrays._chosen,
+    "on": Arrays._on,
+    "previous": Arrays._previous,
+    "rank": Arrays._rank,
     "number": lambda arrays, node, known: Centred(None, node.value),
     "shift": Arrays._shift,
     ">": Arrays._above,

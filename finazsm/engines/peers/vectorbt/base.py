@@ -56,7 +56,7 @@ REMARKS = {
 
 
 class Indicators(Library):
-    def derived_sma(self, x: Floats, period: int) -> Floats:
+    def sma_of_fractions(self, x: Floats, period: int) -> Floats:
         """Its Numba mean subtracts totals since the first bar, which lose fractions once they are large."""
         if RUST:
             return self.sma(x, period)
