@@ -4,7 +4,6 @@ It uses NumPy and zoneinfo alone, because a sample process imports no pandas. St
 1970, UTC, in rising order.
 """
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
@@ -19,12 +18,10 @@ SECOND_NS = 10**9
 MINUTE_NS = 60 * SECOND_NS
 HOUR_NS = 60 * MINUTE_NS
 DAY_NS = 24 * HOUR_NS
-PERIODS_IN_WORDS = '"hour", "day", "week", "month", "quarter", "year", or up to a day like "5m" and "4h"'
 
 _DAY_SECONDS = 86_400
 _SPAN_SECONDS = 512 * _DAY_SECONDS  # a zone's changes are looked up and kept for this long a span at once
 _THURSDAY = 3  # the weekday of 1970-01-01
-_CLOCK_PERIOD = re.compile(r"([1-9][0-9]{0,3})([mh])")
 
 
 def is_zone(name: str) -> bool:
@@ -101,8 +98,7 @@ _PERIODS: dict[str, Callable[[Ints], Ints]] = {
     "quarter": _by_date(lambda dates: _months(dates) // 3),
     "year": _by_date(lambda dates: _months(dates) // 12),
 }
-_MINUTES = {"hour": 60, "day": 1440}
-FIELDS, NAMED_PERIODS = tuple(_FIELDS), (*_MINUTES, *_PERIODS)
+FIELDS = tuple(_FIELDS)
 
 
 def field(name: str, stamps: Ints, zone: str = "UTC") -> Ints:
@@ -110,28 +106,16 @@ def field(name: str, stamps: Ints, zone: str = "UTC") -> Ints:
     return _FIELDS[name](wall_clock(stamps, zone))
 
 
-def _length_ns(period: str | int) -> int:
-    """Of a period of minutes or hours, and 0 for any other text."""
-    if isinstance(period, int):
-        return period * MINUTE_NS
-    match = _CLOCK_PERIOD.fullmatch(period)
-    return (int(match[1]) * {"m": 1, "h": 60}[match[2]] if match else _MINUTES.get(period, 0)) * MINUTE_NS
-
-
-def is_period(text: str) -> bool:
-    return text in _PERIODS or 0 < _length_ns(text) <= DAY_NS
-
-
 def period_numbers(period: str | int, stamps: Ints, zone: str = "UTC") -> Ints:
     """Numbers that are equal for stamps in one period: compare neighbours, and never sort by them.
 
-    A period is a name, a text like 5m, or a number of minutes. Minutes count from each midnight, so a length
-    that does not divide a day ends the day short. An hour that the clocks repeat is two hours.
+    A period is week, month, quarter, year, or a number of minutes. Minutes count from each midnight, so a
+    length that does not divide a day ends the day short. An hour that the clocks repeat is two hours.
     """
     clock = wall_clock(stamps, zone)
-    if isinstance(period, str) and period in _PERIODS:
+    if isinstance(period, str):
         return _PERIODS[period](clock)
-    if DAY_NS % (length := _length_ns(period)) == 0:
+    if DAY_NS % (length := period * MINUTE_NS) == 0:
         numbers = clock // length
     else:
         days = clock // DAY_NS

@@ -17,12 +17,12 @@ def test_fields_and_periods_are_those_of_pandas(zone, times):
     for name in calendar.FIELDS:
         wanted = getattr(wall, name.replace("weekday", "day_of_week"))
         assert calendar.field(name, times.asi8, zone).tolist() == wanted.tolist(), name
-    starts = {name: wall.to_period(name[0].upper()) for name in ("day", "week", "month", "quarter", "year")}
+    starts = {name: wall.to_period(name[0].upper()) for name in ("week", "month", "quarter", "year")}
     offset = wall - times.tz_localize(None)
-    for period, length in {"hour": "h", 60: "h", "45m": "45min"}.items():
+    for period, length in {60: "h", 45: "45min"}.items():
         starts[period] = pd.MultiIndex.from_arrays([wall.floor(length).asi8, offset.asi8])
-    starts |= {"4h": wall.floor("4h"), 1440: wall.normalize()}
-    starts["7h"] = wall.normalize() + pd.to_timedelta(wall.hour // 7 * 7, "h")
+    starts |= {240: wall.floor("4h"), 1440: wall.normalize()}
+    starts[420] = wall.normalize() + pd.to_timedelta(wall.hour // 7 * 7, "h")
     for period, start in starts.items():
         changes = (start[1:] != start[:-1]).tolist()
         assert calendar.first_of(period, times.asi8, zone).tolist() == [False, *changes][: len(times)], period
@@ -35,10 +35,8 @@ def test_the_first_and_last_years_of_nanosecond_stamps_have_a_calendar():
     assert years == [1678, 2262]
 
 
-def test_only_real_zones_and_periods_are_known():
+def test_only_real_zones_are_known():
     assert all(map(calendar.is_zone, ZONES))
     assert not any(
         map(calendar.is_zone, ["", "Mars", "America", "../etc/passwd", "zone.tab", "a\0", "x" * 999])
     )
-    assert all(map(calendar.is_period, ["week", "5m", "24h", "1440m"]))
-    assert not any(map(calendar.is_period, ["", "0m", "25h", "2d", "5M", "5m\n", "weeks"]))
