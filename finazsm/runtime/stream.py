@@ -1,126 +1,31 @@
-"""A program's rules, worked out one bar at a time. An engine may put its own indicators in place of ours.
-
-The trees are written out as one Python loop, since walking them at each bar would add to an engine's time.
-That text is made of this package's own templates and of numbered names: a file's numbers reach it only as
-values.
-"""
+"""A program's lines, worked out one bar at a time. An engine may put its own indicators in place of ours."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
-from math import nan, sqrt
-from operator import ge, le
-from types import CodeType
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
+from math import nan
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from finazsm.language.model import Program
-from finazsm.language.orders import WEIGHTS
-from finazsm.language.primitives import CONDITIONS, PRIMITIVES, SERIES, row_for
+from finazsm.language.primitives import CONDITIONS, PRIMITIVES, SERIES, STARTS_WITH_DATA, row_for
 from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import Floats
-from finazsm.trading.contract import TIE
+from finazsm.runtime import decisions, pointwise
+from finazsm.runtime.stream_indicators import INDICATORS
+from finazsm.runtime.stream_indicators import Step as Step
+from finazsm.runtime.stream_indicators import rsi as rsi
 
-#: A close's signal, and then the value of each of the program's `rules[4:]`, or None where it has none.
+#: A close's signal, and then the value of each of `decisions.order_lines`: None before the first decision.
 Row = tuple[Any, ...]
 #: Takes each bar in turn, and gives the row at its close.
 Stream = Callable[[Any], Row]
-#: Takes an operator's inputs at each bar from the first at which they are defined, and gives its value.
-#: What it gives before its own first bar is never used.
-Step = Callable[..., float]
+#: The first bar of each node whose first bar depends on the data.
+Starts = Mapping[Node, int]
 
-SCALE = 2.0**64  # makes whole numbers of a window's values, so that its running sums never drift
-
-
-def _mean_or_deviation(period: int, deviation: bool = False) -> Step:
-    window: deque[int] = deque()
-    total, squares, divisor = 0, 0, SCALE * period
-
-    def step(value: float) -> float:
-        nonlocal total, squares
-        window.append(new := int(value * SCALE))
-        old = window.popleft() if len(window) > period else 0
-        total, squares = total + new - old, squares + (new - old) * (new + old)
-        return (sqrt(period * squares - total * total) if deviation else total) / divisor
-
-    return step
-
-
-def _exponential(period: int, alpha: float) -> Step:
-    """It keeps its gap from the last input: near 10^9 ticks, a level's rounding errors would pass the tie."""
-    seen, gap, last = 0, 0.0, 0.0
-
-    def step(value: float) -> float:
-        nonlocal seen, gap, last
-        seen += 1
-        gap, last = (gap + (last - value)) * (1 - (alpha if seen > period else 1 / seen)), value
-        return value + gap
-
-    return step
-
-
-def _rma(period: int) -> Step:
-    return _exponential(period, 1 / period)
-
-
-def rsi(period: int, rma: Callable[[int], Step] = _rma) -> Step:
-    gains, losses = rma(period), rma(period)
-    previous: float | None = None
-    ratio = nan
-
-    def step(value: float) -> float:
-        nonlocal previous, ratio
-        if previous is not None:
-            change = value - previous
-            up, down = (gains(change), losses(0.0)) if change > 0 else (gains(0.0), losses(-change))
-            if change or ratio != ratio:  # a flat bar keeps the ratio, though many of them underflow both
-                ratio = 100 * up / (up + down) if up + down else 50.0
-        previous = value
-        return ratio
-
-    return step
-
-
-def _true_range(_: None = None) -> Step:
-    previous = None
-
-    def step(high: float, low: float, close: float) -> float:
-        nonlocal previous
-        before, previous = low if previous is None else previous, close
-        return (high if high > before else before) - (low if low < before else before)
-
-    return step
-
-
-def _extreme(beats: Callable[[float, float], bool], period: int) -> Step:
-    leaders: deque[tuple[int, float]] = deque()  # each is the extreme from its own bar on
-    bar = 0
-
-    def step(value: float) -> float:
-        nonlocal bar
-        bar += 1
-        while leaders and beats(value, leaders[-1][1]):
-            leaders.pop()
-        leaders.append((bar, value))
-        if leaders[0][0] <= bar - period:
-            leaders.popleft()
-        return leaders[0][1]
-
-    return step
-
-
-#: From an indicator's period to a new step for it.
-INDICATORS: dict[str, Callable[[Any], Step]] = {
-    "sma": _mean_or_deviation,
-    "stddev": partial(_mean_or_deviation, deviation=True),
-    "ema": lambda period: _exponential(period, 2 / (period + 1)),
-    "rma": _rma,
-    "rsi": rsi,
-    "true_range": _true_range,
-    "highest": partial(_extreme, ge),
-    "lowest": partial(_extreme, le),
-}
-
-
+#: These need more than one asset's prices so far, so a stream reads their values from whole arrays.
+FROM_ARRAYS = frozenset({"calendar", "first_of", "last_of", "column", "on", "of", "rank"})
 CALL = "{state}({inputs})"  # the code of a source whose state is a Step
 
 
@@ -134,6 +39,7 @@ class Source(NamedTuple):
     code: str = CALL
     state: Any = None
     ready: bool = False
+    after: Node | None = None  # one that must be worked out first, since it updates the same state
 
 
 Operators = Mapping[str, Callable[[Node], Source]]
@@ -145,34 +51,26 @@ def written(codes: Mapping[str, str]) -> Operators:
 
 
 OPERATORS: Operators = {
-    **written({name: f"bar.{name}" for name in SERIES}),
-    **written({op: f"{{0}} {op} {{1}}" for op in ("+", "-", "*", "and", "or")}),
-    **written({op: f"{op}({{inputs}})" for op in ("abs", "min", "max")}),
-    **written({"/": "{0} / {1} if abs({1}) > TIE else 0.0", ">": "{0} - {1} > TIE"}),
-    **written({"neg": "-{0}", "not": "not {0}"}),
+    **written({name: f"bar.{name}" for name in SERIES} | pointwise.CODE),
     **dict.fromkeys(INDICATORS, lambda node: Source(state=INDICATORS[node.op](node.value))),
     "number": lambda node: Source("{state}", node.value),
     "shift": lambda node: Source("{state}.append({0}) or {state}[0]", deque(maxlen=node.value + 1)),
     "crossed": lambda node: Source("{state}.append({0}) or {0} and not {state}[0]", deque(maxlen=2)),
+    "previous": lambda _: Source("{state}[0] if {state} else {0}", deque(maxlen=1)),
 }
 
 LOOP = """
 def loop():
-    for seen in range(start):
-        bar = yield idle
-        {warming}
     row = idle
+    for seen in range(all_running):
+        bar = yield row
+        {warming}
+        if seen >= start: row = {row}
     while True:
         bar = yield row
         {running}
-        row = {row},
+        row = {row}
 """
-
-
-@lru_cache(maxsize=16)
-def _compiled(text: str) -> CodeType:
-    """A sweep's candidates share one text."""
-    return compile(text, "<rules>", "exec")
 
 
 def inputs(node: Node) -> tuple[Node, ...]:
@@ -182,59 +80,112 @@ def inputs(node: Node) -> tuple[Node, ...]:
 
 
 def step_of(node: Node) -> Step:
-    """One node's operator alone, for an engine that works out its inputs itself."""
+    """One node's operator alone, for a caller that works out its inputs itself."""
     source, names = row_for(node.op, OPERATORS)(node), [f"x{n}" for n in range(len(inputs(node)))]
     if source.code == CALL:
         return source.state
     code = source.code.format(*names, inputs=", ".join(names), state="state")
-    return eval(f"lambda {', '.join(names)}: {code}", {"TIE": TIE, "state": source.state})
+    return pointwise.defined("step", f"def step({', '.join(names)}): return {code}", {"state": source.state})
+
+
+class _Loop:
+    """Writes a statement for each node, after those of its inputs."""
+
+    def __init__(self, operators: Operators, given: Mapping[Node, Source], starts: Starts) -> None:
+        self.operators, self.given, self.starts = operators, given, starts
+        self.names: dict[Node, str] = {}
+        self.states: dict[str, Any] = {}
+        self.statements: list[tuple[int, str]] = []  # each with the first bar at which it runs
+        self.remembered: list[tuple[str, Node]] = []  # the state of each `previous`, and its line
+
+    def name_of(self, node: Node) -> str:
+        if node not in self.names:
+            source = self.given.get(node) or row_for(node.op, self.operators)(node)
+            if source.after:
+                self.name_of(source.after)
+            needs = () if source.ready else inputs(node)
+            values = [self.name_of(one) for one in needs]
+            name = f"v{len(self.names)}"
+            self.states[state := f"{name}_state"] = source.state
+            code = source.code.format(*values, inputs=", ".join(values), state=state)
+            if code != state:  # a constant needs no statement
+                self._write(f"{name} = {code}", needs)
+            if node.op == "previous" and not source.ready:
+                self.remembered.append((state, node.value.tree))
+            self.names[node] = state if code == state else name
+        return self.names[node]
+
+    def _write(self, statement: str, needs: Sequence[Node]) -> None:
+        self.statements.append((max([first_bar(one, self.starts) for one in needs], default=0), statement))
+
+    def started(self, row: str, start: int, idle: Any) -> Callable[[Any], Any]:
+        """Takes each bar, and gives `idle` before the `start`, and from there on the expression `row`."""
+        for state, line in self.remembered:  # which grows, where a line has a `previous` of its own
+            self._write(f"{state}.append({self.name_of(line)})", [line])
+        begins = {f"begins{place}": first for place, (first, _) in enumerate(self.statements)}
+        codes = [code for _, code in self.statements]
+        guarded = [f"if seen >= {name}: {code}" for name, code in zip(begins, codes, strict=True)]
+        text = LOOP.format(row=row, warming="\n        ".join(guarded), running="\n        ".join(codes))
+        bars = {"start": start, "all_running": max([start, *begins.values()]), "idle": idle}
+        loop = pointwise.defined("loop", text, self.states | begins | bars)()
+        next(loop)
+        return loop.send
+
+
+def starts_of(lines: Mapping[Node, Floats]) -> Starts:
+    """From lines that are NaN until they are defined."""
+    return {node: int(np.isnan(line).sum()) for node, line in lines.items() if node.op in STARTS_WITH_DATA}
+
+
+def array_nodes(program: Program) -> list[Node]:
+    """Those that `stream` needs among its `lines`."""
+    return [node for node in walk(program.roots) if node.op in FROM_ARRAYS]
 
 
 def stream(
-    program: Program, native: Operators | None = None, given: Mapping[Node, Source] | None = None
+    program: Program,
+    native: Operators | None = None,
+    given: Mapping[Node, Source] | None = None,
+    lines: Mapping[Node, Floats] | None = None,
 ) -> Stream:
-    """`native` has an engine's own rows for some operators, and `given` the sources of some single nodes."""
-    operators, given, lines = {**OPERATORS, **(native or {})}, given or {}, program.rules[4:]
-    scope: dict[str, Any] = {"TIE": TIE, "start": program.start, "idle": (0, *[None] * len(lines))}
-    names: dict[Node, str] = {}
-    statements: dict[str, str] = {}
+    """`native` has an engine's own rows for some operators, and `given` the sources of some single nodes.
 
-    def name_of(node: Node) -> str:
-        """Writes the node's statement, after those of its inputs."""
-        if node not in names:
-            source = given.get(node) or row_for(node.op, operators)(node)
-            needs = () if source.ready else inputs(node)
-            values = [name_of(one) for one in needs]
-            name = f"v{len(names)}"
-            scope[state := f"{name}_state"] = source.state
-            scope[f"{name}_begins"] = max(map(first_bar, needs), default=0)
-            code = source.code.format(*values, inputs=", ".join(values), state=state)
-            if code != state:  # a constant needs no statement
-                statements[name] = f"{name} = {code}"
-            names[node] = state if code == state else name
-        return names[node]
+    `lines` has the values of some nodes at each of the asset's bars, and NaN where they are undefined.
+    """
+    lines, read = lines or {}, decisions.order_lines(program)
+    sources = {node: Source("next({state})", iter(line.data), ready=True) for node, line in lines.items()}
+    loop = _Loop({**OPERATORS, **(native or {})}, {**sources, **(given or {})}, starts_of(lines))
+    screens = decisions.screens(program).items()
+    signal = " + ".join(f"{weight} * {loop.name_of(screen)}" for weight, screen in screens)
+    row = ", ".join([signal or "0", *map(loop.name_of, read)]) + ","
+    return loop.started(row, program.first_decision(loop.starts), (0, *[None] * len(read)))
 
-    rules = {weight: getattr(program.rules, name) for name, weight in WEIGHTS.items()}
-    signal = " + ".join(f"{weight} * {name_of(rule)}" for weight, rule in rules.items() if rule)
-    text = LOOP.format(
-        row=", ".join([signal or "0", *(name_of(line) if line else "None" for line in lines)]),
-        warming="\n        ".join(f"if seen >= {name}_begins: {line}" for name, line in statements.items()),
-        running="\n        ".join(statements.values()),
-    )
-    exec(_compiled(text), scope)
-    loop = scope.pop("loop")()
-    next(loop)
-    return loop.send
+
+def line(node: Node, known: Mapping[Node, Sequence[float]], starts: Starts, bars: int) -> Iterator[float]:
+    """A node's value at each bar, or NaN, from those of nodes below it that an engine has worked out."""
+    given = {one: Source(f"bar[{place}]", ready=True) for place, one in enumerate(known, 1)}
+    loop = _Loop(OPERATORS, given, starts)
+    step = loop.started(loop.name_of(node), first_bar(node, starts), nan)
+    return map(step, zip(repeat(None, bars), *known.values(), strict=False))
 
 
 def compared_lines(program: Program) -> list[Node]:
     """The values that the rules compare, and the lines of the orders: all that `precomputed` reads."""
-    conditions = [node for node in walk(program.rules) if node.op in CONDITIONS]
-    used = [*(one for node in conditions for one in node.args), *filter(None, program.rules[4:])]
-    return [node for node in dict.fromkeys(used) if node.op not in CONDITIONS and node.op != "number"]
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node.op in CONDITIONS:
+            for argument in node.args:
+                visit(argument)
+        elif node.op != "number":
+            found[node] = None
+
+    late = [node for node in array_nodes(program) if node.op in STARTS_WITH_DATA]
+    for root in (*decisions.screens(program).values(), *decisions.order_lines(program), *late):
+        visit(root)
+    return list(found)
 
 
 def precomputed(program: Program, lines: Mapping[Node, Floats]) -> Stream:
     """Reads one row of the `compared_lines` for each bar, and nothing from the bar itself."""
-    given = {node: Source("next({state})", iter(line.data), ready=True) for node, line in lines.items()}
-    return stream(program, given=given)
+    return stream(program, lines=lines)

@@ -1,6 +1,5 @@
 """What the peers share in taking bars in and giving fills back, and the report's words for it."""
 
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -48,22 +47,26 @@ def applied(program: Program, terms: Terms, decimals: int, on_close: bool) -> di
     """`Adapter.applied` for a run under the order manager. `on_close` is read back from the engine."""
     size: dict[str, Any] = {"quantity": terms.quantity}
     if program.share:
-        size = {program.sizing.value: program.share, "cash": Fraction(program.cash, 10**decimals)}
+        size = {program.sizing.value: program.share, "cash": program.cash * program.lot / 10**decimals}
     execution = Execution.SAME_CLOSE if on_close else Execution.NEXT_OPEN
     return {"execution": execution, "both_levels": BothLevels.STOP_FIRST} | size
 
 
-def charged(bar: Any, units: Any, price: Any, terms: Terms) -> Fills:
-    """An engine's executions as fills. Size and price stay as they are, for the harness to check."""
+def charged(bar: Any, units: Any, price: Any, terms: Terms, program: Program | None = None) -> Fills:
+    """An engine's executions as fills. Size and price stay as they are, for the harness to check.
+
+    Without the `program`, there is no fee for each unit and no least fee.
+    """
     units, price = np.asarray(units), np.asarray(price)
     quantity = np.abs(units)
     wide = int(quantity.max(initial=0)) * int(price.max(initial=0)) > MOST
     whole = quantity.astype(np.int64)
-    fee = fees((whole.astype(object) if wide else whole) * price.astype(np.int64), terms.fee_bps)
+    unit_fees = (whole, program.fee_per_lot, program.fee_minimum) if program else ()
+    fee = fees((whole.astype(object) if wide else whole) * price.astype(np.int64), terms.fee_bps, *unit_fees)
     return {"bar": np.asarray(bar), "side": np.sign(units), "quantity": quantity, "price": price, "fee": fee}
 
 
-def fills_of(rows: Any, bars: Bars, terms: Terms) -> Fills:
+def fills_of(rows: Any, bars: Bars, terms: Terms, program: Program | None = None) -> Fills:
     """From rows of bar, asset, signed units and price, each asset's in the order of execution.
 
     Any in a bar past the end are dropped: the repeated last bar of `padded` may reach a level.
@@ -72,4 +75,5 @@ def fills_of(rows: Any, bars: Bars, terms: Terms) -> Fills:
     if table[:, 0].max(initial=0) >= len(bars):
         table = table[table[:, 0] < len(bars)]
     bar, asset, units, price = (table[np.lexsort((table[:, 1], table[:, 0]))] if bars.symbols else table).T
-    return charged(bar, units, price, terms) | ({"symbol": asset.astype(np.int64)} if bars.symbols else {})
+    symbols = {"symbol": asset.astype(np.int64)} if bars.symbols else {}
+    return charged(bar, units, price, terms, program) | symbols

@@ -1,6 +1,6 @@
 """backtesting.py."""
 
-from finazsm.engines.capabilities import ALL_OPERATORS, STANDARD_ORDERS, Limit
+from finazsm.engines.capabilities import EVERY_FEATURE, PORTFOLIO, Limit
 from finazsm.engines.description import TUNED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
@@ -15,7 +15,7 @@ ADAPTERS: dict[str, Builtin] = {
         aliases=("backtesting",),
         limits=(Limit("portfolio", "backtesting.py runs one asset at a time, with no shared cash."),),
         both_levels=BothLevels.STOP_FIRST,
-        can=ALL_OPERATORS | STANDARD_ORDERS,
+        can=EVERY_FEATURE - PORTFOLIO - {"own_dates"},
         cost=Cost(startup_s=1.0, run_ns=7000, base_mib=130, bar_bytes=250),
         races=True,
         form=TUNED,

@@ -1,81 +1,109 @@
 """The backtesting.py strategy: it passes the order manager's orders to the broker, and the fills back."""
 
+from operator import attrgetter
 from typing import Any
 
 import backtesting
 
 from finazsm.engines.peers.conversions import exact_size
-from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
-from finazsm.runtime.order_manager import OrderManager, Position
+from finazsm.language.orders import EntryType, ExitType, MarketOrder
+from finazsm.runtime.closes import ReadsCloses
+from finazsm.runtime.order_manager import Entries, Exits, OrderManager, Position
 
 ENGINE = "backtesting.py"
-LEVELS = {ExitType.STOP: "sl", ExitType.TARGET: "tp"}
+ENTRY_PRICES = {EntryType.STOP: "stop", EntryType.LIMIT: "limit"}
 
 
-class BacktestingPyDriver(backtesting.Strategy):
+def _stop_and_target(exits: Exits) -> tuple[int | None, int | None]:
+    levels = dict(exits)
+    return levels.get(ExitType.STOP), levels.get(ExitType.TARGET)
+
+
+class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
     program: Any = None
     terms: Any = None
     closes: Any = None
-    bars: Any = None
 
     def init(self) -> None:
-        self.manager = OrderManager(self.program, self.terms, self, [self.bars], holds_orders=False)
-        (self.held,) = self.manager.positions
-        # The properties `trades` and `closed_trades` would copy these lists at each call.
-        self.open, self.closed = self._broker.trades, self._broker.closed_trades
-        self.has_orders, self.exits_read, self.entered = False, 0, None
+        self.manager = OrderManager(self.program, self.terms, self, [None], holds_orders=False)
+        (self.held,), broker = self.manager.positions, self._broker
+        # The properties `trades`, `closed_trades` and `orders` would copy these lists at each call.
+        self.open, self.closed, self.queue = broker.trades, broker.closed_trades, broker.orders
+        self.has_orders, self.exits_read, self.units_sent = False, 0, 0
         self.executed: list[tuple[int, int, int, float]] = []  # bar, asset, units and price
-        self.upcoming = iter(self.closes.signals)
+        self.upcoming, self.on_close = iter(self.closes[0].signals), broker._trade_on_close
+        if self.program.has_entries:
+            broker._commission = self._cancel_other_entry
 
     def next(self) -> None:
-        if self.has_orders and (self.held.awaits_fill or not self.open):
+        if self.has_orders and (self.held.awaits_fill or not self.queue):
             self._read_fills()
-        signal = next(self.upcoming, None)  # a repeated last bar decides nothing
-        if signal in self.held.acts_on:
-            self.manager.at_close(self.held, signal)
-            if self.manager.decided:
-                self.manager.after_closes()
+        if (signal := next(self.upcoming)) in self.held.acts_on:
+            self.bar = len(self._data) - 2  # the engine has the first bar twice
+            self.manager.decide(((self.held, signal),))
 
     def _read_fills(self) -> None:
-        """The broker tells a strategy nothing, and records trades: a flip is an exit and an entry."""
-        fills: list[tuple[int, int, int, float]] = []
-        ended = self.closed[self.exits_read :]
-        for trade in ended + self.open:
-            if trade is not self.entered:
-                self.entered, units = trade, trade.size + (fills.pop()[2] if fills else 0)
-                fills.append((trade.entry_bar - 1, 0, units, trade.entry_price))
-            if trade in ended:
-                fills.append((trade.exit_bar - 1, 0, -trade.size, trade.exit_price))
+        """The broker tells a strategy nothing, and records trades. One fill may open and close several.
+
+        A bar has at most the fill of a market or entry order, and then that of a stop or target.
+        """
+        held, ended = self.held, self.closed[self.exits_read :]
         self.exits_read += len(ended)
-        self.executed += fills
-        for _, _, units, price in fills:
-            self.manager.filled(self.held, units, int(price))
-        self.has_orders = bool(self.open and self.held.exits)
+        exited = held.exits and ended and not self.open
+        if held.awaits_fill or held.entries:
+            units = (self.units_sent or ended[0].size) if exited else self._broker.position.size - held.units
+            if units * held.units < 0:
+                self._report(ended[0].exit_bar, units, ended[0].exit_price)
+            elif units:  # there are none where the cash bought none
+                trade = self.open[-1] if self.open else max(ended, key=attrgetter("entry_bar"))
+                self._report(trade.entry_bar, units, trade.entry_price)
+        if exited:
+            self._report(ended[-1].exit_bar, -held.units, ended[-1].exit_price)
+        self.has_orders = bool(self.queue)
 
-    @property
-    def bar(self) -> int:
-        return len(self.data) - 2  # the engine has the first bar twice
-
-    def price(self, position: Position, field: str) -> int:
-        return getattr(self.bars, field).item(self.bar)
-
-    def order_lines(self, position: Position) -> list[Any]:
-        return self.closes.order_lines(self.bar)
+    def _report(self, bar: int, units: int, price: float) -> None:
+        self.executed.append((bar - 1, 0, units, price))
+        self.manager.filled(self.held, units, int(price))
 
     def place(self, position: Position, order: MarketOrder) -> None:
+        self.units_sent, exits, cash = order
         size: float = abs(exact_size(order.units, ENGINE))
-        if order.cash:  # as a fraction of the equity. Half a tick more absorbs the float's error
-            size = (exact_size(order.cash, ENGINE) + 0.5) / self.equity
-        send, self.has_orders = self.sell if order.units < 0 else self.buy, True
-        if order.exits:
-            send(size=size, **{LEVELS[kind]: level for kind, level in order.exits})
-        else:
+        if cash:  # as a fraction of the equity. Half a tick more absorbs the float's error
+            size = (exact_size(cash, ENGINE) + 0.5) / self.equity
+        send = self.sell if order.units < 0 else self.buy
+        self.has_orders, self._broker._trade_on_close = True, self.on_close
+        if not exits:
             send(size=size)
+            return
+        stop, target = _stop_and_target(exits)
+        try:
+            send(size=size, sl=stop, tp=target)
+        except ValueError:  # it refuses levels on the far side of the close, though its broker follows them
+            send(size=size)._replace(sl_price=stop, tp_price=target)
+        if position.units * (position.units + order.units) > 0:  # a resize, which leaves earlier trades open
+            resize = self.queue.pop()
+            self.set_exits(position, exits)
+            self.queue.insert(0, resize)  # a stop would go ahead of it
 
-    def move(self, position: Position, order: ExitOrder) -> None:
-        self.has_orders = True
-        setattr(self.open[0], LEVELS[order.type], order.level)
-
-    def cancel_exits(self, position: Position) -> None:
+    def set_exits(self, position: Position, exits: Exits) -> None:
+        self.has_orders, (stop, target) = bool(exits), _stop_and_target(exits)
         for trade in self.open:
-            trade.sl = trade.tp = None
+            if trade.sl != stop:
+                trade.sl = stop
+            if trade.tp != target:
+                trade.tp = target
+
+    def set_entries(self, position: Position, entries: Entries) -> None:
+        while self.queue:
+            self.queue[-1].cancel()
+        # With trade_on_close, a stop that the open has passed would be priced from the close before.
+        self.has_orders, self._broker._trade_on_close = bool(entries), False
+        for kind, units, level in entries:
+            send = self.buy if units > 0 else self.sell
+            send(size=abs(exact_size(units, ENGINE)), **{ENTRY_PRICES[kind]: level})
+
+    def _cancel_other_entry(self, size: float, price: float) -> float:
+        """Stands as the commission, which is all that the broker asks of its user when it fills an order."""
+        if self.held.entries and len(self.queue) == 2:
+            self.queue[size > 0].cancel()
+        return 0.0

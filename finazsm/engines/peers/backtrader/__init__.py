@@ -1,6 +1,6 @@
 """backtrader."""
 
-from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.capabilities import EVERY_FEATURE
 from finazsm.engines.description import TUNED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
@@ -13,7 +13,7 @@ ADAPTERS: dict[str, Builtin] = {
         package="backtrader",
         extra="backtrader",
         both_levels=BothLevels.STOP_FIRST,
-        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        can=EVERY_FEATURE,
         cost=Cost(startup_s=0.8, run_ns=60_000, base_mib=130, bar_bytes=700),
         races=True,
         form=TUNED,

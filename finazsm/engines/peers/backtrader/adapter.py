@@ -6,14 +6,17 @@ from typing import NamedTuple
 import backtrader as bt
 import numpy as np
 
+from finazsm.engines import capabilities
 from finazsm.engines.peers import conversions
 from finazsm.engines.peers.backtrader.driver import BacktraderDriver
 from finazsm.engines.protocol import Adapter
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.runtime.order_manager import sized_at_open
+from finazsm.runtime.stream import FROM_ARRAYS
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills
+from finazsm.words import listed
 
 DAY_NS = 86_400 * 10**9
 EPOCH_DAY = date(1970, 1, 1).toordinal()
@@ -22,7 +25,15 @@ OWN_INDICATORS = {
     "takes its place, from exact sums.",
     "atr": "backtrader's true range leaves out the first bar, so atr is its Wilder average of a true "
     "range of our own.",
+    "mean_dev": "backtrader's MeanDeviation measures each bar from that bar's own mean, so mean_dev is an "
+    "indicator of our own.",
+    "previous": "Lines that use `previous` are worked out bar by bar in an indicator of our own, from "
+    "backtrader's lines.",
 }
+STREAMED = ("sqrt", "log", "floor")
+ENTRIES = (
+    "An entry is a Stop or a Limit order, which the strategy cancels after one bar. Two cancel each other."
+)
 
 
 class _Feed(bt.feed.DataBase):
@@ -54,9 +65,10 @@ class Backtrader(Adapter):
         "A feed of our own preloads whole columns.",
         "An asset's indicators and rules sit inside one indicator, so the event loop steps only that.",
         "Indicators and signals run inside Cerebro, so their time is booked to the simulation.",
-        "A stop and a target are a Stop and a Limit order that cancel each other. A trailing stop is "
-        "sent anew when its level moves.",
-        "Under next_open, a share of cash is sized at the open (cheat_on_open).",
+        "A stop and a target are a Stop and a Limit order that cancel each other. They are sent "
+        "anew when a level moves.",
+        "Under next_open, a share of cash is sized at the open (cheat_on_open). Where assets have their own "
+        "dates, an order that is to wait for its asset's next bar is sent there too.",
         conversions.MANAGED,
         conversions.CENTRED,
         conversions.PADDED,
@@ -64,31 +76,37 @@ class Backtrader(Adapter):
     )
 
     def remarks(self, strategy: Strategy) -> list[str]:
-        return [remark for op, remark in OWN_INDICATORS.items() if op in strategy.defined.ops]
+        ops = strategy.defined.ops
+        remarks = [remark for op, remark in OWN_INDICATORS.items() if op in ops]
+        if lacking := [f"`{op}`" for op in STREAMED if op in ops]:
+            remarks.append(f"backtrader has no {listed(lacking)} of a line, so ours runs in an indicator.")
+        if ahead := [f"`{op}`" for op in sorted(FROM_ARRAYS.intersection(ops))]:
+            remarks.append(f"NumPy works out {listed(ahead)} beforehand, with all that stands inside.")
+        return remarks + [ENTRIES] * bool(strategy.features & capabilities.ENTRIES)
 
     def convert(self, bars: Bars) -> _Loaded:
-        tables = [conversions.padded(asset, self.terms) for asset in bars.assets]
-        count = tables[0].shape[1]
-        days, no_interest = _days(np.append(bars.times, bars.times[-1])[:count]), np.zeros(count)
-        return _Loaded(bars, days, [(days, *table, no_interest) for table in tables])
+        days, feeds = _days(np.append(bars.times, bars.times[-1])), []
+        for number, asset in enumerate(bars.assets):
+            if len(asset):
+                table = conversions.padded(asset, self.terms)
+                own = days if len(asset) == len(bars) else days[np.append(bars.bar_numbers[number], -1)]
+                feeds.append((own[: table.shape[1]], *table, np.zeros(table.shape[1])))
+        return _Loaded(bars, days[: len(bars) + (self.terms.execution is Execution.SAME_CLOSE)], feeds)
 
     def backtest(self, data: _Loaded, strategy: Strategy) -> Fills:
         bars, terms = data.bars, self.terms
         program, on_close = strategy.program(bars.decimals), terms.execution is Execution.SAME_CLOSE
-        cerebro = bt.Cerebro(
-            preload=True, runonce=True, stdstats=False, cheat_on_open=sized_at_open(program, terms)
-        )
+        at_open = sized_at_open(program, terms) or not bars.shares_dates
+        cerebro = bt.Cerebro(preload=True, runonce=True, stdstats=False, cheat_on_open=at_open)
         cerebro.broker = bt.brokers.BackBroker(cash=conversions.AMPLE_CASH, checksubmit=False, coc=on_close)
         for columns in data.feeds:
             cerebro.adddata(_Feed(dataname=columns))
-        # An indicator writes past the end of a series that is too short for it, where nothing can trade.
-        if program.start < len(bars):
-            cerebro.addstrategy(BacktraderDriver, program=program, terms=terms)
+        cerebro.addstrategy(BacktraderDriver, program=program, terms=terms, bars=bars)
         (driver,) = cerebro.run()
         self.lap("simulate")
         self.applied = conversions.applied(program, terms, bars.decimals, cerebro.broker.p.coc)
-        rows = np.reshape(driver.executed if isinstance(driver, BacktraderDriver) else [], (-1, 4))
+        rows = np.reshape(driver.executed, (-1, 4))
         rows[:, 0] = data.days.searchsorted(rows[:, 0])
-        fills = conversions.fills_of(rows, bars, terms)
+        fills = conversions.fills_of(rows, bars, terms, program)
         self.lap("extract")
         return fills

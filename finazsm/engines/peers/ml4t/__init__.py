@@ -1,6 +1,6 @@
 """ml4t-backtest."""
 
-from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.capabilities import ENTRIES, EVERY_FEATURE, Limit
 from finazsm.engines.description import Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
@@ -13,8 +13,14 @@ ADAPTERS: dict[str, Builtin] = {
         package="ml4t-backtest",
         extra="ml4t",
         aliases=("ml4t-backtest",),
+        limits=(
+            Limit(
+                "limit_entry", "ml4t-backtest fills a limit order at its level even if the bar opens past it."
+            ),
+            Limit("stop_entry", "ml4t-backtest has no order that cancels another, as entry orders must."),
+        ),
         both_levels=BothLevels.STOP_FIRST,
-        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        can=EVERY_FEATURE - ENTRIES,
         cost=Cost(startup_s=1.0, run_ns=75_000, base_mib=200, bar_bytes=700),
         races=True,
     )

@@ -14,7 +14,8 @@ from finazsm.engines.peers.ml4t.driver import Ml4tDriver, signed_units
 from finazsm.engines.peers.precomputed import Converted, Precomputed
 from finazsm.language.model import Program
 from finazsm.market.bars import Bars
-from finazsm.runtime.order_manager import Closes, sized_at_open
+from finazsm.runtime.closes import Closes
+from finazsm.runtime.order_manager import sized_at_open
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import Fills
 
@@ -40,11 +41,12 @@ class Ml4t(Precomputed):
     )
 
     def convert(self, bars: Bars) -> Converted:
-        assets = bars.assets
-        names = [str(number) for number in range(len(assets))]
-        columns = {"timestamp": _times(bars).repeat(len(assets)), "asset": names * len(bars)}
+        assets, rows = bars.assets, np.concatenate(bars.bar_numbers)
+        by_time = rows.argsort(kind="stable")
+        numbers = np.arange(len(assets)).repeat([len(one) for one in assets])[by_time]
+        columns = {"timestamp": _times(bars)[rows[by_time]], "asset": pl.Series(numbers).cast(pl.String)}
         for name in ("open", "high", "low", "close", "volume"):
-            columns[name] = np.stack([getattr(one, name) for one in assets], 1, dtype=np.float64).ravel()
+            columns[name] = np.concatenate([getattr(one, name) for one in assets], dtype=np.float64)[by_time]
         frame = pl.DataFrame(columns).with_columns(pl.col("volume").fill_nan(0.0))
         return Converted.of(DataFeed(prices_df=frame), bars)
 
@@ -52,7 +54,8 @@ class Ml4t(Precomputed):
         program, closes = targets
         on_close = self.terms.execution is Execution.SAME_CLOSE
         # In NEXT_BAR mode it tests levels before the open's orders, and shows a strategy no fill price.
-        at_open = (program.has_exits and not on_close) or sized_at_open(program, self.terms)
+        waits = program.has_exits or not data.bars.shares_dates
+        at_open = (waits and not on_close) or sized_at_open(program, self.terms)
         config = BacktestConfig(
             initial_cash=float(program.cash) if program.share else conversions.AMPLE_CASH,
             allow_short_selling=True,
@@ -68,14 +71,15 @@ class Ml4t(Precomputed):
             result = engine.run()
         on_close = engine.broker.execution_price is ExecutionPrice.CLOSE
         self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
-        return result.fills
+        return result.fills, program
 
     def extract(self, data: Converted, result: Any) -> Fills:
+        fills, program = result
         bars = _times(data.bars).searchsorted(
-            pl.Series([fill.timestamp for fill in result], dtype=pl.Datetime("us")).to_numpy()
+            pl.Series([fill.timestamp for fill in fills], dtype=pl.Datetime("us")).to_numpy()
         )
         rows = [
             (bar, int(fill.asset), signed_units(fill), fill.price)
-            for bar, fill in zip(bars.tolist(), result, strict=True)
+            for bar, fill in zip(bars.tolist(), fills, strict=True)
         ]
-        return conversions.fills_of(rows, data.bars, self.terms)
+        return conversions.fills_of(rows, data.bars, self.terms, program)

@@ -9,8 +9,9 @@ from ml4t.backtest.types import OrderSide, StopLevelBasis
 
 from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.model import Program
-from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
-from finazsm.runtime.order_manager import Closes, OrderManager, Position
+from finazsm.language.orders import ExitType, MarketOrder
+from finazsm.runtime.closes import Closes, ReadsCloses
+from finazsm.runtime.order_manager import Exits, OrderManager, Position
 from finazsm.trading.contract import Terms
 
 #: These take a fraction of a base price, which no float makes exact. So the level is the base, at 0 %.
@@ -35,7 +36,7 @@ class _ExitRule:
         return PositionAction.hold()
 
 
-class Ml4tDriver(Strategy):
+class Ml4tDriver(Strategy, ReadsCloses):
     """An asset's name is its number. With `holds_orders`, they go out first thing in the next bar."""
 
     def __init__(self, program: Program, terms: Terms, closes: Sequence[Closes], holds_orders: bool) -> None:
@@ -49,33 +50,20 @@ class Ml4tDriver(Strategy):
             broker.set_position_rules(_ExitRule(self.manager.positions))
 
     def on_data(self, timestamp: Any, data: Any, context: Any, broker: Any) -> None:
-        manager, self.data = self.manager, data
-        self.bar += 1
-        if manager.decided:
-            manager.send()
+        manager, self.bar = self.manager, (bar := self.bar + 1)
+        if manager.waiting:
+            manager.send(self.has_bar)
             if manager.program.has_exits:  # for the new positions: the engine tested the others already
                 broker.evaluate_position_rules()
         while self.fills_read < len(self.fills):
             fill = self.fills[self.fills_read]
             self.fills_read += 1
             manager.filled(manager.positions[int(fill.asset)], int(signed_units(fill)), int(fill.price))
-        for position, signals in self.watched:
-            if signals[self.bar] in position.acts_on:
-                manager.at_close(position, signals[self.bar])
-        if manager.decided:
-            manager.after_closes()
-
-    def price(self, position: Position, field: str) -> int:
-        return int(self.data[position.asset][field])
-
-    def order_lines(self, position: Position) -> list[Any]:
-        return self.closes[int(position.asset)].order_lines(self.bar)
+        if closes := [(held, signals[bar]) for held, signals in self.watched if signals[bar] in held.acts_on]:
+            manager.decide(closes)
 
     def place(self, position: Position, order: MarketOrder) -> None:
         self.broker.submit_order(position.asset, exact_size(order.units, "ml4t-backtest"))
 
-    def move(self, position: Position, order: ExitOrder) -> None:
+    def set_exits(self, position: Position, exits: Exits) -> None:
         """No order rests at the broker: `_ExitRule` reads the position's levels at every bar."""
-
-    def cancel_exits(self, position: Position) -> None:
-        """As for `move`."""

@@ -9,7 +9,7 @@ from typing import Any
 from finazsm.engines.peers.nautilus.venue import MAX_TICKS, Setup, most_units, whole
 from finazsm.language.model import Program
 from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
-from finazsm.runtime.order_manager import OrderManager, Position
+from finazsm.runtime.order_manager import Exits, OrderManager, Position
 from finazsm.runtime.stream import Row, Stream
 from finazsm.trading.contract import Terms
 
@@ -52,6 +52,7 @@ class NautilusDriver:
         self.position_of = {held.asset.instrument: held for held in self.manager.positions}
         self.turns, self.last = cycle(self.manager.positions), self.manager.positions[-1]
         self.bars_seen = 0
+        self.closes: list[tuple[Position, int]] = []  # those of this time that the manager acts on
         self.postponed: list[tuple[Position, ExitOrder]] = []  # until the next open
         self.fill_events: list[Any] = []
         self.too_large: tuple[int, int] | None = None  # units and price; the Rust engine swallows errors
@@ -70,7 +71,7 @@ class NautilusDriver:
 
     def on_open(self, quote: Any) -> None:
         """The last asset's quote, so every asset stands at its open."""
-        if self.manager.decided:
+        if self.manager.waiting:
             self.manager.send()
         while self.postponed:
             position, order = self.postponed.pop()
@@ -96,9 +97,10 @@ class NautilusDriver:
         asset.bar, row = bar, asset.stream(bar)
         if row[0] in position.acts_on:
             asset.row = row
-            self.manager.at_close(position, row[0])
-        if self.manager.decided and position is self.last:
-            self.manager.after_closes()
+            self.closes.append((position, row[0]))
+        if self.closes and position is self.last:
+            closes, self.closes = self.closes, []
+            self.manager.decide(closes)
         self.bars_seen += 1
 
     def price(self, position: Position, field: str) -> int:
@@ -116,7 +118,14 @@ class NautilusDriver:
             asset.position_id = asset.position_id if position.units else None
             self.send(self.order_factory.market, asset, order.units)
 
-    def move(self, position: Position, order: ExitOrder) -> None:
+    def set_exits(self, position: Position, exits: Exits) -> None:
+        """The only level that moves is a trailing stop's."""
+        if exits:
+            self._move(position, exits[0])
+        else:
+            self.cancel_exits(position)
+
+    def _move(self, position: Position, order: ExitOrder) -> None:
         resting = position.asset.resting
         if order.type in resting and position.side * (self.price(position, "close") - order.level) > 0:
             self.amend(resting[order.type], min(order.level, MAX_TICKS + 1))

@@ -111,5 +111,5 @@ def native_stream(program: Program, volume: Step) -> stream.Stream:
         if node.op == "stddev" and (mean := node._replace(op="sma")) in nodes:
             bands, (first, second) = NATIVE["stddev"](node).state, sorted((node, mean), key=nodes.index)
             given[first] = Source(FEED_BANDS + READ_BANDS[first.op], bands)
-            given[second] = Source(READ_BANDS[second.op], bands)
+            given[second] = Source(READ_BANDS[second.op], bands, after=first)
     return stream.stream(program, NATIVE, given)

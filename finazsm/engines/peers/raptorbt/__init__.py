@@ -1,6 +1,6 @@
 """raptorbt. See docs/peers.md."""
 
-from finazsm.engines.capabilities import ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.capabilities import EVERY_FEATURE
 from finazsm.engines.description import STAGED, Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
@@ -14,7 +14,7 @@ ADAPTERS: dict[str, Builtin] = {
         package="raptorbt",
         extra="raptorbt",
         both_levels=BothLevels.STOP_FIRST,
-        can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        can=EVERY_FEATURE,
         cost=Cost(startup_s=0.3, run_ns=150, base_mib=100, bar_bytes=150),
         races=True,
     )

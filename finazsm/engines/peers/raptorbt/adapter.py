@@ -11,43 +11,49 @@ from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
 from finazsm.language.orders import RESTING
-from finazsm.market.bars import Bars, Floats
-from finazsm.runtime.arrays import Arrays, Features, Signals
-from finazsm.runtime.order_manager import Closes
+from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.runtime.arrays import Features, Signals
+from finazsm.runtime.closes import closes_of
+from finazsm.runtime.market_arrays import MarketArrays
+from finazsm.runtime.stream import FROM_ARRAYS
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import MOST, Fills, summarise
+from finazsm.words import listed
 
 TIMINGS = {Execution.NEXT_OPEN: "next_bar_open", Execution.SAME_CLOSE: "same_bar_close"}
 BATCH_CELLS = 1 << 20  # bars x candidates in one call, each of which comes back with its curves
-STEPWISE = RESTING | {"cash_share", "equity_share"}  # the features that need its sessions
+#: The features that need its sessions.
+STEPWISE = RESTING | {"cash_share", "equity_share", "state", "size_formula", "resize", "max_positions"}
+NOT_ITS_OWN = ("wma", "mean_dev", "previous", *sorted(FROM_ARRAYS))
 
 
 class Asset(NamedTuple):
-    arrays: Arrays
     columns: driver.Columns
     sizes: Floats  # at each close, the fraction that buys the units
 
 
 class Loaded(NamedTuple):
     bars: Bars
+    market: MarketArrays
     assets: list[Asset]
 
 
 class Targets(NamedTuple):
     program: Program
-    signals: list[Signals]  # each asset's
+    stepwise: bool
+    each: list[Any]  # asset's Closes if so, or else its Signals
 
 
 def _sides(signals: Signals) -> Iterator[tuple[Any, Any, int]]:
     """A run has one direction. Each one's entries and exits, and the direction."""
     long, short, exit_long, exit_short = signals[:4]
     for entries, others, direction in (long, (short, exit_long), 1), (short, (long, exit_short), -1):
-        if entries is not None:
+        if entries is not None and len(entries):
             exits = [holds for holds in others if holds is not None] or [np.zeros_like(entries)]
             yield entries, exits[0] if len(exits) == 1 else exits[0] | exits[1], direction
 
 
-def _records(results: Sequence[Any], place: int) -> Floats:
+def _records(results: Sequence[Any], place: int, bar_numbers: Ints | None) -> Floats:
     """One asset's trades as rows of bar, asset, units and price.
 
     raptorbt closes the last at the end, which is no fill.
@@ -60,6 +66,8 @@ def _records(results: Sequence[Any], place: int) -> Floats:
             if trade.exit_reason != "EndOfData":
                 legs += trade.exit_idx, place, -units, trade.exit_price
     table = np.array(legs, np.float64).reshape(-1, 4)
+    if bar_numbers is not None:
+        table[:, 0] = bar_numbers[table[:, 0].astype(np.int64)]
     if len(results) > 1:  # a flip is one side's exit and the other's entry
         table = table[table[:, 0].argsort(kind="stable")]
         flips = np.flatnonzero((table[1:, ::3] == table[:-1, ::3]).all(axis=1))
@@ -89,7 +97,14 @@ class Raptorbt(Adapter):
                 "It runs run_single_backtest once for each asset and side, and a sweep "
                 "batch_single_backtest. Both always compute their statistics, and that time counts."
             )
-        if "target" in strategy.features:
+        if strategy.features & {"stop_entry", "limit_entry", "resize"}:
+            yield (
+                "Entries and resizes are its typed orders. Each step scans all that a session has had, so "
+                f"the position moves to a fresh session after every {driver.MOST_TYPED_ORDERS}."
+            )
+        if ours := [f"`{op}`" for op in NOT_ITS_OWN if op in strategy.defined.ops]:
+            yield f"finazsm's array evaluator works out {listed(ours)}."
+        if strategy.features & {"target", "target_price"}:
             yield "A target is sent anew at every close, because only a new one fills a gap at the open."
         if "rsi" in strategy.defined.ops:
             yield "Its rsi is 100 until the input first moves, and is set to the contract's 50 there."
@@ -104,35 +119,35 @@ class Raptorbt(Adapter):
                 *prices,
                 np.nan_to_num(own.volume).astype(np.float64),
             )
-            assets.append(Asset(Arrays(own, engine.Indicators()), columns, sizes))
-        return Loaded(bars, assets)
+            assets.append(Asset(columns, sizes))
+        return Loaded(bars, MarketArrays(bars, engine.Indicators()), assets)
 
-    def indicators(self, data: Loaded, strategy: Strategy) -> list[Features]:
+    def indicators(self, data: Loaded, strategy: Strategy) -> tuple[Program, list[Features]]:
         program = strategy.program(data.bars.decimals)
-        return [asset.arrays.indicators(program) for asset in data.assets]
+        return program, data.market.indicators(program)
 
-    def signals(self, data: Loaded, strategy: Strategy, features: list[Features]) -> Targets:
-        program, pairs = strategy.program(data.bars.decimals), zip(data.assets, features, strict=True)
-        return Targets(program, [asset.arrays.signals(program, own) for asset, own in pairs])
+    def signals(self, data: Loaded, strategy: Strategy, features: tuple[Program, list[Features]]) -> Targets:
+        program, lines = features
+        if strategy.features & STEPWISE:
+            return Targets(program, True, closes_of(data.market, program, lines))
+        return Targets(program, False, data.market.signals(program, lines))
 
-    def simulate(self, data: Loaded, targets: Targets) -> Any:
-        """The sessions' fills as a table, or each asset's results."""
-        program, pairs = targets.program, list(zip(data.assets, targets.signals, strict=True))
-        if program.has_exits or program.share:
-            bars, on_close = data.bars, self.terms.execution is Execution.SAME_CLOSE
-            assets = [
-                driver.Asset(n, asset.columns, Closes.of(own, len(bars)))
-                for n, (asset, own) in enumerate(pairs)
-            ]
-            self.applied = conversions.applied(program, self.terms, bars.decimals, on_close)
-            return np.array(driver.RaptorbtDriver(program, self.terms, assets).run(), np.float64).reshape(
-                -1, 4
-            )
+    def simulate(self, data: Loaded, targets: Targets) -> tuple[Any, Program]:
+        """The sessions' fills as a table, or each asset's results; and the program."""
+        program, stepwise, each = targets
+        if stepwise:
+            on_close = self.terms.execution is Execution.SAME_CLOSE
+            self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
+            rows = driver.RaptorbtDriver(
+                program, self.terms, [one.columns for one in data.assets], each
+            ).run()
+            return np.array(rows, np.float64).reshape(-1, 4), program
         settings, run_one = self._configured(), engine.raptorbt.run_single_backtest
-        return [
+        results = [
             [run_one(*asset.columns, *side, position_sizes=asset.sizes, **settings) for side in _sides(own)]
-            for asset, own in pairs
+            for asset, own in zip(data.assets, each, strict=True)
         ]
+        return results, program
 
     def _configured(self) -> dict[str, Any]:
         settings = engine.configured(TIMINGS[self.terms.execution])
@@ -141,28 +156,26 @@ class Raptorbt(Adapter):
         return settings
 
     def extract(self, data: Loaded, result: Any) -> Fills:
-        if isinstance(result, list):
-            result = np.concatenate([_records(own, place) for place, own in enumerate(result)])
-        if np.abs(result[:, 2] * result[:, 3]).max(initial=0) >= MOST:
+        rows, program = result
+        if isinstance(rows, list):
+            rows = np.concatenate([_records(own, n, data.market.rows[n]) for n, own in enumerate(rows)])
+        if np.abs(rows[:, 2] * rows[:, 3]).max(initial=0) >= MOST:
             raise BadInput("A fill of raptorbt's is worth more ticks than 64 bits hold. Trade fewer units.")
-        return conversions.fills_of(result, data.bars, self.terms)
+        return conversions.fills_of(rows, data.bars, self.terms, program)
 
     def sweep(self, data: Loaded, candidates: Sequence[Strategy], last_close: Any) -> Any:
-        kept: list[Features] = [{} for _ in data.assets]
+        kept: dict[int, Features] = {}
         width, rows = max(self.cores, BATCH_CELLS // len(data.bars) // len(data.assets)), []
         symbols = data.bars.symbols
         for start in range(0, len(candidates), width):
             chunk = []
             for candidate in candidates[start : start + width]:
-                program, pairs = (
-                    candidate.program(data.bars.decimals),
-                    list(zip(data.assets, kept, strict=True)),
-                )
-                features = [(asset.arrays, asset.arrays.indicators(program, own)) for asset, own in pairs]
+                program = candidate.program(data.bars.decimals)
+                features = data.market.indicators(program, kept)
                 self.lap("indicators")
-                chunk.append(Targets(program, [arrays.signals(program, own) for arrays, own in features]))
+                chunk.append(self.signals(data, candidate, (program, features)))
                 self.lap("signals")
-            stepwise = candidates[0].features & STEPWISE
+            stepwise = chunk[0].stepwise
             results = [self.simulate(data, one) for one in chunk] if stepwise else self._batch(data, chunk)
             self.lap("simulate")
             rows += [summarise(as_fills(self.extract(data, one), symbols), last_close) for one in results]
@@ -177,8 +190,8 @@ class Raptorbt(Adapter):
             items = [
                 engine.raptorbt.BatchSingleItem(str(row), *side, position_sizes=asset.sizes, **settings)
                 for row, targets in enumerate(chunk)
-                for side in _sides(targets.signals[place])
+                for side in _sides(targets.each[place])
             ]
-            for row, result in engine.raptorbt.batch_single_backtest(*asset.columns, items):
+            for row, result in engine.raptorbt.batch_single_backtest(*asset.columns, items) if items else ():
                 results[int(row)][place].append(result)
-        return results
+        return [(own, targets.program) for own, targets in zip(results, chunk, strict=True)]

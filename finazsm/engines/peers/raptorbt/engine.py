@@ -57,6 +57,8 @@ class Indicators(Library):
         return raptorbt.ema(np.concatenate((np.full(span, x[:period].mean()), x[period:])), span)[-len(x) :]
 
     def rsi(self, x: Floats, period: int) -> Floats:
+        if period == 1:  # both averages are 0 at every flat bar
+            return np.append(50.0, 50 + 50 * np.sign(np.diff(x)))
         rsi, moved = raptorbt.rsi(x, period), x != x[0]
         rsi[: moved.argmax() or len(x)] = 50  # until something moves it says 100
         return rsi
