@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from finazsm.errors import BadInput
+from finazsm.plan.schedule import MAX_CANDIDATES, MAX_ROUNDS
 from finazsm.reading.options import ReadOptions
 from finazsm.trading.contract import Execution
 
@@ -119,7 +120,16 @@ class Race(OnNoise, Limited):
         "Names from `finazsm adapters`, or file.py:function. In Python, a list.", "A,B", typed=str | None
     )
     bars: int | None = option("Only the first N.", "N")
+    against: Any = option("Give the ratios against this engine, not the fastest.", "ENGINE", typed=str | None)
+    candidates: int | None = option("Have every engine sweep K settings of the file's grid.", "K")
+    rounds: int | None = option("So many heats. By default 6 to 20, sized from a first run.", "R")
     new: bool = option("Run it afresh, though it was run before.", default=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, most in (("candidates", MAX_CANDIDATES), ("rounds", MAX_ROUNDS)):
+            if (value := getattr(self, name)) is not None and not (type(value) is int and 1 <= value <= most):
+                raise BadInput(f"--{name} is {value!r}. Give a whole number from 1 to {most:,}.")
 
 
 @dataclass(frozen=True, kw_only=True)

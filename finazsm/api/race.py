@@ -1,87 +1,75 @@
 """`race`: one strategy on every engine."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from finazsm.answer import Answer, Grid, Part, Preformatted
 from finazsm.api import options
 from finazsm.api.inputs import inputs, limits_of
+from finazsm.campaign.both_levels import Ambiguity, ambiguity
 from finazsm.campaign.folder import BENCH
-from finazsm.campaign.race import Race, campaign_of
+from finazsm.campaign.race import Race
+from finazsm.campaign.race_plan import campaign_of
 from finazsm.campaign.results import read_results
 from finazsm.campaign.run import run
-from finazsm.campaign.standings import Ambiguity, Standing, ambiguity, standings
+from finazsm.engines import registry
 from finazsm.errors import BadInput
-from finazsm.judge.stats import Interval
 from finazsm.language.model import Strategy
 from finazsm.plan.feasibility import Feasibility
-from finazsm.report.headline import remarks
-from finazsm.report.league import leagues, winner
-from finazsm.report.measured import measured_cases
-from finazsm.report.phrases import ABSENT, factor
-from finazsm.words import count, nanoseconds
+from finazsm.report import race_words
+from finazsm.report.standings import Pair, Standing, Standings, of_pairs, standings
+from finazsm.words import count
 
 KEPT_INPUTS = BENCH / ".inputs"  # what was given in memory, which a resumed race needs again
+MOST_NOTES = 3  # the page has the rest
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RaceResult(Answer):
     engines: list[Standing]
+    pairs: list[Pair]
+    fastest: str | None
+    against: str
+    answer: str
+    heats: int
+    candidates: int
     both_levels: Ambiguity | None
     campaign: str  # its folder
 
 
-def _grouped(money: str | None) -> str:
-    return ABSENT if money is None else f"{Decimal(money):,f}"
+def _both_levels(found: Ambiguity | None) -> list[str]:
+    if not (found and found.changes_fills):
+        return []
+    stop, high = (race_words.grouped_digits(found.profit[rule]) for rule in ("stop_first", "high_first"))
+    bars = f"{count(found.bars, 'bar')} reached both stop and target"
+    return [f"{bars}. Profit by stop_first: {stop}; by high_first: {high}."]
 
 
-def _ratio(one: Standing) -> str:
-    if one.paired is None:
-        return "withheld"
-    return factor(Interval(one.paired, one.low, one.high)) + " *" * (one.contaminated is not False)
-
-
-def _table(found: list[Standing]) -> Grid:
-    rows = [
-        [
-            one.title,
-            "yes" if one.parity else "NO",
-            ABSENT if one.fills is None else f"{one.fills:,}",
-            _grouped(one.profit),
-            ABSENT if one.median_ns is None else nanoseconds(one.median_ns),
-            "the reference" if one is found[0] else _ratio(one),
-        ]
-        for one in found
-        if one.ran
+def _parts(found: Standings, both: Ambiguity | None, report: str) -> list[Part]:
+    table = race_words.table(found)
+    rows = [["  " * line.depth + line.cells[0], *line.cells[1:]] for line in table.lines]
+    return [
+        f"{found.title}\n{race_words.proof(found)}",
+        Grid(table.headings, rows) if rows else "",
+        "\n".join(f"{name}: {why}" for name, why in race_words.unranked(found)),
+        "\n".join([*_both_levels(both), *race_words.notes(found)][:MOST_NOTES]),
+        race_words.answer(found),
+        Preformatted(f"The report: {report}"),
     ]
-    return Grid(["Engine", "Same fills", "Fills", "Net profit", "Time", f"Against {found[0].title}"], rows, 2)
 
 
-def _footnotes(found: list[Standing], has_oracle: bool) -> list[str]:
-    reference, *others = found
-    whose = "an independent oracle, which follows the rules bar by bar" if has_oracle else reference.title
-    lines = [f"Same fills: every one is that of {whose}."]
-    if any(one.published and one.contaminated is not False for one in others):
-        lines.append("* The machine was not known to be quiet.")
-    for one in others if reference.parity else found:
-        if not one.published:
-            lines.append(f"{one.title} {'has no ratio' if one.ran else 'did not run'}: {one.reason}")
-    if any(one.parity and one.contaminated and not one.published for one in others):
-        lines.append("For those ratios, stop other work and pass --new; or pass --on-noise warn.")
-    return lines
-
-
-def _both_levels(found: Ambiguity) -> str:
-    bars = f"{count(found.bars, 'bar')} reached both the stop and the target"
-    if not found.changes_fills:
-        return f"{bars}. Which came first changes no fill here, so every engine is comparable."
-    stop, high = (_grouped(found.profit[rule]) for rule in ("stop_first", "high_first"))
-    return (
-        f"{bars}, and a bar does not say which came first. If the stop did (stop_first), the profit is "
-        f"{stop}; if the high did (high_first), {high}. Each engine is checked against its own rule, and "
-        "has no ratio against an engine of the other."
+def _against(typed: str, race: Race) -> str:
+    """An entrant's name in any spelling, or its title. An engine's name stands for the first of its forms."""
+    wanted, entrants = registry.plain(typed), race.entrants
+    names = (
+        [name for name in entrants if name == registry.canonical(typed)]
+        or [name for name in entrants if registry.plain(registry.title(name)) == wanted]
+        or [name for name in entrants if registry.plain(registry.identity(name).engine) == wanted]
     )
+    if not names:
+        known = ", ".join(name if ":" in name else name.lower() for name in entrants)
+        raise BadInput(f"--against {typed} is not in this race. Name one of {known}, or add it to --engines.")
+    return names[0]
 
 
 def _entrants(engines: Any) -> list[Any]:
@@ -105,19 +93,24 @@ def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
                 "your own that are under @finazsm.engine and take only prices."
             )
         universe, portfolio = given.universe(data, asked)
-        race = Race(named, universe, names, asked.execution, portfolio, asked.bars, limits_of(asked))
+        sizes = asked.candidates, asked.rounds
+        race = Race(named, universe, names, asked.execution, portfolio, asked.bars, limits_of(asked), *sizes)
+        against = None if asked.against is None else _against(given.engine(asked.against), race)
         run(campaign := campaign_of(race, asked.new))
     results = read_results(campaign)
     (part,) = results.plan.slices.values()
-    raced, cases = universe.bars(part), measured_cases(results)
-    found, both, (league,) = standings(results, raced.decimals), ambiguity(results, raced), leagues(cases)
-    said = [
-        *_footnotes(found, strategy is not None),
-        *([_both_levels(both)] if both else []),
-        *remarks(cases),
-    ]
-    report = Preformatted(f"The report: {campaign.path}/report.html")
-    parts: list[Part] = [league.title, _table(found), "\n".join(said), winner(league), report]
+    raced = universe.bars(part)
+    found, both = standings(results, against) or of_pairs(results, raced.decimals), ambiguity(results, raced)
     return RaceResult(
-        parts=parts, notes=given.notes, engines=found, both_levels=both, campaign=str(campaign.path)
+        parts=_parts(found, both, f"{campaign.path}/report.html"),
+        notes=given.notes,
+        engines=found.rows,
+        pairs=found.pairs,
+        fastest=found.fastest,
+        against=found.against,
+        answer=race_words.answer(found),
+        heats=found.heats,
+        candidates=found.candidates,
+        both_levels=both,
+        campaign=str(campaign.path),
     )

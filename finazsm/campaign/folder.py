@@ -10,7 +10,7 @@ from finazsm.campaign import upgrade
 from finazsm.campaign.log import Log, attempts
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
-from finazsm.plan.model import Case, Plan
+from finazsm.plan.model import HEAT, Case, Plan
 
 BENCH = Path("results/bench")
 NAME = r"[\w\x80-\U0010ffff-]+"  # Python's \w lacks the vowel signs of scripts like Devanagari
@@ -37,6 +37,14 @@ class Campaign:
 
     def expected_file(self, name: str) -> Path:
         return self.path / "work" / "expected" / f"{name}.npz"
+
+    def notes_file(self, heat: Case) -> Path:
+        return self.path / "work" / "heats" / f"{heat.digest[:16]}.json"
+
+    def other_heats(self, heat: Case) -> list[Path]:
+        """The files of its workload's finished heats. Their names differ only in their numbers."""
+        start, _, end = heat.id.rpartition(f"-{HEAT}{heat.heat:02}-")
+        return sorted((self.path / "cases").glob(f"{start}-{HEAT}[0-9]*-{end}.parquet"))
 
     def _plan_text(self) -> str:
         if not self.plan_file.is_file():

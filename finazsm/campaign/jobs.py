@@ -13,9 +13,12 @@ from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
 from finazsm.errors import BadInput
 from finazsm.files import atomic, file_digest, locked
+from finazsm.judge.heats import logged
+from finazsm.judge.outcome import Speedup
 from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.market.bars import Bars
 from finazsm.measure.checker import expected_output
+from finazsm.measure.heat import Heat, Notes
 from finazsm.measure.machine_lock import machine
 from finazsm.measure.round import checked_bars
 from finazsm.measure.runner import measure
@@ -72,6 +75,34 @@ def _expected(campaign: Campaign, planned: Case) -> Output:
         return dict(np.load(path))
 
 
+def _pair(
+    campaign: Campaign, plan: Plan, wanted: Output | None, attempt: int
+) -> tuple[Sequence[Sample], Speedup]:
+    (planned,) = plan.cases
+    outcome = measure(plan, planned, campaign.data_file(planned.slice), wanted, attempt=attempt)
+    return outcome.rows, outcome.speedup
+
+
+def _failed_before(campaign: Campaign, heat: Case) -> dict[tuple[str, str], str]:
+    """The entrants that have no ratio to gain. One that hangs would use up the time limit in every heat."""
+    found, columns = {}, ["adapter", "role", "round", "error", "divergence", "started_at_ns"]
+    for file in campaign.other_heats(heat):
+        for row in pq.ParquetFile(file).read(columns, use_threads=False).to_pylist():
+            if row["started_at_ns"] and (row["error"] or row["divergence"]):
+                found[row["adapter"], row["role"]] = f"was left out, having failed in round {row['round']}"
+    return found
+
+
+def _heat(
+    campaign: Campaign, plan: Plan, wanted: Output | None, attempt: int
+) -> tuple[Sequence[Sample], Speedup]:
+    (planned,) = plan.cases
+    notes, file = Notes.read(campaign.notes_file(planned)), campaign.data_file(planned.slice)
+    rows = Heat(plan, planned, file, wanted, attempt, notes, _failed_before(campaign, planned)).measure()
+    notes.write(campaign.notes_file(planned))
+    return rows, logged(plan, planned, rows)
+
+
 def case(campaign: Campaign, case_id: str) -> None:
     plan, file = campaign.plan_of(case_id), campaign.case_file(case_id)
     (planned,) = plan.cases
@@ -85,13 +116,13 @@ def case(campaign: Campaign, case_id: str) -> None:
         # A sample killed from outside is not yet the engine's fault, so it gets one more attempt.
         for attempt in (first, first + 1):
             campaign.log.append("started", case=case_id, attempt=attempt)
-            outcome = measure(plan, planned, campaign.data_file(planned.slice), wanted, attempt=attempt)
-            if not (rows := outcome.rows)[-1].killed:
+            rows, speedup = (_heat if planned.is_heat else _pair)(campaign, plan, wanted, attempt)
+            if not any(row.killed for row in rows):
                 break
-        if rows[-1].error:
+        if failed := [row.adapter for row in rows if row.error]:
             from finazsm.campaign.resume import check_loading
 
-            check_loading(campaign, [rows[-1].adapter])
+            check_loading(campaign, dict.fromkeys(failed))
         # Logged before it appears: a crash between the two costs a repeat, and never hides a result.
         with atomic(file) as aside:
             pq.write_table(as_table(rows), aside, **SMALL_FILE)
@@ -99,7 +130,7 @@ def case(campaign: Campaign, case_id: str) -> None:
                 "case": case_id,
                 "attempt": attempt,
                 "digest": file_digest(aside),
-                "speedup": upgrade.recorded(outcome.speedup, plan),
+                "speedup": upgrade.recorded(speedup, plan),
             }
             campaign.log.append("finished", **fields)
 

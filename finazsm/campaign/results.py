@@ -15,7 +15,8 @@ from finazsm.campaign import upgrade
 from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import attempts, elapsed_ns
 from finazsm.files import atomic, write_text
-from finazsm.judge.outcome import judge
+from finazsm.judge.heats import Heats, heats_of
+from finazsm.judge.outcome import Outcome, judge
 from finazsm.judge.samples import SCHEMA, Sample
 from finazsm.plan.model import FORMAT_VERSION
 from finazsm.report.results import Results
@@ -40,25 +41,31 @@ def read_results(campaign: Campaign, samples: pa.Table | None = None) -> Results
     for row in (joined(campaign) if samples is None else samples).to_pylist():
         rows[row["case_id"]].append(upgrade.sample(row))
     plan, events = campaign.plan, campaign.log.events()
+    heats, pairs = heats_of(plan, rows), (case for case in plan.cases if case.id in rows and not case.is_heat)
     return Results(
         id=campaign.id,
         plan=plan,
-        outcomes=[judge(plan, case, rows[case.id]) for case in plan.cases if case.id in rows],
+        outcomes=[
+            *(judge(plan, c, rows[c.id]) for c in pairs),
+            *(o for one in heats for o in one.outcomes()),
+        ],
         unfinished=[case for case in plan.cases if case.id not in rows],
         attempts=attempts(events),
         elapsed_ns=elapsed_ns(events),
+        heats=heats,
     )
 
 
 def summary(results: Results) -> dict[str, Any]:
     """campaign.json, but for the digests of the report's files."""
     checks = [outcome for outcome in results.outcomes if not outcome.case.timed]
+    stored: list[Outcome | Heats] = [*results.heats, *(o for o in results.outcomes if not o.case.in_heats)]
     return {
         "format_version": FORMAT_VERSION,
         "id": results.id,
         "complete": not results.unfinished,
-        "n_cases": len(results.outcomes),
-        "n_samples": sum(len(outcome.rows) for outcome in results.outcomes),
+        "n_cases": len(results.plan.cases) - len(results.unfinished),
+        "n_samples": sum(len(one.rows) for one in stored),
         "elapsed_ns": results.elapsed_ns,
         "image": ", ".join(results.distinct("image")) or None,
         "hosts": results.distinct("host_fingerprint"),

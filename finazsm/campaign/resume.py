@@ -105,7 +105,7 @@ def running(campaign: Campaign) -> Iterator[None]:
                 f"{campaign.id} is already running. Wait for that run, or stop it first."
             ) from None
         _check_data(campaign)
-        needed = {side for case in campaign.unfinished() for side in (case.subject, case.reference)}
+        needed = {side for case in campaign.unfinished() for side in case.adapters}
         check_loading(campaign, filter(_may_be_gone, sorted(needed)))
         (campaign.path / "cases").mkdir(exist_ok=True)
         _tidy(campaign)

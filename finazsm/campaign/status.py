@@ -6,6 +6,7 @@ from finazsm.campaign.folder import Campaign
 from finazsm.campaign.log import Event
 from finazsm.engines.registry import title
 from finazsm.plan.model import Case
+from finazsm.plan.work import Search
 from finazsm.words import count, duration
 
 PRIOR_S = 60  # the plan's estimate weighs as much as so many seconds of measured cases
@@ -48,9 +49,12 @@ class Tally:
 
 
 def described(case: Case) -> str:
-    other = "itself" if case.is_control else title(case.reference)
+    who = f"{title(case.subject)} against {'itself' if case.is_control else title(case.reference)}"
+    if case.is_heat:
+        who = f"A heat of {count(len(case.adapters), 'engine')}"
+    search = f" over {count(len(case.work.candidates), 'setting')}" if isinstance(case.work, Search) else ""
     assets = f" of {count(case.assets, 'asset')}" if case.assets else ""
-    return f"{title(case.subject)} against {other}: {case.work.title} on {case.bars:,} bars{assets}"
+    return f"{who}: {case.work.title}{search} on {case.bars:,} bars{assets}"
 
 
 def progress(campaign: Campaign) -> str:
@@ -71,5 +75,12 @@ def preparation(campaign: Campaign) -> str | None:
 def contaminated(campaign: Campaign) -> list[Path]:
     from finazsm.campaign.results import read_results
 
-    outcomes = read_results(campaign).outcomes
-    return [campaign.case_file(o.case.id) for o in outcomes if o.contamination.contaminated and o.case.timed]
+    results = read_results(campaign)
+    spoiled = [one for one in results.outcomes if one.contamination.contaminated and one.case.timed]
+    names = (
+        row.case_id
+        for one in spoiled
+        for row in one.rows
+        if not one.case.in_heats or (row.contaminated and row.method == one.case.method)
+    )
+    return [campaign.case_file(name) for name in dict.fromkeys(names)]

@@ -2,6 +2,7 @@
 
 Method 2 added turns, strategy files and portfolios, and withheld a case with no fills.
 Method 3 takes a first run and repeats from the same process, and distrusts repeats that are far faster.
+Method 4 added heats.
 """
 
 from dataclasses import asdict, replace
@@ -55,6 +56,9 @@ def with_logged_reasons(results: Results) -> Results:
     """For an audit: why a ratio is withheld, in the words of the release that measured its case."""
     outcomes = []
     for one in results.outcomes:
+        if one.case.in_heats:  # the log has its heats, and not the pair
+            outcomes.append(one)
+            continue
         logged = (results.last_finished(one.case).speedup or {}).get("reason")
         outcomes.append(replace(one, speedup=replace(one.speedup, reason=one.speedup.reason and logged)))
     return replace(results, outcomes=outcomes)

@@ -1,7 +1,8 @@
 """The audit: everything recomputed from the plan, the log and the case files."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -12,11 +13,13 @@ from finazsm.campaign.results import joined, read_results, read_table, summary
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.judge import gates, quiet
-from finazsm.judge.outcome import Outcome
+from finazsm.judge.heats import logged
+from finazsm.judge.outcome import Outcome, Speedup
+from finazsm.judge.samples import Sample, in_heat, slot
 from finazsm.judge.samples import schedule as slots
-from finazsm.judge.samples import slot
 from finazsm.plan import schedule
-from finazsm.plan.model import Plan, candidates_hash
+from finazsm.plan.heats import running_order
+from finazsm.plan.model import Case, Plan, candidates_hash
 from finazsm.plan.work import OnStrategy
 from finazsm.report.results import Results
 
@@ -36,7 +39,15 @@ def problems(campaign: Campaign) -> list[str]:
     samples = joined(campaign, without=damaged)
     results = upgrade.with_logged_reasons(read_results(campaign, samples))
     for outcome in results.outcomes:
-        found += [f"cases/{outcome.case.id}.parquet: {fault}" for fault in _case(results, outcome)]
+        place = (
+            f"the heats of {outcome.case.id}" if outcome.case.in_heats else f"cases/{outcome.case.id}.parquet"
+        )
+        faults = [*_outputs(plan, outcome), *([] if outcome.case.in_heats else _pair(results, outcome))]
+        found += [f"{place}: {fault}" for fault in faults]
+    for heats in results.heats:
+        for heat in heats.cases:
+            if rows := [row for row in heats.rows if row.case_id == heat.id]:
+                found += [f"cases/{heat.id}.parquet: {fault}" for fault in _heat(results, heat, rows)]
     # With a case unaccounted for, everything derived differs too, and saying so would only bury the cause.
     return found or list(_derived(campaign, results, samples))
 
@@ -47,12 +58,28 @@ def _schedule(plan: Plan) -> Iterator[str]:
         yield f"altered: the plan's cases are not in the order of seed {plan.order_seed}"
     for case in plan.cases:
         before = case.warmup_rounds + case.alone_rounds
-        if case.sequence != schedule.sequence(case.id, before, case.rounds, plan.order_seed):
+        if case.is_heat:
+            if case.entrants != running_order(case.id, case.entrants, plan.order_seed):
+                yield f"altered: the entrants of {case.id} are not in the order of seed {plan.order_seed}"
+        elif case.sequence != schedule.sequence(case.id, before, case.rounds, plan.order_seed):
             yield f"altered: the AB/BA sequence of {case.id} is not that of seed {plan.order_seed}"
 
 
-def _case(results: Results, outcome: Outcome) -> Iterator[str]:
-    plan, case, rows = results.plan, outcome.case, outcome.rows
+def _heat(results: Results, heat: Case, rows: Sequence[Sample]) -> Iterator[str]:
+    failed = {row.position_in_pair for row in rows if row.error}  # each has only its first run's row
+    planned = [
+        (entrant.adapter, one)
+        for place, entrant in enumerate(heat.entrants)
+        for one in in_heat(heat, place)[: 1 if place in failed else None]
+    ]
+    if [(row.adapter, slot(row)) for row in rows] != planned:
+        yield f"its {len(rows)} samples do not follow the plan's schedule of {len(planned)}"
+    words = (results.last_finished(heat).speedup or {}).get("reason")  # of the release that measured it
+    yield from _as_logged(results, heat, rows, replace(logged(results.plan, heat, rows), reason=words))
+
+
+def _pair(results: Results, outcome: Outcome) -> Iterator[str]:
+    case, rows = outcome.case, outcome.rows
     planned, ran = list(slots(case)), list(map(slot, rows))
     if rows[-1].error:  # the batch of rounds in which it failed may lack its other samples
         whole = sum(one.round // case.batch < ran[-1].round // case.batch for one in planned)
@@ -64,13 +91,22 @@ def _case(results: Results, outcome: Outcome) -> Iterator[str]:
         follows = ran == (planned[: len(ran)] if ended_early else planned)
     if not follows or any(row.adapter != getattr(case, row.role) for row in rows):
         yield f"its {len(ran)} samples do not follow the plan's schedule of {len(planned)}"
+    yield from _as_logged(results, case, rows, outcome.speedup)
+
+
+def _as_logged(results: Results, case: Case, rows: Sequence[Sample], speedup: Speedup) -> Iterator[str]:
+    plan = results.plan
     if any(row.contaminated != quiet.disturbed(row, plan.thresholds, case.cores) for row in rows):
         yield "a sample's contamination does not follow from its probes"
     latest = results.last_finished(case)
     if rows[0].attempt != latest.number:
         yield f"it is attempt {rows[0].attempt}, put back after attempt {latest.number} had finished"
-    elif latest.speedup != upgrade.recorded(outcome.speedup, plan):
+    elif latest.speedup != upgrade.recorded(speedup, plan):
         yield "its samples do not give the result that was logged"
+
+
+def _outputs(plan: Plan, outcome: Outcome) -> Iterator[str]:
+    case, rows = outcome.case, outcome.rows
     if outcome.gates_passed:
         asked = {
             "data_hash": plan.slices[case.slice].data_hash,

@@ -25,7 +25,7 @@ def race(
     data: DataFlag = None,
     as_json: Json = False,
 ) -> None:
-    """Run one strategy on every installed engine: the same fills or not, the profit, and the time."""
+    """Run one strategy on every installed engine, check the fills, and say which engine to use."""
     from finazsm.api.race import answer
 
     show(answer(strategy, data, asked), as_json)

@@ -38,11 +38,22 @@ class Finding:
         return f"{self.gate.name}: {' against '.join(value or 'missing' for value in self.values)}"
 
 
-def apply(rows: Sequence[Sample]) -> list[Finding]:
-    """Judge every sample of both sides, warm-up rounds included."""
+def _one_kind_of_host(rows: Sequence[Sample]) -> bool:
+    """Whether each round had one host, and the hosts differ only in the last part, which is their name."""
+    hosts = {(row.round, row.host_fingerprint or "") for row in rows}
+    kinds = {host.rpartition("|")[0] for _, host in hosts}
+    return len(hosts) == len(dict(hosts)) and len(kinds) == 1 and all(kinds)
+
+
+def apply(rows: Sequence[Sample], in_heats: bool = False) -> list[Finding]:
+    """Judge every sample of both sides, warm-up rounds included.
+
+    Heats are jobs of their own, which a cluster may send to several of its like nodes.
+    """
     findings = []
     for gate in GATES:
         values = list(dict.fromkeys(row[gate.name] or None for row in rows))
         passed = len(values) == 1 and values[0] is not None and gate.must_be in (None, values[0])
+        passed = passed or (in_heats and gate.name == "host_fingerprint" and _one_kind_of_host(rows))
         findings.append(Finding(gate, passed, values))
     return findings

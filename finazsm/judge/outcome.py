@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -29,7 +29,7 @@ class Speedup:
     reason: str | None
     contaminated: bool | None
     value: float | None = None  # median subject time / median reference time
-    paired: float | None = None  # the median of the rounds' ratios
+    paired: float | None = None  # the median of the rounds' ratios; in heats, the ratio of `Outcome.time`
     low: float | None = None
     high: float | None = None
     coverage: float | None = None
@@ -46,6 +46,11 @@ class Outcome:
     contamination: Contamination
     divergence: str | None  # the first failure, in full
     speedup: Speedup
+    times: Mapping[str, float] | None = None  # in heats, by role: see `stats.typical`
+
+    def time(self, role: str) -> float | None:
+        """The side's time that the ratio is of."""
+        return self.repeat_ns(role) or (self.times[role] if self.times else self.median(role))
 
     def column(self, role: str, name: str = "wall_ns") -> list[float]:
         """One side's value in each measured round alone: only those give absolute times and memory."""
@@ -63,7 +68,9 @@ class Outcome:
 
     def repeat_ns(self, role: str) -> float | None:
         """A side's steady-state time, if the ratio is of those."""
-        return median(column(self.rows, role, "repeat_ns")) if self.speedup.steady_state else None
+        if not self.speedup.steady_state:
+            return None
+        return self.times[role] if self.times else median(column(self.rows, role, "repeat_ns") or [0]) or None
 
     @property
     def ratios(self) -> list[float]:
@@ -73,7 +80,7 @@ class Outcome:
     @property
     def ratio(self) -> stats.Interval:
         """The published figure."""
-        return stats.interval(self.ratios)
+        return _interval(self.ratios, self.times)
 
     @property
     def gates_passed(self) -> bool:
@@ -128,6 +135,11 @@ def _ratios(rows: Sequence[Sample], name: str) -> list[float]:
     return [a / b for a, b in zip(*(column(rows, role, name) for role in ROLES), strict=True)]
 
 
+def _interval(ratios: Sequence[float], times: Mapping[str, float] | None) -> stats.Interval:
+    found = stats.interval(ratios)
+    return stats.centred(found, times["subject"] / times["reference"]) if times else found
+
+
 def changed(rows: Iterable[Sample]) -> list[str]:
     """The modules, libraries and distributions that were not the same in all of one adapter's samples."""
     seen = defaultdict(set)
@@ -137,10 +149,13 @@ def changed(rows: Iterable[Sample]) -> list[str]:
     return sorted(name for name, versions in seen.items() if len(versions) > 1)
 
 
-def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
-    # A case in turns falls back on its first runs where its repeats would mislead.
-    method = Method.ALONE if unaccounted(rows) or unsteady(rows, plan.thresholds) else Method(case.method)
-    findings, (counted, name) = gates.apply(rows), _counted(method, rows)
+def judge(
+    plan: Plan, case: Case, rows: Sequence[Sample], times: Mapping[str, float] | None = None
+) -> Outcome:
+    # A case in turns falls back on its first runs where its repeats would mislead. Heats do so by engine.
+    misleading = not case.in_heats and (unaccounted(rows) or unsteady(rows, plan.thresholds))
+    method = Method.ALONE if misleading else Method(case.method)
+    findings, (counted, name) = gates.apply(rows, case.in_heats), _counted(method, rows)
     noise = contamination(counted, plan.thresholds, case.cores)
     failures = (f"{_where(row)}: {row.divergence}" for row in rows if row.divergence)
     tracebacks = (f"{_where(row)} {row.error}" for row in rows if row.error and "\n" in row.error)
@@ -160,7 +175,7 @@ def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
     speedup = replace(speedup, method=method.value, steady_state=steady)
     if reason is None:
         subject, reference = (median(column(counted, role, name)) for role in ROLES)
-        ratio = stats.interval(_ratios(counted, name))
+        ratio = _interval(_ratios(counted, name), times)
         speedup = replace(
             speedup,
             published=True,
@@ -171,7 +186,7 @@ def judge(plan: Plan, case: Case, rows: Sequence[Sample]) -> Outcome:
             coverage=ratio.coverage,
             verdict=ratio.verdict,
         )
-    return Outcome(case, rows, findings, noise, divergence, speedup)
+    return Outcome(case, rows, findings, noise, divergence, speedup, times)
 
 
 def proof(outcome: Outcome, engines: int = 2, which: str = "") -> str:

@@ -63,12 +63,13 @@ class Contamination:
 def exceeded(sample: Sample, limits: Thresholds, cores: int = 1) -> dict[str, bool | None]:
     """For each probe that bears on the sample, whether it passed its threshold; None if it was unreadable."""
     had, timed = sample.process_ns * sample.usable_cores, sample.wall_ns or 0
+    by_cpu, has_workers = sample.in_turns and not sample.by_wall, cores > 1 or sample.by_wall
     return {
         probe.column: None
         if sample[probe.column] is None
         else sample[probe.column] > probe.most(limits, had, timed)
         for probe in PROBES
-        if (probe.in_turns or not sample.in_turns) and (probe.on_several_cores or cores == 1)
+        if (probe.in_turns or not by_cpu) and (probe.on_several_cores or not has_workers)
     }
 
 

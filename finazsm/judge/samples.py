@@ -24,7 +24,8 @@ class Sample:
     order_seed: int | None = None
     position_in_pair: int
     method: str = Method.ALONE.value
-    repeats: int | None = None  # in turns, the runs of which the times are the mean
+    repeats: int | None = None  # in turns, the runs of which the times are the mean; 0 for a first run
+    by_wall: bool | None = None  # in a heat: timed by the wall clock, since it sleeps or has workers
     started_at_ns: int | None = None
     process_ns: int
 
@@ -37,6 +38,7 @@ class Sample:
     elsewhere_ns: int | None = None  # waiting, and other threads' and processes' CPU
     prepare_ns: int | None = None
     prepare_wait_ns: int | None = None  # likewise
+    warm_up_ns: int | None = None  # the part of preparing that was its warm-up
     pool_startup_ns: int | None = None
     load_ns: int | None = None
     convert_ns: int | None = None
@@ -44,6 +46,7 @@ class Sample:
     signals_ns: int | None = None
     simulate_ns: int | None = None
     extract_ns: int | None = None
+    adapter_share: float | None = None  # of a run's time, spent in finazsm's own code
     rss_peak_bytes: int | None = None
     cgroup_peak_bytes: int | None = None
 
@@ -93,7 +96,7 @@ class Sample:
         return bool(self.error or self.divergence)
 
 
-_TYPES: dict[Any, pa.DataType] = {int: pa.int64(), str: pa.string(), bool: pa.bool_()}
+_TYPES: dict[Any, pa.DataType] = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 SCHEMA = pa.schema([(one.name, _TYPES[(get_args(one.type) or [one.type])[0]]) for one in fields(Sample)])
 
 
@@ -118,6 +121,12 @@ def round_of(case: Case, number: int) -> list[Slot]:
         for position, role in enumerate(ORDERS[case.sequence[number]])
         for _ in range(case.samples.get(role, 1))
     ]
+
+
+def in_heat(heat: Case, place: int) -> list[Slot]:
+    """The slots of the entrant at that place: its first run's, and in turns then its repeats'."""
+    methods = dict.fromkeys([Method.ALONE, Method(heat.method)])
+    return [Slot(heat.heat, False, method.value, place, heat.entrants[place].role) for method in methods]
 
 
 def schedule(case: Case) -> Iterator[Slot]:

@@ -1,15 +1,18 @@
 """The statistics of a case's rounds. The intervals assume no distribution, and no sample is dropped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import atan2, comb, cos, pi, sin
+from math import atan2, comb, cos, exp, log, pi, sin
 from statistics import median
+from typing import TypeVar
 
 import numpy as np
 
 COVERAGE = 0.95
 FEWEST_ROUNDS = 5
 RELIABLE_P95 = 20
+POLISHES = 6
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,29 @@ class Interval:
         if self.low is None or self.high is None:
             return None
         return "slower" if self.low > 1 else "faster" if self.high < 1 else "unresolved"
+
+
+def centred(found: Interval, on: float) -> Interval:
+    """About another estimate of the same ratio. If need be it is widened, which only adds coverage."""
+    if found.low is None or found.high is None:
+        return Interval(on)
+    return Interval(on, min(found.low, on), max(found.high, on), found.coverage)
+
+
+def typical(times: Mapping[Key, Mapping[int, float]]) -> dict[Key, float]:
+    """Each engine's usual time, from its time in each heat, net of how fast the host was in that heat.
+
+    It is Tukey's median polish of the logarithms. Of two engines, the quotient is the median of their ratios.
+    """
+    logs = {key: {heat: log(time) for heat, time in own.items()} for key, own in times.items() if own}
+    slowness = {heat: 0.0 for own in logs.values() for heat in own}
+    usual: dict[Key, float] = {}
+    for _ in range(POLISHES):
+        usual = {key: median(t - slowness[heat] for heat, t in own.items()) for key, own in logs.items()}
+        slowness = {h: median(own[h] - usual[key] for key, own in logs.items() if h in own) for h in slowness}
+        middle = median(slowness.values() or [0])
+        slowness = {heat: value - middle for heat, value in slowness.items()}
+    return {key: float(round(exp(value))) or 1 for key, value in usual.items()}
 
 
 def spread(values: Sequence[float]) -> Spread:

@@ -11,6 +11,7 @@ from finazsm.judge import gates, parity
 from finazsm.judge.fills import profit_in_ticks
 from finazsm.market.bars import Bars
 from finazsm.measure.child import SampleResult
+from finazsm.oracle import broker
 from finazsm.plan.model import Case
 from finazsm.plan.work import Backtest, OnStrategy, Output, Search, Work
 from finazsm.plan.work.shapes import fill_count, in_floats, output_digest
@@ -23,8 +24,8 @@ NEAR_TIE = "a near-tie, which floats cannot settle"
 
 
 def has_both_levels(work: Work) -> bool:
-    features = work.strategy.features if isinstance(work, OnStrategy) else frozenset()
-    return "target" in features and bool(features & {"stop", "trail"})
+    definition = work.strategy.definition if isinstance(work, OnStrategy) else None
+    return definition is not None and definition.has_both_levels
 
 
 def _under_other_rule(work: Any) -> Work:
@@ -33,17 +34,19 @@ def _under_other_rule(work: Any) -> Work:
     return replace(work, strategy=work.strategy.under(rule), **more)
 
 
-def expected_output(work: Work, bars: Any) -> Output:
-    """The oracle's; and where bars that reach both levels change it, also that under the other rule."""
-    if not has_both_levels(work):
-        return work.expected(bars)
-    counted: Output = {}
+def expected_output(work: Work, bars: Any, run: broker.Backtest | None = None) -> Output:
+    """The oracle's; and where bars that reach both levels change it, also that under the other rule.
+
+    `run` is the oracle's run of a backtest, not yet begun, for a caller that wants its counts afterwards.
+    """
     if isinstance(work, Backtest):
-        run = Oracle(work.terms).run(bars, work.strategy)
+        run = run or Oracle(work.terms).run(bars, work.strategy)
         own = fill_columns((fill for fill in run.fills() if fill[0] >= work.split), bool(bars.symbols))
-        counted[BOTH_BARS] = np.array(run.both_levels_bars)
     else:
         own = work.expected(bars)
+    if not has_both_levels(work):
+        return own
+    counted: Output = {BOTH_BARS: np.array(run.both_levels_bars)} if run else {}
     other = own if counted and not counted[BOTH_BARS] else _under_other_rule(work).expected(bars)
     differs = output_digest(other) != output_digest(own)
     return own | counted | {OTHER + name: column for name, column in other.items() if differs}

@@ -1,6 +1,7 @@
 """One sample process as its parent sees it: starting it, pacing it, and reading what it found."""
 
 import errno
+import math
 import os
 import select
 import signal
@@ -9,19 +10,22 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from finazsm.engines import environment
-from finazsm.measure import sample
+from finazsm.measure import host, sample
 from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
 from finazsm.measure.process import THREAD_VARIABLES, over_memory, process_group
+from finazsm.measure.stops import Stops
 from finazsm.plan.model import Settings
 from finazsm.plan.work import Output
 from finazsm.words import duration, size
 
 WATCH_S, DYING_S = 0.25, 5
+TOO_SLOW = "hung, or needs more than the time limit"
 OVER_MEMORY = "used more than {} of memory. Raise BENCH_MEM_LIMIT if that is right"
 ALLOCATORS = {
     "default": {},
@@ -48,24 +52,35 @@ class Child:
         self.to_child, self.from_child = pipes
         self.started_at_ns, self.left_s = time.time_ns(), settings.time_limit_s
         self.progress, self.stopped = Progress(""), ""
+        self.watched_s = self.left_s  # what was left when its memory was last looked at
+        self.paused_at_ns: int | None = None
 
     def go(self, repeats: Repeats | None = None) -> None:
         with suppress(BrokenPipeError):
             os.write(self.to_child, (repeats or Repeats()).to_json().encode())
 
-    def reaches(self, step: Step) -> bool:
-        """Sleep until its next step, and say whether it is that one. Only this waiting uses up its time."""
+    def reaches(self, step: Step, within_s: float = math.inf) -> bool | None:
+        """Sleep until its next step, and say whether it is that one; or None if it is still on its way.
+
+        Only this waiting uses up its time.
+        """
         deadline, limit = time.monotonic() + self.left_s, self.settings.mem_limit_bytes
-        while not select.select([self.from_child], [], [], WATCH_S)[0]:
+        until = time.monotonic() + within_s
+        while not select.select([self.from_child], [], [], max(0, min(WATCH_S, until - time.monotonic())))[0]:
             if self.process.poll() is not None and not select.select([self.from_child], [], [], 0)[0]:
                 return False  # its workers keep the pipe open
-            if time.monotonic() > deadline:
+            self.left_s = deadline - time.monotonic()
+            if self.left_s < 0:
                 most = duration(self.settings.time_limit_s)
-                self.stopped = f"hung, or needs more than the time limit of {most}"
-            elif over_memory(self.process.pid, limit):
-                self.stopped = OVER_MEMORY.format(size(limit))
+                self.stopped = f"{TOO_SLOW} of {most}"
+            elif self.watched_s - self.left_s >= WATCH_S:
+                self.watched_s = self.left_s
+                if over_memory(self.process.pid, limit):
+                    self.stopped = OVER_MEMORY.format(size(limit))
             if self.stopped:
                 return False
+            if time.monotonic() >= until:
+                return None
         said, self.left_s = os.read(self.from_child, select.PIPE_BUF), deadline - time.monotonic()
         if not said:
             with suppress(subprocess.TimeoutExpired):
@@ -73,6 +88,29 @@ class Child:
             return False
         self.progress = Progress.from_json(said)
         return self.progress.step == step
+
+    @property
+    def is_asleep(self) -> bool:
+        """Whether its main thread waits for something other than a core. The state follows its name."""
+        return (host.read(f"/proc/{self.process.pid}/stat") or "").rpartition(") ")[2].startswith(("S", "D"))
+
+    def pause(self) -> None:
+        """Stop it, with all that it started."""
+        if self.paused_at_ns is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGSTOP)
+            self.paused_at_ns = time.perf_counter_ns()
+
+    def resume(self) -> None:
+        if self.paused_at_ns is not None:
+            self.stops.add(time.perf_counter_ns() - self.paused_at_ns)
+            self.paused_at_ns = None
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGCONT)
+
+    @cached_property
+    def stops(self) -> Stops:
+        return Stops(self.folder)
 
     def result(self) -> SampleResult:
         """Once it has ended."""

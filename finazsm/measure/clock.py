@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from finazsm.engines.protocol import STAGES, Adapter
 from finazsm.measure import host
+from finazsm.measure.stops import Stops
 
 T = TypeVar("T")
 APART_NS = 20_000  # the process's clock and the thread's are read one after the other
@@ -59,21 +60,25 @@ def _counters() -> tuple[int, int, int]:
     )
 
 
-def timed(adapter: Adapter, call: Callable[[], T]) -> tuple[T, Times]:
+def timed(adapter: Adapter, call: Callable[[], T], stops: Stops | None = None) -> tuple[T, Times]:
+    """With `stops`, the time for which the process was stopped is left out."""
     queued, read, before = host.runqueue_wait_ns(), host.io_bytes("rchar"), _counters()
+    now, stopped = (stops.running_ns, stops.count) if stops else (perf_counter_ns, 0)
     adapter.reset_laps()
-    cpu, start = process_time_ns(), perf_counter_ns()
+    cpu, start = process_time_ns(), now()
     result = call()
-    wall_ns, cpu_ns = perf_counter_ns() - start, process_time_ns() - cpu
+    wall_ns, cpu_ns = now() - start, process_time_ns() - cpu
+    stopped = stops.count - stopped if stops else 0
     others, children, sleeps = (after - earlier for after, earlier in zip(_counters(), before, strict=True))
     read, queued = host.growth(read, host.io_bytes("rchar")), host.growth(queued, host.runqueue_wait_ns())
     cpu_ns += children
     # A thread that never slept lost its time only to the host, which is not the engine's doing.
-    waited = max(0, wall_ns - (cpu_ns - others) - (queued or 0)) if sleeps else 0
+    waited = (
+        max(0, wall_ns - (cpu_ns - others) - (queued or 0)) if sleeps > stopped else 0
+    )  # a stop counts as one
     asleep = 0 if queued is None else max(0, waited - others)
-    return result, Times(
-        wall_ns, cpu_ns, asleep, max(waited, others - APART_NS, 0), queued, read, adapter.laps
-    )
+    stages = {} if stopped else adapter.laps  # their clock runs on through a stop
+    return result, Times(wall_ns, cpu_ns, asleep, max(waited, others - APART_NS, 0), queued, read, stages)
 
 
 def mean(runs: Sequence[Times], one_core: bool) -> dict[str, int | None]:

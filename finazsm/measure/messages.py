@@ -17,6 +17,7 @@ class Step(StrEnum):
 
     READY = "ready"  # its engine is imported and warmed up
     RAN = "ran"  # its first run is over
+    TURNED = "turned"  # in a heat, it has made one turn's repeats and has more to make
     REPEATED = "repeated"
     ENDED = "ended"  # its reply is written
 
@@ -42,7 +43,9 @@ class Request(Message):
     cores: int
     data: str  # the file of bars
     timezone: str | None  # the user's, for a function that is given a DataFrame
-    window: tuple[int, int] | None = None  # only this window is run, once and with no warm-up, for its output
+    windows: list[tuple[int, int]] | None = None  # only these are run, with no warm-up, for their outputs
+    once: bool = False  # in a heat: its first run is the one that takes turns
+    finds_share: bool = False  # afterwards, of its adapter's code in a run's time
     core: int | None = None  # on which both sides begin
     from_parent: int = -1  # the pipes' descriptors
     to_parent: int = -1
@@ -76,6 +79,9 @@ class Repeats(Message):
     whole_turns: bool = False  # each side finishes a repeat before the other begins one
     patience_s: float = 0  # for the turn. The parent deals with a side that hangs
     one_core: bool = True  # otherwise the engine's own workers have room, and the wall clock times it
+    trimmed: int = 0  # the bars that each window leaves out, if not as many as there are repeats
+    turns: list[int] = field(default_factory=list)  # in a heat, how many it makes each time it is told to go
+    rehearses: bool = False  # at the start of each of those, to refill the CPU's caches before the clock
 
 
 @dataclass(frozen=True)

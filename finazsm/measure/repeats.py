@@ -18,8 +18,13 @@ from finazsm.plan.work.shapes import Fingerprint, alike
 MOST_CHECKS = 3
 REMEMBERS = (
     "a repeat on {} gave another output than a fresh process gives for them. So it keeps something from one "
-    "run to the next: turn such a cache off while it is measured, or time first runs with --method alone"
+    "run to the next: turn such a cache off while it is measured, or compare first runs with --method alone"
 )
+
+
+def scale_of(bars: Bars) -> int:
+    """The size of an indicator's input, for `alike`."""
+    return max(100, *(int(asset.close.max(initial=0)) for asset in bars.assets))
 
 
 class RepeatChecker:
@@ -30,7 +35,7 @@ class RepeatChecker:
     def divergences(self, results: Mapping[str, SampleResult]) -> dict[str, str]:
         """For each role whose repeats in this round are shown to be wrong, how."""
         bars, prints = self.bars(), {role: results[role].reply.fingerprints for role in ROLES}
-        scale = max(100, *(int(asset.close.max()) for asset in bars.assets))
+        scale = scale_of(bars)
         both = zip(prints["subject"], prints["reference"], strict=True)
         each = dict(zip(windows.for_repeats(len(bars), len(prints["subject"])), both, strict=True))
         disputed = [window for window, (one, other) in each.items() if not alike(one, other, scale)]

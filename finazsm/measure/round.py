@@ -34,7 +34,7 @@ WHOLE_TURNS_FROM = 12
 TOUCHED_BYTES, TOUCHED_BAR_BYTES, MOST_TOUCHED_BYTES = 64 << 20, 128, 1 << 30
 
 
-def _touch_free_memory(case: Case) -> None:
+def touch_free_memory(case: Case) -> None:
     """Fill and free about as much memory as a run takes, which also empties the CPU's caches.
 
     A virtual machine hands pages that lie free for a second or two back to its host, and they are then
@@ -56,6 +56,33 @@ def checked_bars(data: Path, planned_hash: str) -> Bars:
     raise BadInput(f"{data} does not hold the plan's bars. Delete it and run again: it will be rebuilt.")
 
 
+def first_columns(plan: Plan, case: Case, data: Path, result: SampleResult) -> dict[str, Any]:
+    """Those of a process's first run."""
+    columns = dict(result.reply.columns)
+    if "versions" in columns:
+        every, own = software.identify(result.reply.files)
+        columns["versions"] = json.dumps({"finazsm": software.harness()} | columns["versions"] | own)
+        columns["loaded"] = json.dumps(every)
+    if columns.get("data_hash") != (planned_hash := plan.slices[case.slice].data_hash):
+        checked_bars(data, planned_hash)  # a spoiled file is not the adapter's fault
+        columns["error"] = columns.get("error") or "altered its input bars. Work on a copy"
+    return columns
+
+
+def as_sample(plan: Plan, case: Case, slot: Slot, columns: dict[str, Any], result: SampleResult) -> Sample:
+    repeats = result.reply.repeat_columns if slot.method == Method.TURNS else {"repeats": 1}
+    container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
+    taken = Sample(
+        **slot._asdict(),
+        **columns | repeats,
+        case_id=case.id,
+        order_seed=plan.order_seed,
+        container_startup_ns=int(container_ns) if container_ns else None,
+        image=os.environ.get("FINAZSM_IMAGE") or None,
+    )
+    return replace(taken, contaminated=quiet.disturbed(taken, plan.thresholds, case.cores))
+
+
 class Sampler:
     """Takes the samples of one case."""
 
@@ -73,7 +100,9 @@ class Sampler:
         children, results = self._processes(processes, slots[-1].method == Method.TURNS)
         probed = self.probes.since(before) | {"cgroup_peak_bytes": self.probes.cgroup_peak_bytes()}
         shared = {
-            place: self._columns(result) | probed | {"started_at_ns": children[place].started_at_ns}
+            place: first_columns(self.plan, self.case, self.data, result)
+            | probed
+            | {"started_at_ns": children[place].started_at_ns}
             for place, result in results.items()
         }
         return [
@@ -87,12 +116,16 @@ class Sampler:
         with temporary_folder() as top:
             with ExitStack() as stack:
                 children = {
-                    role: self._start(stack, replace(request, window=window), Path(top, role))
+                    role: self._start(stack, replace(request, windows=[window]), Path(top, role))
                     for role, request in self.requests.items()
                 }
                 for child in children.values():
                     child.reaches(Step.ENDED)
             return {role: child.result() for role, child in children.items()}
+
+    def _sample(self, slot: Slot, columns: dict[str, Any], result: SampleResult) -> Sample:
+        own = {"adapter": getattr(self.case, slot.role), "attempt": self.attempt}
+        return as_sample(self.plan, self.case, slot, columns | own, result)
 
     def _start(self, stack: ExitStack, request: Request, folder: Path) -> Child:
         limits = self.plan.settings
@@ -134,7 +167,7 @@ class Sampler:
             yield from ((place, Step.READY) for place in starting)
         for place in everyone:
             if case.timed:
-                _touch_free_memory(case)
+                touch_free_memory(case)
             children[place].go()
             yield place, Step.RAN
             self.first_runs[slots[place].role].append(children[place].progress)
@@ -151,31 +184,3 @@ class Sampler:
         count = min(repeats_of(cost_s, case.fewest_repeats, case.fewest_repeats_s), room)
         one_core = all(median(run.elsewhere_share for run in own) <= MOST_ELSEWHERE for own in sides)
         return Repeats(count, count >= WHOLE_TURNS_FROM or not one_core, 2 + 20 * cost_s, one_core)
-
-    def _columns(self, result: SampleResult) -> dict[str, Any]:
-        """Those of a process's first run."""
-        columns = dict(result.reply.columns)
-        if "versions" in columns:
-            every, own = software.identify(result.reply.files)
-            columns["versions"] = json.dumps({"finazsm": software.harness()} | columns["versions"] | own)
-            columns["loaded"] = json.dumps(every)
-        if columns.get("data_hash") != (planned_hash := self.plan.slices[self.case.slice].data_hash):
-            checked_bars(self.data, planned_hash)  # a spoiled file is not the adapter's fault
-            columns["error"] = columns.get("error") or "altered its input bars. Work on a copy"
-        return columns
-
-    def _sample(self, slot: Slot, columns: dict[str, Any], result: SampleResult) -> Sample:
-        plan, case = self.plan, self.case
-        repeats = result.reply.repeat_columns if slot.method == Method.TURNS else {"repeats": 1}
-        container_ns = os.environ.get("FINAZSM_CONTAINER_STARTUP_NS")
-        taken = Sample(
-            **slot._asdict(),
-            **columns | repeats,
-            case_id=case.id,
-            adapter=getattr(case, slot.role),
-            attempt=self.attempt,
-            order_seed=plan.order_seed,
-            container_startup_ns=int(container_ns) if container_ns else None,
-            image=os.environ.get("FINAZSM_IMAGE") or None,
-        )
-        return replace(taken, contaminated=quiet.disturbed(taken, plan.thresholds, case.cores))

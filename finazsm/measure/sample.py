@@ -9,9 +9,10 @@ import socket
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from finazsm.engines.protocol import Adapter, CacheMode
 from finazsm.market.bars import Bars, load
 from finazsm.measure import clock, failures, host, software, windows
 from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
+from finazsm.measure.stops import Stops
 from finazsm.measure.timed import FirstRun, TimedWork
 from finazsm.measure.windows import Window
 from finazsm.plan.model import candidates_hash
@@ -44,8 +46,8 @@ DISK_CACHE = (
 class Parent:
     """The process that paces the samples of a round, and the cores that each step runs on."""
 
-    def __init__(self, request: Request) -> None:
-        self.request, self.cpus = request, os.sched_getaffinity(0)
+    def __init__(self, request: Request, folder: Path) -> None:
+        self.request, self.folder, self.cpus = request, folder, os.sched_getaffinity(0)
         for descriptor in (request.from_parent, request.to_parent, request.other_side):
             if descriptor is not None:
                 os.set_inheritable(descriptor, False)
@@ -85,6 +87,19 @@ def _in_whole_turns(own: list[Window], other_side: int, patience_s: float) -> It
     yield from left
 
 
+def _in_heat(
+    own: list[Window], repeats: Repeats, parent: Parent, rehearse: Callable[[], None]
+) -> Iterator[Window]:
+    """Each turn's windows, once the parent says that it has come."""
+    left = iter(own)
+    for turn, count in enumerate(repeats.turns):
+        if turn:
+            parent.wait(Progress(Step.TURNED))
+        if repeats.rehearses:
+            rehearse()
+        yield from islice(left, count)
+
+
 def _keep_freed_memory() -> None:
     """Otherwise the holes that each repeat leaves in the heap decide how many pages the next faults in."""
     mallopt = ctypes.CDLL(None).mallopt
@@ -93,18 +108,21 @@ def _keep_freed_memory() -> None:
 
 
 def _repeat(
-    timed: TimedWork, bars: Bars, repeats: Repeats, other_side: int | None
+    timed: TimedWork, bars: Bars, repeats: Repeats, parent: Parent
 ) -> tuple[dict[str, Any], list[Fingerprint]]:
     """The mean times of runs on sliding windows, and a fingerprint of each one's output."""
     _keep_freed_memory()
-    own, runs, fingerprints = windows.for_repeats(len(bars), repeats.count), [], []
-    paced = (
-        other_side is not None
-        and repeats.whole_turns
-        and _in_whole_turns(own, other_side, repeats.patience_s)
-    )
-    for window in paced or own:
-        output, times = clock.timed(*timed.on(window, bars))
+    own, runs, fingerprints = windows.for_repeats(len(bars), repeats.trimmed or repeats.count), [], []
+    paced, stops, other_side = iter(own), None, parent.request.other_side
+    if repeats.turns:
+        paced, stops = (
+            _in_heat(own, repeats, parent, partial(timed.refill_caches, bars)),
+            Stops(parent.folder),
+        )
+    elif other_side is not None and repeats.whole_turns:
+        paced = _in_whole_turns(own, other_side, repeats.patience_s)
+    for window in paced:
+        output, times = clock.timed(*timed.on(window, bars), stops)
         runs.append(times)
         fingerprints.append(fingerprint(output))
     settled = runs[len(runs) // 10 :]  # the first ones still grow the heap
@@ -158,35 +176,44 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
     columns["startup_ns"] = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
     timed, printed = timed_work(request, adapter), []
 
-    def ready() -> None:
+    def await_turn() -> None:
         parent.pin(True)
         parent.wait(Progress(Step.READY))
 
     def starting() -> None:
-        parent.pin(False)  # so that the engine's own workers have room
+        if request.once:
+            await_turn()
+        else:
+            parent.pin(False)  # so that the engine's own workers have room
         printed.append(_printed())
 
-    first = timed.first(Path(request.data), ready, starting)
+    if request.once:
+        first = timed.first(Path(request.data), lambda: None, starting, Stops(parent.folder))
+    else:
+        first = timed.first(Path(request.data), await_turn, starting)
     times, output = first.times, first.output
     columns |= times.columns() | {
         "rss_peak_bytes": host.rss_peak_bytes(),
         "pool_startup_ns": first.pool_startup_ns,
+        "warm_up_ns": timed.warm_up_ns,
     }
     columns |= {"prepare_ns": first.prepared.ns, "prepare_wait_ns": first.prepared.waited_ns}
     columns["printed_bytes"] = _printed() - printed[0]
     cost_ns, elsewhere = (
-        times.cpu_ns + times.asleep_ns + timed.setup_ns,
+        times.cpu_ns + times.asleep_ns + (0 if request.once else timed.setup_ns),
         times.elsewhere_ns / max(times.wall_ns, 1),
     )
     repeats = parent.wait(Progress(Step.RAN, cost_ns, elsewhere, timed.warmed.needed_bars))
 
     output = {name: column.copy() for name, column in output.items()}  # an engine may reuse its arrays
     repeated: tuple[dict[str, Any], list[Fingerprint]] = {}, []
-    if repeats.count:
+    if request.once:
+        repeated = clock.mean([times], one_core=True) | {"repeats": 0}, []
+    elif repeats.count:
         parent.pin(repeats.one_core)
-        repeated = _repeat(timed, first.bars, repeats, request.other_side)
+        repeated = _repeat(timed, first.bars, repeats, parent)
         parent.wait(Progress(Step.REPEATED))
-        parent.pin(False)
+    parent.pin(False)
 
     described, both_levels = _described(timed, first, output)
     files, columns["versions"] = software.files(), software.named(adapter)
@@ -201,16 +228,17 @@ def _run(request: Request, parent: Parent) -> tuple[Reply, Output]:
     adapter = registry.load(request.adapter)
     gc.enable()
     gc.collect()
-    if request.window is None:
+    if request.windows is None:
         return _measure(request, adapter, parent)
-    _, run = timed_work(request, adapter).on(Window(*request.window), load(Path(request.data)))
-    return Reply({}, fingerprints=[fingerprint(run())]), {}
+    timed, bars = timed_work(request, adapter), load(Path(request.data))
+    runs = (timed.on(Window(*window), bars)[1] for window in request.windows)
+    return Reply({}, fingerprints=[fingerprint(run()) for run in runs]), {}
 
 
 def main(folder: str) -> None:
     warnings.simplefilter("ignore")
     request = Request.from_json(Path(folder, "request.json").read_text())
-    parent = Parent(request)
+    parent = Parent(request, Path(folder))
     try:
         reply, output = _run(request, parent)
     except BaseException as error:  # a Rust panic and sys.exit are no Exception

@@ -11,6 +11,7 @@ from finazsm.engines.protocol import Adapter, CacheMode, WrongShape
 from finazsm.errors import BadInput
 from finazsm.market.bars import COLUMNS, Bars, load
 from finazsm.measure import clock, windows
+from finazsm.measure.stops import Stops
 from finazsm.measure.windows import Window
 from finazsm.plan.model import COLD_MODES
 from finazsm.plan.work import (
@@ -57,13 +58,19 @@ class TimedWork:
     def __post_init__(self) -> None:
         self.warmed = WarmUp()
         self.setup_ns = 0  # what each further run would cost before its clock
+        self.warm_up_ns: int | None = None
 
     def first(
-        self, path: Path, ready: Callable[[], None], starting: Callable[[], None] = lambda: None
+        self,
+        path: Path,
+        ready: Callable[[], None],
+        starting: Callable[[], None] = lambda: None,
+        stops: Stops | None = None,
     ) -> FirstRun:
         """The process's one run on all the case's bars.
 
         `ready` returns when it is this side's turn, and `starting` is called just before the clock starts.
+        A run with `stops` is so long that it is made in several turns.
         """
         adapter: Any = self.make()
         prepared, pool_ns = clock.Elapsed(), None
@@ -83,12 +90,16 @@ class TimedWork:
                 if isinstance(self.work, IndicatorSweeps):
                     pool_ns = clock.took(adapter.start_pool)
                 else:
-                    self.warmed = self.warm_up(loaded[0])
+                    with (warming := clock.Elapsed()):
+                        self.warmed = self.warm_up(loaded[0])
+                    self.warm_up_ns = warming.ns - warming.waited_ns
             ready()
             with prepared:
+                if stops is None:
+                    self.refill_caches(loaded[0])
                 run = self._freshly_prepared(adapter, loaded[0])
         starting()
-        output, times = clock.timed(adapter, run)
+        output, times = clock.timed(adapter, run, stops)
         if pool_ns is not None and hasattr(adapter, "stop_pool"):
             adapter.stop_pool()
         if error := self.warmed.error:
@@ -130,14 +141,14 @@ class TimedWork:
                 break
         return found
 
-    def _freshly_prepared(self, adapter: Adapter, bars: Bars) -> Callable[[], Output]:
-        """Warm up again and prepare the run, after the wait for the other side.
-
-        So the CPU's caches hold this side's own code and bars, however long it waited and whatever ran.
-        """
+    def refill_caches(self, bars: Bars) -> None:
+        """Warm up again, so that the CPU's caches hold this side's own code, whatever ran while it waited."""
         if window := self.warmed.window:
             with suppress(Exception):
                 self.rehearse(Window(window.start + 1, window.stop + 1), bars)
+
+    def _freshly_prepared(self, adapter: Adapter, bars: Bars) -> Callable[[], Output]:
+        """Read the bars into the CPU's caches, and prepare the run."""
         for asset in bars.assets:
             for name in COLUMNS:
                 getattr(asset, name).max(initial=0)

@@ -2,23 +2,24 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from finazsm.engines import environment
 from finazsm.errors import BadInput, say
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars
-from finazsm.plan import checks, costs, schedule
+from finazsm.plan import checks, costs, heats, schedule
 from finazsm.plan.catalog import Entry, PlanSpec, read_catalog
 from finazsm.plan.entry import Tuned
 from finazsm.plan.feasibility import Feasibility, Skipped
 from finazsm.plan.model import Case, Method, Plan, Settings, Setup, Skip, SkipCode, Slice, Thresholds
+from finazsm.plan.naming import case_id
 from finazsm.plan.rounds import against_turns, rounds_of
 from finazsm.plan.scenarios import SCENARIOS, USUAL
 from finazsm.plan.scenarios.cells import Cell, Context
 from finazsm.plan.strategies import Strategies
-from finazsm.plan.universe import Universe, slug
+from finazsm.plan.universe import Universe
 from finazsm.plan.work import OnStrategy, Search
 from finazsm.words import duration, listed, size
 
@@ -72,10 +73,9 @@ class Builder:
         rounds = rounds_of(setup, estimates, method, entry.rounds or self.spec.rounds)
         peak = sum(estimate.bytes for estimate in estimates)  # both sides are alive together
         self._check_limits(setup, rounds.estimate_s, max(estimate.bytes for estimate in estimates))
-        words = entry.scenario, part.symbol, part.bars, work.name, cell.cache_mode, subject
-        name = "-".join([*(slug(str(word)) for word in words), setup.digest[:10]])
+        name = case_id(setup)
         return Case(
-            **{one.name: getattr(setup, one.name) for one in fields(setup)},
+            **setup.setup(),
             id=name,
             timed=SCENARIOS[entry.scenario].timed,
             **vars(replace(rounds, estimate_s=round(rounds.estimate_s, 2))),
@@ -116,13 +116,15 @@ class Builder:
         except Skipped as skipped:
             raise BadInput(f"The plan's A/A control cannot run. {skipped.args[1]}") from None
 
-    def with_oracle_time(self, cases: list[Case]) -> list[Case]:
-        """Book each expected output's cost to the first case that needs it."""
-        first = {c.expected_name: place for place, c in reversed(list(enumerate(cases))) if c.has_oracle}
-        for place in first.values():
-            seconds = cases[place].estimate_s + costs.oracle_seconds(cases[place])
-            cases[place] = replace(cases[place], estimate_s=round(seconds, 2))
-        return cases
+
+def in_running_order(cases: Iterable[Case]) -> list[Case]:
+    """Each expected output's cost is booked to the first case that needs it."""
+    ordered = schedule.shuffled(cases, by=lambda case: case.id)
+    first = {c.expected_name: place for place, c in reversed(list(enumerate(ordered))) if c.has_oracle}
+    for place in first.values():
+        seconds = ordered[place].estimate_s + costs.oracle_seconds(ordered[place])
+        ordered[place] = replace(ordered[place], estimate_s=round(seconds, 2))
+    return ordered
 
 
 def build(
@@ -155,9 +157,15 @@ def build(
     if control and not any(case.is_control and case.timed for case in cases.values()):
         case = builder.control(*origins[min(cases.values(), key=lambda c: (not c.timed, c.estimate_s)).id])
         cases[case.id] = case
-    ordered = builder.with_oracle_time([cases[name] for name in schedule.shuffled(cases)])
+    open_to_heats = {
+        name: entry.rounds or spec.rounds
+        for name, (entry, _) in origins.items()
+        if (entry.method or spec.method) == "auto"
+    }
+    most_bytes = MEMORY_MARGIN * settings.mem_limit_bytes
+    ordered = in_running_order(heats.where_quicker(list(cases.values()), open_to_heats, most_bytes))
     slices = _slices(ordered, universe, keep)
-    present = {case.subject for case in ordered}
+    present = {case.subject for case in cases.values()}
     real = {symbol for p in slices.values() if not p.synthetic for symbol in p.assets or [p.symbol]}
     return Plan(
         name=spec.name,

@@ -42,6 +42,12 @@ def sample(adapter: str, setup: Setup) -> Estimate:
     )
 
 
+def sweep_share(adapter: str) -> float:
+    """What a candidate of a sweep takes, as a share of a single run."""
+    cost = _cost(split(adapter)[0])
+    return 1 if cost.sweep_ns is None else cost.sweep_ns / cost.run_ns
+
+
 def oracle_seconds(setup: Setup) -> float:
     """The one-off cost of the work's expected output."""
     cost = _cost("ORACLE")

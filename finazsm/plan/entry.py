@@ -7,10 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from finazsm.engines.protocol import CacheMode
 from finazsm.engines.registry import canonical, plain
+from finazsm.plan.schedule import MAX_CANDIDATES, MAX_ROUNDS
 from finazsm.plan.universe import MOST_BARS, PREFIXES
 from finazsm.trading.contract import INDICATORS, Execution
-
-MAX_CANDIDATES = 100_000
 
 
 def any_spelling(names: Mapping[str, str]) -> BeforeValidator:
@@ -23,7 +22,7 @@ Count = Annotated[int, Field(ge=1, le=MOST_BARS, strict=True)]
 AdapterName = Annotated[str, AfterValidator(canonical)]
 Mode = Annotated[CacheMode, any_spelling({mode: mode for mode in CacheMode})]
 MethodName = Literal["alone", "turns", "auto"]
-RoundCount = Annotated[int, Field(ge=1, le=1_000)]
+RoundCount = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 if TYPE_CHECKING:
     IndicatorName = str
     SyntheticKind = str

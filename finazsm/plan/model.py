@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from finazsm.engines.protocol import CacheMode
 from finazsm.language.model import Strategy
@@ -15,8 +15,9 @@ from finazsm.plan.work import OnStrategy, Search, Work, features_of
 
 FORMAT_VERSION = 1
 #: How samples are taken and judged. finazsm/campaign/upgrade.py says what each version changed.
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 ROLES = ("subject", "reference")
+HEAT = "heat"  # in place of a subject, in a case that has many
 COLD_MODES = (CacheMode.COLD_PROCESS_FULL, CacheMode.OPT_FULL)  # they time a process's first run
 
 
@@ -117,6 +118,10 @@ class Setup:
     def digest(self) -> str:
         return digest(hashed(self.flat(Setup)))
 
+    def setup(self, **changes: Any) -> dict[str, Any]:
+        """These fields alone, from which to make a case."""
+        return {one.name: getattr(self, one.name) for one in fields(Setup)} | changes
+
     def flat(self, upto: "type[Setup] | None" = None) -> dict[str, Any]:
         """Its fields and its work's, as plan.json has them."""
         own = {one.name: getattr(self, one.name) for one in fields(upto or self)}
@@ -124,8 +129,27 @@ class Setup:
         return flat(own.pop("work")) | own
 
 
+@dataclass(frozen=True)
+class Entrant:
+    """One process of a heat. An adapter that is both the reference and a subject has two: the control."""
+
+    adapter: str
+    role: str
+    case_id: str = ""  # under which a subject's ratio to the reference is published
+    run_s: float = 0  # expected. It sizes the turns, and is no part of any result
+    once: bool = False  # so slow that its first run takes the turns, and it makes no repeat
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.adapter, self.role
+
+
 @dataclass(frozen=True, kw_only=True)
 class Case(Setup):
+    """One job and one file: all the rounds of two adapters, or one heat of many."""
+
+    in_heats: ClassVar[bool] = False  # whether it is a pair whose rounds are other cases
+
     id: str
     timed: bool = True  # otherwise it checks parity, and gives no ratio
     warmup_rounds: int
@@ -139,11 +163,22 @@ class Case(Setup):
     sequence: list[str]  # "AB" (subject first) or "BA" for each round; warm-up or alone rounds first
     estimate_s: float
     estimate_bytes: int
+    entrants: list[Entrant] = field(default_factory=list)  # a heat's, in running order
+    heat: int = 0  # which of its workload's heats it is
 
     @classmethod
     def from_flat(cls, raw: dict[str, Any], shared: SharedInputs) -> "Case":
         own = {one.name: raw[one.name] for one in fields(cls) if one.name in raw}
+        own["entrants"] = [Entrant(**one) for one in own.get("entrants", ())]
         return cls(**own, work=shared.work(raw), arm=raw["control"])
+
+    @property
+    def is_heat(self) -> bool:
+        return bool(self.entrants)
+
+    @property
+    def adapters(self) -> list[str]:
+        return list(dict.fromkeys([one.adapter for one in self.entrants] or (self.subject, self.reference)))
 
     @property
     def is_balanced(self) -> bool:
@@ -186,6 +221,16 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class RaceFacts:
+    """What a race's table and page show beside the samples. With these they need no bars."""
+
+    decimals: int  # of the prices
+    performance: dict[str, Any] | None  # the fields of report.performance.Performance
+    candidates: int = 0  # of its sweep
+    unswept: dict[str, str] = field(default_factory=dict)  # each engine that the sweep leaves out, and why
+
+
+@dataclass(frozen=True)
 class Plan:
     name: str
     settings: Settings
@@ -198,6 +243,7 @@ class Plan:
     warnings: list[str] = field(default_factory=list)  # what the plan file asks in vain
     absent: dict[str, str] = field(default_factory=dict)  # each subject that has no case, and why
     read_options: dict[str, Any] = field(default_factory=dict)  # the flags with which `data` was read
+    race: RaceFacts | None = None
     order_seed: int = ORDER_SEED
     method_version: int = METHOD_VERSION
     format_version: int = FORMAT_VERSION
@@ -244,6 +290,7 @@ class Plan:
             "slices": {name: Slice(**part) for name, part in raw["slices"].items()},
             "declarations": [Skip(**skip) for skip in raw["declarations"]],
             "cases": [Case.from_flat(case, shared) for case in raw["cases"]],
+            "race": RaceFacts(**raw["race"]) if raw.get("race") else None,
         }
         return cls(**{one.name: raw[one.name] for one in fields(cls) if one.name in raw} | nested)
 

@@ -17,7 +17,6 @@ WARM_UP_ROUNDS, SMALL_ROUND_S = 3, 1.3  # a round shorter than that gets those, 
 TURN_S, MOST_REPEATS = 0.3, 400  # a side that takes turns repeats for so long
 SHORT_CASE_S, LONG_CASE_S = 27, 65  # what a case in turns should fit, if its runs are short or long
 PLANNED_TURNS = 12  # the most rounds in turns that a campaign spends on a case
-RACE_CASE_S = 4.0  # what an engine's rounds in a race may take, if the fewest fit in it
 CLOSE = 1.5  # sides within this factor need turns to be told apart
 EXTRA_SAMPLES = ((50, 5), (5, 3))  # in few rounds, a side so many times cheaper gets so many processes each
 AT_ONCE, SLOW_START_S = 2, 1.0  # so many rounds of a slow starter are prepared together
@@ -130,11 +129,3 @@ def rounds_of(
     gap = max(e.seconds for e in estimates) / sides[cheap].seconds
     samples = next(({cheap: count} for times, count in EXTRA_SAMPLES if gap > times), {})
     return _alone(setup, sides, 0, FEWEST, samples)
-
-
-def rounds_of_race(round_s: float, time_limit_s: float, hidden_startup_s: float = 0) -> Rounds:
-    """For an engine whose trial took `round_s`. A batch of rounds pays `hidden_startup_s` only once."""
-    rounds = max(1, min(_fitting(RACE_CASE_S, round_s, MOST), int(time_limit_s / round_s) // 2 * 2))
-    batch = AT_ONCE if hidden_startup_s > SLOW_START_S else 1
-    seconds = rounds * (round_s - hidden_startup_s) + -(-rounds // batch) * hidden_startup_s
-    return Rounds(rounds, CASE_S + seconds, batch=batch)

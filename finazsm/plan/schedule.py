@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 ORDER_SEED = 1729
 ORACLE_CANDIDATES = 8
+MAX_CANDIDATES, MAX_ROUNDS = 100_000, 1_000
 MOST_PADDING = 200  # leaves a folder's name under the 255 bytes that Linux allows
 
 

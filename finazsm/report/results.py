@@ -1,8 +1,10 @@
 """Everything that a report is made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from finazsm.judge.heats import Heats
 from finazsm.judge.outcome import Outcome
 from finazsm.plan.model import Case, Plan
 
@@ -26,6 +28,7 @@ class Results:
     unfinished: list[Case]
     attempts: dict[str, list[Attempt]]  # by case, oldest first
     elapsed_ns: int  # summed over runs
+    heats: Sequence[Heats] = ()  # by workload. Each that is finished also has its pairs among the outcomes
 
     def last_finished(self, case: Case) -> Attempt:
         return [attempt for attempt in self.attempts[case.id] if attempt.digest][-1]

@@ -1,0 +1,128 @@
+"""Planning heats: rounds in which many engines run one workload. Each heat is a case of its own."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from finazsm.engines.builtin import BUILTINS
+from finazsm.plan import costs, schedule
+from finazsm.plan.costs import CASE_S, Estimate
+from finazsm.plan.model import HEAT, Case, Entrant, Method, Setup
+from finazsm.plan.naming import case_id
+from finazsm.plan.rounds import AT_ONCE, FEWEST, MOST_REPEATS, against_turns
+
+SHARE_S = 0.4  # an engine repeats for so long in a heat, and one that needs longer runs once
+REPEAT_S = 0.0004  # the harness's own, around each repeat
+FEWEST_SUBJECTS = 3  # for a campaign to hold heats
+#: The numbers of heats at which an interval leaves out one more of them at either end.
+STEPS = (FEWEST, 9, 12, 15, 17, 20)
+CAMPAIGN_S = 30  # what a campaign's heats on one workload may take, if the fewest fit in it
+RACE_ENGINE_S, RACE_S, LONG_RACE_S = 9, 90, 180
+
+
+@dataclass(frozen=True)
+class Starter:
+    """An adapter that enters the first so many heats of a workload."""
+
+    adapter: str
+    estimate: Estimate
+    heats: int
+    once: bool = False
+
+
+def heat_s(starters: Sequence[Starter], method: Method) -> float:
+    """In turns, processes are prepared side by side. Otherwise each ends before the next begins."""
+    each = [one.estimate for one in starters]
+    if method is Method.ALONE:
+        return CASE_S + sum(one.seconds for one in each)
+    preparing = [one.seconds - one.timed_s for one in each]
+    repeating = (min(SHARE_S, MOST_REPEATS * (s.estimate.timed_s + REPEAT_S)) for s in starters if not s.once)
+    return CASE_S + max(sum(preparing) / AT_ONCE, *preparing) + sum(e.timed_s for e in each) + sum(repeating)
+
+
+def heats(
+    setup: Setup, reference: Starter, subjects: Sequence[Starter], method: Method, timed: bool = True
+) -> list[Case]:
+    """The reference enters every heat, whatever its own number says."""
+    shared, cases = Setup(**setup.setup(subject=HEAT, reference=reference.adapter)), []
+    for number in range(max(one.heats for one in subjects or [reference])):
+        name = case_id(shared, f"{HEAT}{number:02}")
+        entered = [(reference, "reference"), *((one, "subject") for one in subjects if one.heats > number)]
+        entrants = [
+            Entrant(
+                one.adapter,
+                role,
+                case_id(replace(shared, subject=one.adapter)) if role == "subject" else "",
+                round(one.estimate.timed_s, 6),
+                one.once,
+            )
+            for one, role in entered
+        ]
+        sizes = [one.estimate.bytes for one, _ in entered]
+        cases.append(
+            Case(
+                **shared.setup(),
+                id=name,
+                timed=timed,
+                warmup_rounds=0,
+                rounds=1,
+                method=method,
+                sequence=[],
+                estimate_s=round(heat_s([one for one, _ in entered], method), 2),
+                estimate_bytes=sum(sizes) if method is Method.TURNS else max(sizes),
+                entrants=running_order(name, entrants),
+                heat=number,
+            )
+        )
+    return cases
+
+
+def running_order(
+    heat_id: str, entrants: Sequence[Entrant], seed: int = schedule.ORDER_SEED
+) -> list[Entrant]:
+    return schedule.shuffled(entrants, heat_id, seed, by=lambda one: one.key)
+
+
+def _fitting(seconds: float, each_s: float) -> int:
+    return max(count for count in STEPS if count == FEWEST or count * each_s <= seconds)
+
+
+def heats_of_race(each_s: float, engines: int) -> int:
+    """A long race still gets nine where it can, since of six a single stray heat sets the interval."""
+    usual = _fitting(min(RACE_ENGINE_S * engines, RACE_S), each_s)
+    return max(usual, min(_fitting(LONG_RACE_S, each_s), STEPS[1]))
+
+
+def _starter(adapter: str, setup: Setup) -> Starter:
+    """The estimate of a user's adapter is a guess, so it always repeats."""
+    estimate = costs.sample(adapter, setup)
+    return Starter(
+        adapter, estimate, 0, adapter.partition("@")[0] in BUILTINS and estimate.timed_s >= SHARE_S
+    )
+
+
+def _in_place_of(pairs: Sequence[Case], fixed: Mapping[str, int | None]) -> list[Case]:
+    first = pairs[0]
+    reference, subjects = _starter(first.reference, first), [_starter(one.subject, one) for one in pairs]
+    usual = _fitting(CAMPAIGN_S, heat_s([reference, *subjects], Method.TURNS))
+    subjects = [replace(s, heats=fixed[one.id] or usual) for s, one in zip(subjects, pairs, strict=True)]
+    return heats(first, reference, subjects, Method.TURNS)
+
+
+def where_quicker(cases: Sequence[Case], fixed: Mapping[str, int | None], most_bytes: float) -> list[Case]:
+    """The cases, with heats in place of those that share a workload and a reference, if that saves time.
+
+    `fixed` has each case that may give way, with the number of rounds that the user set for it.
+    """
+    shared, planned = defaultdict(list), {case.id: case for case in cases}
+    for case in cases:
+        if case.id in fixed and not against_turns(case):
+            shared[Setup(**case.setup(subject=HEAT)).digest].append(case)
+    for pairs in (pairs for pairs in shared.values() if len(pairs) >= FEWEST_SUBJECTS):
+        found = _in_place_of(pairs, fixed)
+        quicker = sum(one.estimate_s for one in found) < sum(one.estimate_s for one in pairs)
+        if quicker and found[0].estimate_bytes <= most_bytes:
+            for case in pairs:
+                del planned[case.id]
+            planned |= {case.id: case for case in found}
+    return list(planned.values())
