@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from finazsm.engines.capabilities import ALL_INDICATORS, ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.capabilities import ALL_INDICATORS, EVERY_FEATURE
 from finazsm.engines.description import SINGLE, Builtin, Cost, Kind
 
 #: The modules under finazsm.engines that have a table called ADAPTERS.
@@ -23,7 +23,7 @@ BUILTINS: dict[str, Builtin] = {
         "Oracle",
         "plain loops, 50 digits",
         kinds=(Kind.BACKTEST, Kind.INDICATOR),
-        can=ALL_INDICATORS | ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        can=ALL_INDICATORS | EVERY_FEATURE,
         cost=Cost(startup_s=0.18, run_ns=2000, base_mib=70, bar_bytes=16),
         own=True,
     ),

@@ -52,7 +52,7 @@ EVERY_FEATURE = ALL_OPERATORS.union(MARKET_ORDERS, *(covered for covered, _ in U
 
 def has_own_dates(bars: Bars) -> bool:
     """Whether some asset lacks a bar at some stamp of the others'."""
-    return any(len(asset) != len(bars) for asset in bars.assets)
+    return not bars.shares_dates
 
 
 def features(

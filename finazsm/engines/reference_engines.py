@@ -1,6 +1,7 @@
 """The adapters that others are checked against: ORACLE, and CANONICAL, the indicators in plain NumPy."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Overflow
 from functools import cache
 from typing import Any
 
@@ -10,18 +11,19 @@ from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput
 from finazsm.language.expression import Scope
 from finazsm.language.model import Strategy
-from finazsm.language.primitives import SERIES, WINDOWS
+from finazsm.language.primitives import WINDOWS
 from finazsm.language.source import Source
 from finazsm.language.tree import Node, bind, walk
-from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.oracle import broker, evaluator, ties
+from finazsm.market.bars import COLUMNS, Bars, Floats, Ints
+from finazsm.oracle import broker, decisions, evaluator, operators, ties
 from finazsm.runtime.arrays import Arrays, Library
 from finazsm.trading.contract import FILL_COLUMNS, INDICATORS, Indicator
 from finazsm.trading.ledger import Fills
 
 
-def _columns(bars: Bars) -> evaluator.Columns:
-    return {name: getattr(bars, name).data for name in SERIES}
+def _columns(bars: Bars) -> operators.Columns:
+    others = {f"column {name}": column.data for name, column in bars.columns.items()}
+    return {name: getattr(bars, name).data for name in COLUMNS} | others
 
 
 def fill_columns(fills: Iterable[Sequence[int]], symbols: bool = False) -> Fills:
@@ -41,31 +43,49 @@ def _templates(indicator: str) -> list[Node]:
     return [Scope(("period", "k"), lines).file.line(name).node for name in lines]
 
 
+class _Backtest(broker.Backtest):
+    def fills(self) -> Iterator[broker.Fill]:
+        try:
+            yield from super().fills()
+        except Overflow:
+            raise BadInput(
+                "A line of the strategy grows past any number. Bound it with min and max."
+            ) from None
+        except RecursionError:
+            raise BadInput("Too many lines of the strategy look back at each other. Simplify it.") from None
+
+
 class Oracle(Adapter):
-    def _task(self, strategy: Strategy, decimals: int) -> broker.Task:
+    def _task(self, data: Bars, strategy: Strategy) -> decisions.Task:
         file, terms = strategy.defined, self.terms
-        return broker.Task(
-            file.rules,
-            strategy.params,
-            decimals,
-            terms.execution,
-            terms.quantity,
-            terms.fee_bps,
-            file.trail,
-            file.both_levels,
-            file.sizing,
-            file.share,
-            file.cash,
+        trees = file.rules._asdict() | file.formulas._asdict()
+        return decisions.Task(
+            trees={key: tree for key, tree in trees.items() if tree},
+            params=strategy.params,
+            decimals=data.decimals,
+            symbols=data.symbols,
+            execution=terms.execution,
+            lots=terms.quantity,
+            lot=file.lot,
+            fee_bps=terms.fee_bps,
+            trail=file.trail,
+            share=file.share,
+            max_positions=file.max_positions,
+            both_levels=file.both_levels,
+            sizing=file.sizing,
+            cash=file.cash,
+            fee_per_unit=file.fee_per_unit,
+            fee_minimum=file.fee_minimum,
         )
 
     def run(self, data: Bars, strategy: Strategy) -> broker.Backtest:
-        return broker.Backtest(list(map(_columns, data.assets)), self._task(strategy, data.decimals))
+        return _Backtest(list(map(_columns, data.assets)), self._task(data, strategy))
 
     def fills(self, data: Bars, strategy: Strategy) -> Iterator[broker.Fill]:
         return self.run(data, strategy).fills()
 
-    def near_ties(self, bars: Bars, strategy: Strategy) -> Iterator[int]:
-        return ties.near_ties(_columns(bars), self._task(strategy, bars.decimals))
+    def near_ties(self, data: Bars, strategy: Strategy) -> Iterator[int]:
+        return ties.near_ties(list(map(_columns, data.assets)), self._task(data, strategy))
 
     def backtest(self, data: Bars, strategy: Strategy) -> Fills:
         return fill_columns(self.fills(data, strategy), bool(data.symbols))

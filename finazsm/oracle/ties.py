@@ -1,11 +1,25 @@
 """The closes at which a decision hung on a near-tie, which floats cannot be expected to settle."""
 
-from collections.abc import Iterator
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from decimal import (
+    MAX_EMAX,
+    MIN_EMIN,
+    ROUND_CEILING,
+    ROUND_FLOOR,
+    ROUND_HALF_EVEN,
+    Context,
+    Decimal,
+    getcontext,
+    localcontext,
+)
 from typing import Any
 
-from finazsm.oracle.broker import Task
-from finazsm.oracle.evaluator import DIGITS, MARGIN, Columns, Evaluator, Stream, distance, signals
+from finazsm.oracle.book import Book
+from finazsm.oracle.broker import Backtest
+from finazsm.oracle.decisions import Reading, State, Task
+from finazsm.oracle.evaluator import Evaluator
+from finazsm.oracle.operators import DIGITS, MARGIN, Columns, Stream
 
 FLOAT_DIGITS = 15
 LAST_BITS = Decimal(2) ** -51  # of a float, which cannot hold most decimals at all
@@ -13,22 +27,42 @@ LEANINGS = {ROUND_FLOOR: -1, ROUND_HALF_EVEN: 0, ROUND_CEILING: 1}
 
 
 class Rounded(Evaluator):
-    """The same arithmetic with a float's digits, leaning one way."""
+    """The same arithmetic with a float's digits, leaning the way that they are rounded."""
+
+    @staticmethod
+    def greater(a: Decimal, b: Decimal) -> bool:
+        lean = LEANINGS[getcontext().rounding] * LAST_BITS
+        return DIGITS.fma(lean, max(abs(a), abs(b)), DIGITS.subtract(a, b)) > MARGIN
 
     def above(self, a: Stream, b: Stream) -> Stream:
-        lean = LEANINGS[self.digits.rounding] * LAST_BITS
-        pairs = zip(a, b, strict=False)
-        return (DIGITS.fma(lean, max(abs(x), abs(y)), DIGITS.subtract(x, y)) > MARGIN for x, y in pairs)
+        return map(self.greater, a, b)
 
 
-def _decided(row: Any) -> Any:
-    """The four conditions, and the distances where an entry would use them."""
-    return row and (*row[:4], *(distance(d) for d in row[4:] if d is not None and (row[0] or row[1])))
+class Doubting(Backtest):
+    """The exact backtest, which also asks each question of the rounded arithmetic."""
+
+    def __init__(self, assets: Sequence[Columns], task: Task) -> None:
+        super().__init__(assets, task)
+        contexts = [Context(FLOAT_DIGITS, rounding, MIN_EMIN, MAX_EMAX) for rounding in LEANINGS]
+        self.rounded = [Reading(assets, task, Rounded, context) for context in contexts]
+        self.always_decides = True
+        self.ties: dict[int, None] = {}
+        for book in self.books:
+            rows = zip(book.rows, *(reading.rows[book.asset] for reading in self.rounded), strict=True)
+            book.rows = (exact and (*exact, others) for exact, *others in rows)
+
+    def ask(self, book: Book, key: str, state: State | None, settle: Callable[[Any], Any] = bool) -> Any:
+        answer = super().ask(book, key, state, settle)
+        if key in self.task.trees and key != "priority":  # which is only ever compared with another
+            for reading, row in zip(self.rounded, book.row[-1], strict=True):
+                with localcontext(reading.digits):
+                    if settle(reading.formulas[key](row, state)) != answer:
+                        self.ties[self.bar] = None
+        return answer
 
 
-def near_ties(columns: Columns, task: Task) -> Iterator[int]:
+def near_ties(assets: Sequence[Columns], task: Task) -> Iterator[int]:
     """The bars whose rules come out otherwise when the arithmetic has only a float's digits."""
-    contexts = [Context(FLOAT_DIGITS, rounding, MIN_EMIN, MAX_EMAX) for rounding in LEANINGS]
-    streams = [signals(Evaluator(columns, task.params, task.decimals), task.rules)]
-    streams += [signals(Rounded(columns, task.params, task.decimals, one), task.rules) for one in contexts]
-    return (bar for bar, rows in enumerate(zip(*streams, strict=True)) if len(set(map(_decided, rows))) > 1)
+    run = Doubting(assets, task)
+    deque(run.fills(), 0)
+    return iter(run.ties)
