@@ -105,12 +105,14 @@ def random_rules(seed):
 
 
 def declared(adapter, data, strategy, execution, **more):
-    needed = capabilities.features(strategy, execution, bool(data.symbols), **more)
+    needed = capabilities.features(
+        strategy, execution, bool(data.symbols), own_dates=not data.shares_dates, **more
+    )
     return BUILTINS[adapter].capabilities.refusal(needed)
 
 
-def settled(data, strategy):
-    return not any(next(Oracle(Terms()).near_ties(bars, strategy), None) is not None for bars in data.assets)
+def settled(data, strategy, execution="next_open"):
+    return not list(Oracle(strategy.terms(Terms(Execution(execution)))).near_ties(data, strategy))
 
 
 def engine_and_oracle(adapter, strategy, execution, data=None):

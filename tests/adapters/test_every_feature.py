@@ -1,0 +1,108 @@
+"""Every backtesting adapter against the oracle, on seeded files that use each feature of the language."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from generated import check, declared, engine_and_oracle, settled
+from generated_features import FEATURES, feature_case
+from support import listed
+
+from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.registry import Unavailable, load
+from finazsm.language.primitives import PRICES
+
+pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
+ENGINES = [name for name, row in BUILTINS.items() if row.races or name == "NT_FEATURES"]
+SEEDS = range(10)  # as many as the feature with the most forms has
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def name(request):
+    try:
+        load(request.param)
+    except Unavailable as error:
+        pytest.skip(str(error))
+    return request.param
+
+
+@cache
+def cases(feature):
+    return [case for seed in SEEDS if settled(*(case := feature_case(feature, seed)))]
+
+
+def one_of_each():
+    return [cases(feature)[number % len(cases(feature))] for number, feature in enumerate(FEATURES)]
+
+
+def runnable(name, cases, **more):
+    kept = [case for case in cases if not declared(name, *case, **more)]
+    return kept or pytest.skip(declared(name, *cases[0], **more))
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_each_feature_gives_the_oracles_fills(name, feature):
+    assert sum(check(name, *case) for case in runnable(name, cases(feature))) > 0
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_the_cases_of_each_feature_trade_and_seldom_hang_on_a_near_tie(feature):
+    counts = [check("ORACLE", *case) for case in cases(feature)]
+    assert sum(count > 4 for count in counts) >= 6
+
+
+def test_a_sweep_of_each_feature_gives_the_oracles_summaries(name):
+    for data, strategy, execution in runnable(name, one_of_each(), sweep=True):
+        engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
+        found = engine.sweep(engine.convert(data), [strategy] * 2, data.last_close)
+        assert np.array_equal(found, oracle.sweep(data, [own] * 2, data.last_close)), strategy.defined.text
+
+
+def test_a_cut_and_continued_run_of_each_feature_equals_an_uncut_one(name):
+    if "APPEND_CONTINUE" not in BUILTINS[name].modes:
+        pytest.skip("it does not continue a run")
+    for cut, (data, strategy, execution) in enumerate(
+        runnable(name, one_of_each(), mode="APPEND_CONTINUE"), 7
+    ):
+        engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
+        whole = oracle.backtest(data, own)
+        later = engine.resume(engine.checkpoint(engine.convert(data[:cut]), strategy), data[cut:])
+        wanted = {key: column[whole["bar"] >= cut] for key, column in whole.items()}
+        assert listed(later) == listed(wanted), strategy.defined.text
+
+
+def with_another_future(data, cut):
+    """The same stamps, since `last_of` may read those, but other values in every column from that bar on."""
+
+    def changed(asset):
+        later = asset.timestamp >= data.times[cut]
+        jumps = later * np.random.default_rng(cut).integers(-60, 60, len(asset))
+        prices = {column: getattr(asset, column) + jumps for column in PRICES}
+        columns = {key: column + jumps for key, column in asset.columns.items()}
+        return replace(asset, **prices, volume=asset.volume + abs(jumps), columns=columns)
+
+    return data.each(changed)
+
+
+def assert_no_lookahead(name, cases):
+    moved = 0
+    for number, (data, strategy, execution) in enumerate(cases):
+        engine, *_ = engine_and_oracle(name, strategy, execution, data)
+        cut = 12 + number % 20
+        one, other = (
+            list(zip(*listed(engine.backtest(engine.convert(bars), strategy)).values(), strict=True))
+            for bars in (data, with_another_future(data, cut))
+        )
+        early = [[fill for fill in fills if fill[0] < cut] for fills in (one, other)]
+        assert early[0] == early[1], strategy.defined.text
+        moved += one != other
+    assert moved > len(cases) / 2
+
+
+def test_later_prices_never_change_an_earlier_fill(name):
+    assert_no_lookahead(name, runnable(name, one_of_each()))
+
+
+def test_nothing_in_the_language_reads_a_later_price():
+    assert_no_lookahead("ORACLE", [case for feature in FEATURES for case in cases(feature)])
