@@ -1,0 +1,53 @@
+"""What a strategy earned, in a record small enough to store: a report is rendered without the bars."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.trading import ledger
+
+STRETCHES = 200  # of the curve. Each keeps its last, highest and lowest point, and its deepest drawdown
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Money is in the data's currency."""
+
+    fills: int
+    profit: str  # net of fees, with an open position at the last close; exact
+    fees: str
+    cash: float  # at the start; 0 for a strategy that trades fixed units with unlimited cash
+    times: list[int]  # of the closes that are kept, in nanoseconds since 1970
+    equity: list[float]  # the cash at the start plus the profit so far
+    drawdown: list[float]  # how far the equity is below its highest so far: a share of that, if there is cash
+
+
+def equity_curve(fills: Mapping[str, Ints], bars: Bars, cash: float = 0) -> Floats:
+    """At each close, in the data's currency."""
+
+    def by_bar(amounts: Floats, own: Any = slice(None)) -> Floats:
+        return np.bincount(fills["bar"][own], amounts[own], len(bars)).cumsum()
+
+    units = fills["side"] * fills["quantity"].astype(float)
+    ticks = -by_bar(units * fills["price"] + fills["fee"])
+    for place, asset in enumerate(bars.assets):
+        marks = asset.close[np.maximum(asset.timestamp.searchsorted(bars.times, "right") - 1, 0)]
+        ticks = ticks + by_bar(units, fills["symbol"] == place if bars.symbols else slice(None)) * marks
+    return cash + ticks / 10**bars.decimals
+
+
+def performance(fills: Mapping[str, Ints], bars: Bars, cash: float = 0) -> Performance:
+    equity = equity_curve(fills, bars, cash := float(cash))
+    highest = np.maximum.accumulate(np.maximum(equity, cash))
+    drawdown = (highest - equity) / (highest if cash else 1)
+    kept = {0}
+    for rows in np.array_split(np.arange(len(bars)), min(STRETCHES, len(bars))):
+        kept.update(rows[[equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax(), -1]])
+    count, *ticks = ledger.summarise(fills, bars.last_close)
+    fees, profit = (f"{Decimal(f'{amount}e-{bars.decimals}'):f}" for amount in ticks)
+    curves = (column[sorted(kept)].tolist() for column in (bars.times, equity, drawdown))
+    return Performance(count, profit, fees, cash, *curves)
