@@ -1,51 +1,47 @@
 """Each scenario's answer: a sentence or two, and a small table. Only published cases are part of one."""
 
+from collections import Counter
 from statistics import linear_regression
 
 from finazsm.judge import stats
 from finazsm.market.resample import TIMEFRAMES
-from finazsm.plan.model import ROLES
+from finazsm.plan.model import ROLES, Plan
 from finazsm.plan.scenarios import Scenario
 from finazsm.plan.work import OnStrategy
-from finazsm.report import league
-from finazsm.report.document import Block, Text, small_table
+from finazsm.report import league, parity
+from finazsm.report.document import Block, Table, Text, small_table
+from finazsm.report.engine_rows import EngineRow, by_engine
+from finazsm.report.families import Family, best_attended, families
 from finazsm.report.measured import Measured, Point, distinct, grouped, on_host
 from finazsm.report.phrases import ABSENT, as_long, bounded, judged, memory, rivals, time
-from finazsm.report.small_tables import Family, families, spans, tally
+from finazsm.report.shared_work import shared, spans, tally
 from finazsm.words import count, listed, ratio
 
 FEWEST_DENSITIES = 3  # any two points lie on a line
-
-
-def parity_verdict(found: list[Measured]) -> str:
-    failed = distinct(item.names["subject"] for item in found if item.withheld)
-    whom = "the oracle's" if all(e.case.has_oracle for e in found) else "the oracle's or the reference's"
-    passed = f"{sum(not item.withheld for item in found):,} of {count(len(found), 'check')}"
-    return f"{f'Not {listed(failed)}' if failed else 'Yes'}: the fills were {whom} in {passed}."
-
-
-def parity(found: list[Measured]) -> list[Block]:
-    rows = [
-        [name, f"{sum(not item.withheld for item in own)} of {len(own)}"]
-        for name, own in sorted(grouped(found, lambda item: item.names["subject"]).items())
-    ]
-    return [Text(parity_verdict(found)), small_table(["Engine", "Checks passed"], rows)]
+OURS = "finazsm's own "
 
 
 def leagues(found: list[Measured]) -> list[Block]:
-    first, *others = league.leagues(found)
-    shown = spans(found) if any(rivals(one.items) for one in others) else [league.table(first, False)]
+    first = league.leagues(found)[0]
+    shown = [*map(spans, shared(found))] or [league.table(first, False)]
     return [Text(f"For {first.title}, {league.winner(first)}"), *shown]
 
 
 def indicators(found: list[Measured]) -> list[Block]:
-    if len(met := [one for one in league.leagues(found) if rivals(one.items)]) < 2:
+    if not (sets := shared(found)):
         return leagues(found)
-    wins = grouped(met, lambda one: one.name(one.ranking[0]))
-    best = max(wins, key=lambda name: len(wins[name]))
-    names = count(len({item.case.work.name for item in found}), "indicator")
-    said = f"{best} had the least time on {len(wins[best])} of {len(met)} workloads, over {names}."
-    return [Text(said), *spans(found)]
+    same = max(sets, key=lambda one: (len(one[0].engines) > 1, len(one)))
+
+    def name(one: league.Entrant) -> str:
+        return one.identity.engine if len(same[0].engines) > 1 else one.name
+
+    ((best, wins),) = Counter(name(one.contenders[0]) for one in same).most_common(1)
+    names = count(len({one.items[0].case.work.name for one in same}), "indicator")
+    said = (
+        f"{listed(sorted(map(name, same[0].contenders)))} share {len(same)} workloads here, over {names}. "
+        f"{best} had the least time on {wins} of them."
+    )
+    return [Text(said), *map(spans, sets)]
 
 
 def _per_bar(point: Point) -> float:
@@ -58,7 +54,7 @@ def _pace(point: Point) -> str:
 
 def _widest(family: Family, over: str) -> Text:
     """The engine whose time for a bar varies most."""
-    own = max(family.curves.values(), key=lambda c: max(map(_per_bar, c)) / min(map(_per_bar, c)))
+    own = max(family.comparable, key=lambda c: max(map(_per_bar, c)) / min(map(_per_bar, c)))
     least, most = min(map(_per_bar, own)), max(map(_per_bar, own))
     return Text(
         f"Over {count(len(own), over)}, a bar's time varied most for {own[0].engine}: "
@@ -130,11 +126,15 @@ def sweeps(found: list[Measured]) -> list[Block]:
         return f"{time(point.time / point.item.candidates)} each; {memory(point.median('rss_peak_bytes'))}"
 
     every = families(found, "search")[:2]
-    shown = (point for family in every for own in family.curves.values() for point in own)
-    best = min(shown, key=lambda point: point.time / point.item.timed_bars / point.item.candidates)
+    same = best_attended([point for family in every for own in family.curves.values() for point in own])
+    each = [
+        f"{OURS * point.identity.own}{point.engine} {time(point.time / point.item.candidates)}"
+        for point in same
+    ]
     said = (
-        f"Bar for bar, a setting was cheapest on {best.engine}: {time(best.time / best.item.candidates)} "
-        f"each, for {best.item.about()}. Beside each time stands the peak memory."
+        f"For {on_host(same[0].item.about(), same[0].item)}, a setting took {listed(each)}. A larger search "
+        "spreads its fixed cost over more settings, so compare engines only on searches of one size. "
+        "Beside each time stands the peak memory."
     )
     tables = (one.table("Search", lambda p: count(p.item.candidates, "setting"), cell) for one in every)
     return [Text(said), *tables]
@@ -154,13 +154,13 @@ def _fit(curve: list[Point]) -> list[str]:
 
 def density(found: list[Measured]) -> list[Block]:
     family = families(found, "work")[0]
-    rows = [[engine, *_fit(curve)] for engine, curve in family.curves.items()]
+    rows = by_engine([EngineRow(curve[0].identity, _fit(curve)) for curve in family.curves.values()])
     fills = [point.median("fills") or 0 for point in family.slowest]
     said = (
         f"The same bars were run with settings that make from {min(fills):,.0f} to {max(fills):,.0f} fills. "
         "A straight line through those times splits each engine's cost in two."
     )
-    return [Text(said), small_table(["Engine", "A bar", "A fill"], rows, family.title)]
+    return [Text(said), Table(["Engine", "A bar", "A fill"], rows, family.title, small=True)]
 
 
 def kernels(found: list[Measured]) -> list[Block]:
@@ -209,9 +209,7 @@ def orders(found: list[Measured]) -> list[Block]:
     """Each engine's time with each kind of order, beside that of the strategy with the fewest kinds."""
     family = families(found, "work")[0]
     plain = {engine: min(own, key=_kinds_of_order) for engine, own in family.curves.items()}
-    worst = max(
-        (p for own in family.curves.values() for p in own), key=lambda p: p.time / plain[p.engine].time
-    )
+    worst = max((p for own in family.comparable for p in own), key=lambda p: p.time / plain[p.engine].time)
     cost = as_long(stats.Interval(worst.time / plain[worst.engine].time))
     said = (
         f"The largest cost was on {worst.engine}, where {worst.item.facets['work']} took {cost}, "
@@ -235,6 +233,7 @@ def portfolios(found: list[Measured]) -> list[Block]:
     return [Text(" ".join([*said, "Beside each time stands the peak memory."])), table]
 
 
-def answer(scenario: Scenario, found: list[Measured]) -> list[Block]:
-    usable = [item for item in found if item.published or not item.case.timed]
-    return globals()[scenario.answer](usable) if usable else [Text("No answer: no case has been published.")]
+def answer(plan: Plan, scenario: Scenario, found: list[Measured]) -> list[Block]:
+    if not (usable := [item for item in found if item.published or not item.case.timed]):
+        return [Text("No answer: no case has been published.")]
+    return globals()[scenario.answer](usable) if scenario.timed else parity.answer(plan, usable)

@@ -24,6 +24,8 @@ class Row:
     cells: list[str]
     lines: list[list[str]] = field(default_factory=lambda: [[]])
     item: Measured | None = None
+    #: An engine's row is only its name, over those of its forms. A part's is the heading of all that follow.
+    kind: Literal["plain", "engine", "form", "part"] = "plain"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,32 @@
 """The league: every subject that met one reference on one workload, fastest first."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 
+from finazsm.engines.registry import Identity
 from finazsm.judge.stats import Interval
-from finazsm.report.document import Row, Table
-from finazsm.report.measured import Measured, grouped, points
+from finazsm.report.document import Table
+from finazsm.report.engine_rows import EngineRow, by_engine
+from finazsm.report.measured import Measured, distinct, grouped, points
 from finazsm.report.phrases import ABSENT, as_long, inverse, judged, rivals, time
 
 PAR = Interval(1, 1, 1)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    identity: Identity
+    item: Measured | None  # its case; None for the reference
+
+    @property
+    def name(self) -> str:
+        return self.identity.title
+
+    @property
+    def ratio(self) -> Interval:
+        return self.item.ratio if self.item else PAR
 
 
 @dataclass(frozen=True)
@@ -27,24 +45,39 @@ class League:
     def one_host(self) -> bool:
         return len({item.host for item in self.items}) == 1
 
-    @property
-    def ranking(self) -> list[Measured | None]:
-        """Those with a ratio, where None is the reference."""
-        entered: list[Measured | None] = [None, *rivals(self.items)]
-        return sorted(entered, key=lambda item: item.ratio.median if item else 1)
+    @cached_property
+    def ranking(self) -> list[Entrant]:
+        """The reference, and those with a ratio."""
+        entered = [Entrant(item.identities["subject"], item) for item in rivals(self.items)]
+        reference = Entrant(self.items[0].identities["reference"], None)
+        return sorted([reference, *entered], key=lambda one: one.ratio.median)
 
-    def name(self, item: Measured | None) -> str:
-        return item.names["subject"] if item else self.reference
+    @property
+    def engines(self) -> list[Entrant]:
+        """Each engine that is not finazsm's own, in its fastest form."""
+        choices = (one for one in self.ranking if not one.identity.own)
+        return [forms[0] for forms in grouped(choices, lambda one: one.identity.engine).values()]
+
+    @property
+    def contenders(self) -> list[Entrant]:
+        """Whom a verdict compares: the engines, or else one engine's forms, or else all that there are."""
+        forms = [one for one in self.ranking if not one.identity.own]
+        return next((some for some in (self.engines, forms) if len(some) > 1), self.ranking)
+
+    def among(self, names: Collection[str]) -> "League":
+        return League([item for item in self.items if item.names["subject"] in names])
 
 
 def leagues(found: list[Measured]) -> list[League]:
-    """The best attended first, then the longest."""
+    """The one with the most engines first, then with the most forms, then the longest."""
     ordered = sorted(found, key=lambda item: item.ratio.median if item.published else inf)
     groups = grouped(ordered, lambda item: (item.about(), item.names["reference"]))
-    return sorted(
-        map(League, groups.values()),
-        key=lambda one: (-len(rivals(one.items)), -one.items[0].timed_bars, len(one.title), one.title),
-    )
+
+    def place(one: League) -> tuple[object, ...]:
+        attendance = -len(one.engines), -len(one.ranking)
+        return len(one.ranking) < 2, *attendance, -one.items[0].timed_bars, len(one.title), one.title
+
+    return sorted(map(League, groups.values()), key=place)
 
 
 def main_leagues(found: list[Measured]) -> list[League]:
@@ -54,23 +87,44 @@ def main_leagues(found: list[Measured]) -> list[League]:
     return leagues(chosen if rivals(chosen) else timed)
 
 
+def _paired(one: Entrant, other: Entrant) -> tuple[Measured, Interval] | None:
+    """The case in which the two ran side by side, if any, and the time of `other` over that of `one`."""
+    if one.item and not other.item:
+        return one.item, inverse(one.ratio)
+    return (other.item, other.ratio) if other.item and not one.item else None
+
+
+def _against_own(league: League) -> str:
+    """Of the only entrant that is not finazsm's own."""
+    (only,) = league.engines
+    own = [one for one in league.ranking if one is not only]
+    other, (item, gap) = next((one, found) for one in own if (found := _paired(one, only)))
+    whom = f"finazsm's own {other.name}"
+    if item.finding not in ("faster", "slower", None):
+        return f"{only.name} and {whom} were too close to tell apart."
+    taken = f"{only.name} took {as_long(gap, whom)}{' in repeated runs' * item.steady}"
+    return taken + ("." if item.finding else ", in too few rounds to be sure.")
+
+
 def winner(league: League) -> str:
     """One sentence. Only a pair that ran side by side has a ratio; others are ranked by their intervals."""
-    if len(ranking := league.ranking) < 2:
+    if len(ranking := league.contenders) < 2:
         return "No two engines have a published ratio."
+    if sum(not one.identity.own for one in ranking) == 1:
+        return _against_own(league)
     first, second = ranking[:2]
-    one, other = league.name(first), league.name(second)
-    best = f"the fastest of {len(ranking)} engines" if len(ranking) > 2 else "the faster"
-    ahead, behind = (item.ratio if item else PAR for item in (first, second))
-    if ahead.high is None or behind.low is None:
+    one, other, several = first.name, second.name, len(ranking) > 2
+    kind = "engines" if len(distinct(each.identity.engine for each in ranking)) == len(ranking) else "forms"
+    best = f"the fastest of {len(ranking)} {kind}" if several else "the faster"
+    if first.ratio.high is None or second.ratio.low is None:
         return f"{one} was {best}, in too few rounds to be sure."
-    paired = None if first and second else first or second
-    if ahead.high >= behind.low or (paired and paired.finding not in ("faster", "slower")):
-        return f"{one} and {other} were {'the fastest, and ' * (len(ranking) > 2)}too close to tell apart."
+    paired = _paired(first, second)
+    if first.ratio.high >= second.ratio.low or (paired and paired[0].finding not in ("faster", "slower")):
+        return f"{one} and {other} were {'the fastest, and ' * several}too close to tell apart."
     if not paired:
         return f"{one} was {best}, ahead of {other}."
-    gap = as_long(inverse(ahead) if first else behind) + " in repeated runs" * paired.steady
-    return f"{one} was {best}: {'the next, ' + other + ',' if len(ranking) > 2 else other} took {gap}."
+    gap = as_long(paired[1]) + " in repeated runs" * paired[0].steady
+    return f"{one} was {best}: {f'the next, {other},' if several else other} took {gap}."
 
 
 def verdict(item: Measured) -> str:
@@ -88,18 +142,18 @@ def table(league: League, captioned: bool = True) -> Table:
     """Ratios from several hosts may stand together. Their times may not."""
     paces = {point.engine: point.time for point in points(league.items)}
 
-    def row(item: Measured | None) -> Row:
+    def row(item: Measured | None) -> EngineRow:
         shown, role = (item, "subject") if item else (league.items[0], "reference")
-        name = ", ".join(filter(None, (shown.names[role], shown.release(role))))
         taken = time(paces.get(shown.names[role]) or shown.outcome.median(role))
         figure = "the reference" if item is None else judged(item) if item.published else verdict(item)
-        return Row([name, taken if league.one_host else item.host if item else ABSENT, figure], item=item)
+        cells = [taken if league.one_host else item.host if item else ABSENT, figure]
+        return EngineRow(shown.identities[role], cells, shown.release(role), item)
 
     lost = [item for item in league.items if not item.published and not item.case.is_control]
     host = league.items[0].host if league.one_host else ""
     return Table(
         ["Engine", "Time" if league.one_host else "Host", f"Against {league.reference}"],
-        [row(item) for item in (*league.ranking, *lost)],
+        by_engine([row(item) for item in (*(one.item for one in league.ranking), *lost)]),
         ", on ".join(filter(None, (league.title, host))) if captioned else host and f"On {host}",
         small=True,
     )

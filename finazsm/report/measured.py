@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 from typing import TypeVar
@@ -45,7 +45,7 @@ class Measured:
     number: int  # its place in running order
     outcome: Outcome
     facets: dict[str, str]  # what tells its workload from another, in words
-    names: dict[str, str]  # by role: the engine's name, and which version if it ran in several
+    identities: dict[str, registry.Identity]  # by role. Each of several versions is a form of its engine
     host: str  # empty when the campaign has only one
     harness: str  # likewise
     tries: int  # the campaign's published ratios: each is a chance of a false verdict
@@ -53,6 +53,10 @@ class Measured:
     @property
     def case(self) -> Case:
         return self.outcome.case
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return {role: identity.title for role, identity in self.identities.items()}
 
     @property
     def published(self) -> bool:
@@ -88,8 +92,8 @@ class Measured:
         versions = json.loads(next(own, "{}"))
         if builtin is None:
             return ", ".join(f"{name} {one}" for name, one in versions.items() if name not in EVERYWHERE)
-        if builtin.own or not builtin.package:
-            return f"{HARNESS} {versions[HARNESS].partition('+')[0]}" if HARNESS in versions else ""
+        if builtin.own:
+            return ""
         return str(versions.get(builtin.package.split()[0], ""))
 
     @property
@@ -160,16 +164,17 @@ def measured_cases(results: Results) -> list[Measured]:
     harnesses, found = harness_versions(results), []
     tries = sum(outcome.speedup.published for outcome in results.outcomes)
     for number, outcome in enumerate(results.outcomes):
-        names = {}
+        identities = {}
         for role in ROLES:
             adapter = getattr(outcome.case, role)
             ran = (software(row)[1] for row in outcome.rows if row.role == role)
             version = which("version", ran, engines.get(adapter, []))
-            names[role] = registry.title(adapter) + (version and f" ({version})")
+            identity = registry.identity(adapter)
+            identities[role] = replace(identity, form=", ".join(filter(None, (identity.form, version))))
         host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
         found.append(
-            Measured(number, outcome, facets(results.plan, outcome.case), names, host, harness, tries)
+            Measured(number, outcome, facets(results.plan, outcome.case), identities, host, harness, tries)
         )
     return sorted(found, key=_reading_order)
 
@@ -199,6 +204,10 @@ class Point:
     @property
     def item(self) -> Measured:
         return self.sides[0][0]
+
+    @property
+    def identity(self) -> registry.Identity:
+        return self.item.identities[self.sides[0][1]]
 
     def column(self, name: str = "wall_ns") -> list[float]:
         return [value for item, role in self.sides for value in item.outcome.column(role, name)]

@@ -36,11 +36,11 @@ def inverse(found: Interval) -> Interval:
     return Interval(1 / found.median, found.high and 1 / found.high, found.low and 1 / found.low)
 
 
-def as_long(found: Interval) -> str:
+def as_long(found: Interval, other: str = "") -> str:
     """What follows "took"."""
     if not is_close(found.median):
-        return f"{ratio(found.median, found.low, found.high)} times as long"
-    return f"{bare(found)[1:]} {'longer' if found.median > 1 else 'less time'}"
+        return f"{ratio(found.median, found.low, found.high)} times as long" + (other and f" as {other}")
+    return f"{bare(found)[1:]} {'longer' if found.median > 1 else 'less time'}" + (other and f" than {other}")
 
 
 def bounded(found: Interval, unit: Callable[[float], str] = nanoseconds) -> str:

@@ -1,47 +1,36 @@
 """The four plots: the league, time against length, stages and memory. Each of the last three has one host."""
 
-import io
-import textwrap
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
-from matplotlib import figure, ticker
+from matplotlib import figure
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
 from finazsm.engines.protocol import STAGES
 from finazsm.report.document import Figure
-from finazsm.report.league import PAR, League, main_leagues
+from finazsm.report.drawing import (
+    LINE,
+    MARGIN,
+    ROW,
+    WIDTH,
+    Colours,
+    colours,
+    log_ticks,
+    saved,
+    shortened,
+    styled,
+    wrapped,
+)
+from finazsm.report.engine_rows import APART
+from finazsm.report.families import Family, families
+from finazsm.report.league import League, main_leagues
 from finazsm.report.measured import Measured, Point, T, grouped, on_host, points
 from finazsm.report.phrases import bare, memory, time
-from finazsm.report.small_tables import Family, families
 from finazsm.words import count
 
-WIDTH, ROW, MARGIN, DPI = 4.4, 0.19, 0.2, 200  # inches: so narrow that a phone shows the text at its size
-MOST_ROWS, LINE = 12, 52
-INK, GREY = "#1c2430", "#6b7480"
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c6d31", INK)
+MOST_ROWS = 12
 SHADES = ("#5f4690", "#1d6996", "#38a6a5", "#73af48", "#edad08", "#cc503e")  # of the stages
-Colours = dict[str, str]
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a $ in a user's symbol is a $
-    "font.size": 9,
-    "text.color": INK,
-    "axes.edgecolor": GREY,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": "#e3e6ea",
-}
-
-
-def _fit(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _leading(groups: dict[str, list[T]]) -> dict[str, list[T]]:
@@ -54,24 +43,11 @@ def _leading(groups: dict[str, list[T]]) -> dict[str, list[T]]:
     return kept
 
 
-def colours(engines: Iterable[str]) -> Colours:
-    """One for each engine, and the same in every plot."""
-    names = list(dict.fromkeys(engines))
-    if len(names) <= len(PALETTE):
-        return dict(zip(names, PALETTE, strict=False))
-    spectrum = matplotlib.colormaps["turbo"].resampled(len(names))
-    return {name: to_hex(spectrum(place)) for place, name in enumerate(names)}
-
-
-def _wrapped(title: str) -> list[str]:
-    return textwrap.wrap(title, LINE, max_lines=3, placeholder="…")
-
-
 def _chart(
     groups: dict[str, list[tuple[str, str]]], label: str, below: float = 0.5
 ) -> tuple[Axes, list[float]]:
     """Titled groups of rows, each under a name and a remark; and the rows' places."""
-    lines = sum(2 * len(rows) + len(_wrapped(title)) + 0.5 for title, rows in groups.items())
+    lines = sum(2 * len(rows) + len(wrapped(title)) + 0.5 for title, rows in groups.items())
     height = lines * ROW + below + 0.05
     box = (MARGIN / WIDTH, below / height, 1 - 2 * MARGIN / WIDTH, lines * ROW / height)
     axes = figure.Figure(figsize=(WIDTH, height)).add_axes(box)
@@ -81,11 +57,11 @@ def _chart(
     at: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center"}
     at["bbox"], line, places = {"color": "white", "pad": 0}, 0.0, []
     for title, rows in groups.items():
-        for text in _wrapped(title):
+        for text in wrapped(title):
             axes.text(0, line, text, weight="bold", size=8.5, **at)
             line += 1
         for name, remark in rows:
-            axes.text(0, line + 0.2, _fit(name, LINE + 2 - len(remark)), **at)
+            axes.text(0, line + 0.2, shortened(name, LINE + 2 - len(remark)), **at)
             axes.text(1, line + 0.2, remark, ha="right", **at)
             places.append(line + 1.1)
             line += 2
@@ -93,32 +69,23 @@ def _chart(
     return axes, places
 
 
-def _log_ticks(axis: Axis, label: Callable[[float], str]) -> None:
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 30 else (1,), numticks=6))
-    axis.set_major_formatter(lambda value, _: label(value))
-    axis.set_minor_locator(ticker.NullLocator())
-
-
-def _figure(name: str, caption: str, axes: Axes) -> Figure:
-    png = io.BytesIO()
-    assert isinstance(axes.figure, figure.Figure)
-    axes.figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
-    return Figure(f"plots/{name}.png", caption, png.getvalue())
-
-
 def _shown(kept: int, every: int) -> str:
     return f" Shown: {kept} of {count(every, 'workload')}." if kept < every else ""
 
 
 def _league(league: League, colour: Colours) -> Figure:
-    ranking = league.ranking
-    rows = [(league.name(item), bare(item.ratio) if item else "the reference") for item in ranking]
-    axes, places = _chart({league.title: rows}, "Time as a multiple of the reference's (log scale)")
+    ranking = sorted(league.ranking, key=lambda one: one.identity.own)
+    groups = {
+        APART if own and league.engines else league.title: [
+            (one.name, bare(one.ratio) if one.item else "the reference") for one in some
+        ]
+        for own, some in grouped(ranking, lambda one: one.identity.own).items()
+    }
+    axes, places = _chart(groups, "Time as a multiple of the reference's (log scale)")
     axes.set_xscale("log")
     ends = [1.0]
-    for place, item in zip(places, ranking, strict=True):
-        found, own = item.ratio if item else PAR, colour[league.name(item)]
+    for place, one in zip(places, ranking, strict=True):
+        item, found, own = one.item, one.ratio, colour[one.identity.engine]
         reach = [found.low or found.median, found.high or found.median]
         axes.plot(reach, [place] * 2, "|-", color=own, linewidth=1.5, markersize=7)
         axes.plot(
@@ -126,9 +93,11 @@ def _league(league: League, colour: Colours) -> Figure:
         )
         ends += reach
     axes.set_xlim(min(ends) / 1.6, max(ends) * 1.6)
-    _log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
-    hollow = " A hollow dot is from a machine not known to be quiet." * any(e.noise for e in ranking if e)
-    return _figure("league", f"The league: further left is faster, and whiskers are intervals.{hollow}", axes)
+    log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
+    hollow = " A hollow dot is from a machine not known to be quiet." * any(
+        one.item.noise for one in ranking if one.item
+    )
+    return saved("league", f"The league: further left is faster, and whiskers are intervals.{hollow}", axes)
 
 
 def _scaled(found: list[Measured]) -> list[Family]:
@@ -139,22 +108,24 @@ def _scaled(found: list[Measured]) -> list[Family]:
 
 
 def _scaling(family: Family, colour: Colours) -> Figure:
-    above, below = ROW * len(_wrapped(family.title)) + 0.1, 0.55 + ROW * len(family.curves)
+    above, below = ROW * len(wrapped(family.title)) + 0.1, 0.55 + ROW * len(family.curves)
     height = above + 2.4 + below
     axes = figure.Figure(figsize=(WIDTH, height)).add_axes((0.16, below / height, 0.76, 2.4 / height))
     lines = []
-    for place, (engine, curve) in enumerate(family.curves.items()):
+    for place, curve in enumerate(family.curves.values()):
         sizes, times = zip(*sorted((point.item.timed_bars, point.time) for point in curve), strict=True)
-        lines += axes.loglog(sizes, times, marker="os^Dv"[place % 5], color=colour[engine], ms=5)
-    names = [_fit(name, LINE - 6) for name in family.curves]
+        lines += axes.loglog(
+            sizes, times, marker="os^Dv"[place % 5], color=colour[curve[0].identity.engine], ms=5
+        )
+    names = [shortened(name, LINE - 6) for name in family.curves]
     axes.figure.legend(lines, names, loc="lower left", frameon=False, labelspacing=0.4, borderpad=0)
-    title = "\n".join(_wrapped(family.title))
+    title = "\n".join(wrapped(family.title))
     axes.figure.text(MARGIN / WIDTH, 0.995, title, va="top", weight="bold", size=8.5)
-    _log_ticks(axes.xaxis, lambda value: f"{value:,.0f}")
-    _log_ticks(axes.yaxis, time)
+    log_ticks(axes.xaxis, lambda value: f"{value:,.0f}")
+    log_ticks(axes.yaxis, time)
     axes.set_xlabel("Bars")
     axes.grid()
-    return _figure("scaling", "Time against the number of bars: medians, on log scales.", axes)
+    return saved("scaling", "Time against the number of bars: medians, on log scales.", axes)
 
 
 def _labelled(groups: dict[str, list[Point]], remarks: Sequence[str]) -> dict[str, list[tuple[str, str]]]:
@@ -175,17 +146,15 @@ def _stages(groups: dict[str, list[Point]], shown: str) -> Figure:
     axes.xaxis.set_major_formatter("{x:.0%}")
     keys = [Patch(color=colour, label=stage) for stage, colour in shades.items()]
     axes.figure.legend(handles=keys, loc="lower center", ncols=4, frameon=False, columnspacing=1)
-    return _figure("stages", f"Where the time goes: each stage's share, and the median time.{shown}", axes)
+    return saved("stages", f"Where the time goes: each stage's share, and the median time.{shown}", axes)
 
 
 def _memory(groups: dict[str, list[Point]], shown: str, colour: Colours) -> Figure:
     peaks = [point.median("rss_peak_bytes") for group in groups.values() for point in group]
     axes, places = _chart(_labelled(groups, list(map(memory, peaks))), "Peak memory (MiB)")
-    own = [colour[point.engine] for group in groups.values() for point in group]
+    own = [colour[point.identity.engine] for group in groups.values() for point in group]
     axes.barh(places, [(peak or 0) / 2**20 for peak in peaks], height=0.7, color=own)
-    return _figure(
-        "memory", f"Memory: the median peak of an engine's process, imports included.{shown}", axes
-    )
+    return saved("memory", f"Memory: the median peak of an engine's process, imports included.{shown}", axes)
 
 
 def figures(found: list[Measured]) -> list[Figure]:
@@ -195,15 +164,13 @@ def figures(found: list[Measured]) -> list[Figure]:
     pooled = points([item for league in leagues for item in league.items])
     busiest = max(grouped(pooled, lambda point: point.item.host).values(), key=len, default=[])
     workloads = grouped(busiest, lambda point: on_host(point.item.about(), point.item))
-    groups = _leading({title: sorted(group, key=lambda p: p.time) for title, group in workloads.items()})
+    groups = _leading(
+        {title: sorted(group, key=lambda p: (p.identity.own, p.time)) for title, group in workloads.items()}
+    )
     shown = _shown(len(groups), len(workloads))
     scaled = _scaled(found)
-    engines = [leagues[0].name(item) for item in leagues[0].ranking]
-    engines += [point.engine for group in groups.values() for point in group]
-    colour = colours([*engines, *(engine for family in scaled for engine in family.curves)])
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()  # the user's matplotlibrc must not change a report
-        matplotlib.rcParams.update(STYLE)
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the name in full
+    curves = [*groups.values(), *(curve for family in scaled for curve in family.curves.values())]
+    colour = colours(one.identity.engine for some in (leagues[0].ranking, *curves) for one in some)
+    with styled():
         drawn = [_league(leagues[0], colour), *(_scaling(family, colour) for family in scaled)]
         return [*drawn, _stages(groups, shown), _memory(groups, shown, colour)]

@@ -46,7 +46,8 @@ def _caveats(results: Results, scenario: Scenario, found: list[Measured]) -> lis
         "Not yet measured": sum(case.scenario == scenario.id for case in results.unfinished),
     }
     said = [f"{what}: {count(number, 'case')}." for what, number in left.items() if number]
-    if any(one.scenario == scenario.id for one in results.plan.declarations):
+    told = found and not scenario.timed  # the answer on parity gives each reason itself
+    if not told and any(one.scenario == scenario.id for one in results.plan.declarations):
         said.append("Some of this could not be run; the details say why.")
     said += [scenario.note] * any(item.published for item in found)
     return [Text(text, "note")] if (text := " ".join(filter(None, said))) else []
@@ -59,8 +60,12 @@ def _question(
     caveats = _caveats(results, scenario, found)
     if found and set(found) <= set(shown) and not any(c.scenario == scenario.id for c in results.unfinished):
         return []
-    fair = [Text(text, "note") for text in remarks(found) if scenario.timed and text not in remarks(shown)]
-    return [Section(scenario.question, [*answers.answer(scenario, found), *caveats, *fair], scenario.id)]
+    fair = [Text(text, "note") for text in remarks(found, shown) if scenario.timed]
+    return [
+        Section(
+            scenario.question, [*answers.answer(results.plan, scenario, found), *caveats, *fair], scenario.id
+        )
+    ]
 
 
 def _details(results: Results, found: list[Measured], cases: dict[Scenario, list[Measured]]) -> Section:

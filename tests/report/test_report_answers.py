@@ -6,12 +6,13 @@ import pytest
 from report.made_up import MS, campaign, case, measured
 
 from finazsm.judge.stats import survives
+from finazsm.plan.model import Skip
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.report import answers
 from finazsm.report.document import Section, Table, Text
+from finazsm.report.drawing import colours
 from finazsm.report.headline import headline
 from finazsm.report.measured import measured_cases
-from finazsm.report.plots import colours
 from finazsm.report.results import Attempt
 from finazsm.report.view import report
 
@@ -36,25 +37,32 @@ def section(anchor, *cases, **options):
 
 
 def answer(*cases, **options):
-    return lines(answers.answer(SCENARIOS[cases[0][0].scenario], measured_cases(campaign(*cases, **options))))
+    results = campaign(*cases, **options)
+    return lines(answers.answer(results.plan, SCENARIOS[cases[0][0].scenario], measured_cases(results)))
 
 
 def top(*cases):
     return lines(headline(measured_cases(campaign(*cases))))
 
 
-def test_the_headline_gives_verdict_work_league_and_proof_without_a_code():
-    said = top(measured(case("B02", "NT_ONLINE"), 40 * MS), measured(case("B02", "FUSED"), MS // 2))
-    assert said[:5] == [
-        "FUSED was the fastest of 3 engines: the next, VectorTA pipeline, took 2.0 times as long.",
+def test_the_headline_counts_each_engine_once_and_sets_our_own_apart():
+    times = {"FUSED": 0.5, "VECTORBT": 4, "RAPTORBT": 8, "VECTORBT_USUAL": 16, "NT_ONLINE": 40}
+    said = top(*(measured(case("B02", name), time * MS) for name, time in times.items()))
+    assert said[:10] == [
+        "vectorbt (tuned) was the fastest of 3 engines, ahead of raptorbt.",
         "The work: EMA crossover on 1,000 bars of synthetic prices.",
-        "FUSED, finazsm 0.1.0 | 500 µs | 0.50× (0.45 to 0.55)",
-        "VectorTA pipeline, finazsm 0.1.0 | 1.00 ms | the reference",
+        "vectorbt",
+        "tuned | 4.00 ms | 4.0× (3.6 to 4.4)",
+        "as its docs use it | 16.0 ms | 16× (14 to 18)",
+        "raptorbt | 8.00 ms | 8.0× (7.2 to 8.8)",
         "Nautilus Trader (Cython engine) | 40.0 ms | 40× (36 to 44)",
+        "finazsm's own code: how little time the work needs",
+        "FUSED | 500 µs | 0.50× (0.45 to 0.55)",
+        "VectorTA pipeline | 1.00 ms | the reference",
     ]
-    assert said[5].startswith("All 3 made the same 10 fills, checked against an independent oracle")
-    assert said[6].startswith("FUSED and VectorTA pipeline are finazsm's own code")
-    assert "a price quote that finazsm adds" in said[7]
+    assert said[10].startswith("All 5 made the same 10 fills, checked against an independent oracle")
+    assert said[11].startswith("FUSED and VectorTA pipeline are finazsm's own code")
+    assert "a price quote that finazsm adds" in said[12]
     assert not re.search(r"P01|B02|SYNTH|WARM_|NT_|VTA_", " ".join(said))
 
 
@@ -68,11 +76,17 @@ def test_nautilus_is_shown_without_its_quotes_too():
 @pytest.mark.parametrize(
     ("times", "rounds", "verdict"),
     [
-        ({"X": 1}, 5, "VectorTA pipeline and X were too close to tell apart."),
-        ({"X": 1.2}, 5, "VectorTA pipeline was the faster: X took 20 % longer."),
-        ({"X": 2}, 3, "VectorTA pipeline was the faster, in too few rounds to be sure."),
-        ({"X": 0.1, "Y": 0.3}, 5, "X was the fastest of 3 engines, ahead of Y."),
-        ({"X": 0.1, "Y": 0.11}, 5, "X and Y were the fastest, and too close to tell apart."),
+        ({"X": 1}, 5, "X and finazsm's own VectorTA pipeline were too close to tell apart."),
+        ({"X": 1.2, "FUSED": 0.1}, 5, "X took 20 % longer than finazsm's own VectorTA pipeline."),
+        ({"X": 2, "Y": 3}, 3, "X was the faster, in too few rounds to be sure."),
+        ({"FUSED": 0.5}, 5, "FUSED was the faster: VectorTA pipeline took 2.0 times as long."),
+        (
+            {"VECTORBT": 2, "VECTORBT_USUAL": 4},
+            5,
+            "vectorbt (tuned) was the faster, ahead of vectorbt (as its docs use it).",
+        ),
+        ({"X": 0.1, "Y": 0.3}, 5, "X was the faster, ahead of Y."),
+        ({"X": 0.1, "Y": 0.11, "Z": 2}, 5, "X and Y were the fastest, and too close to tell apart."),
     ],
 )
 def test_a_winner_is_named_only_as_surely_as_the_rounds_allow(times, rounds, verdict):
@@ -82,16 +96,16 @@ def test_a_winner_is_named_only_as_surely_as_the_rounds_allow(times, rounds, ver
 
 def test_an_engine_with_other_fills_is_in_the_league_and_not_in_the_proof():
     said = top(measured(case("B02", "X"), 2 * MS), measured(case("B02", "BAD"), MS // 9, subject=DIVERGED))
-    assert said[0].startswith("VectorTA pipeline was the faster")
-    assert said[4] == "BAD, engine 1 | 111 µs | withheld: other results"
-    assert said[5].startswith("Both with a ratio made the same 10 fills")
+    assert said[0].startswith("X took 2.0 times as long as")
+    assert said[3] == "BAD, engine 1 | 111 µs | withheld: other results"
+    assert said[6].startswith("Both with a ratio made the same 10 fills")
 
 
 def test_a_close_ratio_is_a_finding_only_if_it_survives_the_campaigns_size():
     def said(rounds, subject_ns=1.2 * MS):
         far = [measured(case("B02", "Y", bars=n), 9 * MS) for n in range(10, 19)]
         cases = measured(case("B02", "X", rounds=rounds), subject_ns), *far
-        return top(*cases)[3], section("trust", *cases)[0]
+        return top(*cases)[2], section("trust", *cases)[0]
 
     assert said(20)[0] == "X, engine 1 | 1.20 ms | +20 % (+14 % to +26 %)"
     assert said(6, 1.12 * MS)[0].endswith("may be chance")
@@ -139,16 +153,34 @@ def test_parity_is_told_with_its_failures_and_whatever_the_noise():
     assert answer(good, quiet="enforce")[0] == "Yes: the fills were the oracle's in 1 of 1 check."
     assert answer(good, measured(case("B00", "BAD", rounds=1), MS, subject=DIVERGED)) == [
         "Not BAD: the fills were the oracle's in 1 of 2 checks.",
-        "BAD | 0 of 1",
-        "GOOD | 1 of 1",
+        "BAD | 0 of 1 | none",
+        "GOOD | 1 of 1 | none",
     ]
 
 
-def test_indicators_are_told_by_route():
-    names = ("sma", "ema", "rsi", "atr")
-    assert answer(*(measured(case("B01", "X", indicator=name, period=9), 2 * MS) for name in names)) == [
-        "VectorTA pipeline had the least time on 4 of 4 workloads, over 4 indicators.",
-        "X | 2.0× to 2.0× | slower in 4",
+def test_parity_lists_what_each_engine_did_not_run_and_why():
+    checks = [("ALL", "rsi-dip"), ("ALL", "rsi-dip-stop"), ("SOME", "rsi-dip")]
+    cases = [measured(case("B00", name, strategy=id, rounds=1), MS) for name, id in checks]
+    skips = [Skip("B00", "NOT_APPLICABLE", reason) for reason in ("SOME has no stops.", "NONE is broken.")]
+    assert answer(*cases, declarations=skips, absent={"NONE": "NONE is broken."})[1:] == [
+        "ALL | 2 of 2 | none",
+        "NONE | none | all",
+        "SOME | 1 of 1 | 1: RSI dip with a stop",
+        "Skipped: SOME has no stops.",
+        "Skipped: NONE is broken.",
+    ]
+    assert answer(*cases)[-1].startswith("No engine refused a check.")
+
+
+def test_engines_are_compared_only_on_the_indicators_that_they_share():
+    cases = [measured(case("B01", "X", indicator=name, period=9), 2 * MS) for name in ("sma", "ema")]
+    cases += [measured(case("B01", "X", indicator=name, period=9), 50 * MS) for name in ("rsi", "atr", "rma")]
+    cases += [measured(case("B01", "Y", indicator=name, period=9), 3 * MS) for name in ("sma", "ema")]
+    assert answer(*cases) == [
+        "X and Y share 2 workloads here, over 2 indicators. X had the least time on 2 of them.",
+        "X | 2.0× to 2.0× | slower in 2",
+        "Y | 3.0× to 3.0× | slower in 2",
+        "X | 2.0× to 50× | slower in 5",
     ]
 
 
@@ -161,7 +193,7 @@ def test_assets_are_spread_within_one_control():
     assert (
         said[0] == "Over 2 assets, a bar's time varied most for X: from 2.00 µs to 3.00 µs, a factor of 1.5."
     )
-    assert said[2] == "NVDA, 1,000 bars | 1.00 ms (1.00 µs a bar) | 3.00 ms (3.00 µs a bar)"
+    assert said[2] == "NVDA, 1,000 bars | 3.00 ms (3.00 µs a bar) | 1.00 ms (1.00 µs a bar)"
 
 
 def test_continuing_is_set_against_a_reset_on_the_same_new_bars():
@@ -176,7 +208,7 @@ def test_continuing_is_set_against_a_reset_on_the_same_new_bars():
         "2.0 times the bars took X 3.0 times as long. "
         "On new bars, continuing took X less time than starting afresh."
     )
-    assert said[-1] == "starting afresh | 1.00 ms, 5 fills | 4.00 ms, 5 fills"
+    assert said[-1] == "starting afresh | 4.00 ms, 5 fills | 1.00 ms, 5 fills"
 
 
 def test_time_frames_are_told_from_short_to_long():
@@ -206,9 +238,11 @@ def test_a_sweep_is_told_by_setting_with_its_memory_and_its_proof():
         measured(case("B06", "X", candidates=k), 2 * k * MS, subject={"rss_peak_bytes": (90 + k) << 20})
         for k in (10, 100)
     ]
-    assert answer(*cases)[2] == "100 settings | 10.0 µs each; 100 MiB | 2.00 ms each; 190 MiB"
-    longer = measured(case("B06", "Y", candidates=1000, bars=10**6), MS // 2)
-    assert "cheapest on Y: 500 ns each" in answer(*cases, longer)[0]
+    assert answer(*cases)[2] == "100 settings | 2.00 ms each; 190 MiB | 10.0 µs each; 100 MiB"
+    others = [measured(case("B06", "Y", candidates=k), ns) for k, ns in ((10, 30 * MS), (1000, MS))]
+    said = answer(*cases, *others)[0]
+    assert "over 10 settings" in said
+    assert "a setting took X 2.00 ms, Y 3.00 ms and finazsm's own VectorTA pipeline 100 µs." in said
     assert "the oracle checks 8 of them" in section("cases-B06", *cases)[-1]
 
 
@@ -228,14 +262,14 @@ def densities(*hosts):
 
 
 def test_the_fit_recovers_planted_costs_and_admits_a_flat_slope():
-    _, reference, subject = answer(*densities("a", "a", "a"))
+    _, subject, _, reference = answer(*densities("a", "a", "a"))
     assert subject == "X | 5.00 µs (4.50 µs to 5.50 µs) | 20.0 µs (18.0 µs to 22.0 µs)"
     assert reference.endswith("too small to resolve")
 
 
 @pytest.mark.parametrize("hosts", ["aa", "aab"])
 def test_the_fit_needs_three_points_from_one_host(hosts):
-    assert answer(*densities(*hosts))[-1] == "X | – | a fit takes 3 different fill counts, not 2"
+    assert answer(*densities(*hosts))[1] == "X | – | a fit takes 3 different fill counts, not 2"
 
 
 def test_the_kernel_is_kept_apart_from_the_build():
@@ -304,7 +338,7 @@ def test_each_kind_of_order_is_set_against_none():
         measured(case("B11", "X", strategy="rsi-dip"), 2 * MS),
     )
     assert "on X, where RSI dip with a stop and a target took 3.0 times as long, against RSI dip." in said[0]
-    assert said[2] == "RSI dip with a stop and a target (30 fills) | 1.00 ms | 6.00 ms"
+    assert said[2] == "RSI dip with a stop and a target (30 fills) | 6.00 ms | 1.00 ms"
 
 
 def test_a_portfolio_is_told_by_its_number_of_assets():
