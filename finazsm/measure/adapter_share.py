@@ -23,6 +23,7 @@ from typing import Any
 
 OURS = "finazsm"
 LIBRARIES = frozenset({"numpy", "pandas", "pyarrow", "polars", "numba", "llvmlite", "vector_ta"})
+HEAP_TYPE = 1 << 9  # Py_TPFLAGS_HEAPTYPE, which none of Python's built-in types has
 MEAN_GAP_S = 0.0005  # between samples, each of which takes some tens of microseconds
 SHORTEST_GAP_S = 1e-5  # a timer set to 0 would never ring
 
@@ -63,8 +64,11 @@ def _compiled_callee(frame: FrameType) -> str | None:
         callee = callee.func
     if isinstance(getattr(callee, "__func__", callee), FunctionType):
         return None
-    instance = getattr(callee, "__self__", callee)
-    return _package(getattr(callee, "__module__", None) or type(instance).__module__)
+    owner = getattr(callee, "__self__", callee)
+    kind = owner if isinstance(owner, type) else type(owner)
+    if kind.__module__ == "builtins" and kind.__flags__ & HEAP_TYPE:
+        return kind.__name__  # an extension's class that names no module, as PyO3's do by default
+    return _package(getattr(callee, "__module__", None) or kind.__module__)
 
 
 def _is_ours(frame: FrameType | None) -> bool:
@@ -104,7 +108,9 @@ class _Sampler:
         """
         if self.running:
             used = process_time() - self.set_at
-            self.seconds[_is_ours(frame)] += MEAN_GAP_S * min(used / self.gap, 1) + max(used - self.gap, 0)
+            if frame and frame.f_globals is not globals():  # a very short gap ends within the sampler
+                weight = MEAN_GAP_S * min(used / self.gap, 1) + max(used - self.gap, 0)
+                self.seconds[_is_ours(frame)] += weight
             self._set_timer()
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.trading import ledger
+from finazsm.trading.lots import exactly, scaled
 
 STRETCHES = 200  # of the curve. Each keeps its last, highest and lowest point, and its deepest drawdown
 
@@ -26,7 +27,11 @@ class Performance:
     drawdown: list[float]  # how far the equity is below its highest so far: a share of that, if there is cash
 
 
-def equity_curve(fills: Mapping[str, Ints], bars: Bars, cash: float = 0) -> Floats:
+def _cash(strategy: Strategy) -> float:
+    return float(strategy.definition.cash or 0) if strategy.definition else 0.0
+
+
+def equity_curve(fills: Mapping[str, Ints], bars: Bars, strategy: Strategy) -> Floats:
     """At each close, in the data's currency."""
 
     def by_bar(amounts: Floats, own: Any = slice(None)) -> Floats:
@@ -35,19 +40,19 @@ def equity_curve(fills: Mapping[str, Ints], bars: Bars, cash: float = 0) -> Floa
     units = fills["side"] * fills["quantity"].astype(float)
     ticks = -by_bar(units * fills["price"] + fills["fee"])
     for place, asset in enumerate(bars.assets):
-        marks = asset.close[np.maximum(asset.timestamp.searchsorted(bars.times, "right") - 1, 0)]
+        marks = np.append(0, asset.close)[asset.timestamp.searchsorted(bars.times, "right")]
         ticks = ticks + by_bar(units, fills["symbol"] == place if bars.symbols else slice(None)) * marks
-    return cash + ticks / 10**bars.decimals
+    return _cash(strategy) + scaled(ticks, bars.decimals, strategy.lot)
 
 
-def performance(fills: Mapping[str, Ints], bars: Bars, cash: float = 0) -> Performance:
-    equity = equity_curve(fills, bars, cash := float(cash))
+def performance(fills: Mapping[str, Ints], bars: Bars, strategy: Strategy) -> Performance:
+    equity, cash = equity_curve(fills, bars, strategy), _cash(strategy)
     highest = np.maximum.accumulate(np.maximum(equity, cash))
     drawdown = (highest - equity) / (highest if cash else 1)
     kept = {0}
     for rows in np.array_split(np.arange(len(bars)), min(STRETCHES, len(bars))):
         kept.update(rows[[equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax(), -1]])
     count, *ticks = ledger.summarise(fills, bars.last_close)
-    fees, profit = (f"{Decimal(f'{amount}e-{bars.decimals}'):f}" for amount in ticks)
+    fees, profit = (exactly(amount, bars.decimals, strategy.lot) for amount in ticks)
     curves = (column[sorted(kept)].tolist() for column in (bars.times, equity, drawdown))
     return Performance(count, profit, fees, cash, *curves)

@@ -13,6 +13,7 @@ from finazsm.measure.adapter_share import adapter_share
 
 NUMBERS = np.random.default_rng(1729).random(1 << 20)
 JSON = pydantic_core.to_json(NUMBERS[:200_000].tolist())
+SESSION = type("Session", (list,), {"__module__": "builtins"})(NUMBERS[:200_000].tolist())
 TOLERANCE = 0.1  # over 4 standard errors of 600 samples
 
 
@@ -32,6 +33,10 @@ def sort(seconds):
 
 def parse(seconds):
     pydantic_core.from_json(JSON)  # compiled, and neither ours nor one of the libraries
+
+
+def step(seconds):
+    SESSION.count(-1)
 
 
 def call(function, *arguments):
@@ -83,6 +88,11 @@ def test_a_long_call_to_numpy_counts_whole_for_its_caller(our_part, their_part):
 
 def test_an_engines_compiled_function_is_not_ours_though_it_has_no_frame():
     found, planted = found_and_planted(ours(spin), 0.002, ours(parse), 0)
+    assert found == pytest.approx(planted, abs=TOLERANCE)
+
+
+def test_nor_is_a_method_of_an_extensions_class_that_names_no_module():
+    found, planted = found_and_planted(ours(spin), 0.002, ours(step), 0)
     assert found == pytest.approx(planted, abs=TOLERANCE)
 
 
