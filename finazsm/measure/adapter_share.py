@@ -65,7 +65,8 @@ def _compiled_callee(frame: FrameType) -> str | None:
     if isinstance(getattr(callee, "__func__", callee), FunctionType):
         return None
     owner = getattr(callee, "__self__", callee)
-    kind = owner if isinstance(owner, type) else type(owner)
+    kind, name = owner if isinstance(owner, type) else type(owner), getattr(callee, "__name__", "")
+    kind = next((one for one in kind.__mro__ if name in vars(one)), kind)  # a driver inherits its engine's
     if kind.__module__ == "builtins" and kind.__flags__ & HEAP_TYPE:
         return kind.__name__  # an extension's class that names no module, as PyO3's do by default
     return _package(getattr(callee, "__module__", None) or kind.__module__)

@@ -13,7 +13,8 @@ from finazsm.measure.adapter_share import adapter_share
 
 NUMBERS = np.random.default_rng(1729).random(1 << 20)
 JSON = pydantic_core.to_json(NUMBERS[:200_000].tolist())
-SESSION = type("Session", (list,), {"__module__": "builtins"})(NUMBERS[:200_000].tolist())
+Session = type("Session", (list,), {"__module__": "builtins", "count": list.count})
+DRIVER = type("Driver", (Session,), {"__module__": "finazsm.engines"})(NUMBERS[:200_000].tolist())
 TOLERANCE = 0.1  # over 4 standard errors of 600 samples
 
 
@@ -36,7 +37,7 @@ def parse(seconds):
 
 
 def step(seconds):
-    SESSION.count(-1)
+    DRIVER.count(-1)
 
 
 def call(function, *arguments):
@@ -91,7 +92,7 @@ def test_an_engines_compiled_function_is_not_ours_though_it_has_no_frame():
     assert found == pytest.approx(planted, abs=TOLERANCE)
 
 
-def test_nor_is_a_method_of_an_extensions_class_that_names_no_module():
+def test_nor_is_a_method_that_we_inherit_from_an_extensions_class_that_names_no_module():
     found, planted = found_and_planted(ours(spin), 0.002, ours(step), 0)
     assert found == pytest.approx(planted, abs=TOLERANCE)
 
