@@ -1,7 +1,8 @@
 """Each asset's signals and order lines as whole arrays, for a driver that has them all beforehand."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,11 @@ from finazsm.runtime.order_manager import Position
 NO_BAR = 255  # in place of a signal. No position acts on it
 
 
-class Closes(NamedTuple):
-    """One asset's. The first two go by the times of all assets, and the rest by its own bars."""
+@dataclass(slots=True, frozen=True)
+class Closes:
+    """One asset's values at each time of the run. Where it has no bar, they are those of its latest."""
 
-    signals: bytes  # and a last NO_BAR, for an engine that is given one more bar
-    latest: Sequence[int]  # which of its own bars is the latest
+    signals: bytes  # with NO_BAR there, and once more at the end for an engine that is given an extra bar
     lines: list[Sequence[Any]]  # `decisions.order_lines`
     prices: dict[str, Sequence[int]]
 
@@ -28,15 +29,16 @@ class Closes(NamedTuple):
     def of(cls, bars: Bars, number: int, signals: NDArray, start: int, lines: Sequence[Any]) -> "Closes":
         """From the values on that asset's own bars. Signals before its `start` are never read."""
         own, padded = bars.assets[number], np.full(len(bars) + 1, NO_BAR, np.uint8)
-        latest: Any = range(len(bars))
+        columns = [*(getattr(own, name) for name in PRICES), *map(np.asarray, lines)]
         if len(own) == len(bars):
             padded[:start][: len(own)], padded[start:-1] = 0, signals[start:]
-        else:
+        elif len(own):
             rows = bars.bar_numbers[number]
             padded[rows[:start]], padded[rows[start:]] = 0, signals[start:]
-            latest = (np.cumsum(padded != NO_BAR, dtype=np.int32) - 1).data
-        prices = {name: getattr(own, name).data for name in PRICES}
-        return cls(padded.tobytes(), latest, [memoryview(line) for line in lines], prices)
+            latest = np.cumsum(padded != NO_BAR) - 1
+            columns = [column[latest] for column in columns]
+        views = [column.data for column in columns]  # which Python indexes faster than arrays
+        return cls(padded.tobytes(), views[len(PRICES) :], dict(zip(PRICES, views, strict=False)))
 
 
 def closes_of(market: MarketArrays, program: Program, features: Any) -> list[Closes]:
@@ -59,13 +61,10 @@ class ReadsCloses:
     bar: int
 
     def price(self, position: Position, field: str) -> int:
-        closes = self.closes[position.number]
-        return closes.prices[field][closes.latest[self.bar]]
+        return self.closes[position.number].prices[field][self.bar]
 
     def order_lines(self, position: Position) -> list[Any]:
-        closes = self.closes[position.number]
-        own_bar = closes.latest[self.bar]
-        return [line[own_bar] for line in closes.lines]
+        return [line[self.bar] for line in self.closes[position.number].lines]
 
     def has_bar(self, position: Position) -> bool:
         return self.closes[position.number].signals[self.bar] != NO_BAR

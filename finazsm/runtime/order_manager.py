@@ -91,12 +91,16 @@ class OrderManager:
         self._formulas = formulas = OrderTerms(program, terms)
         self._has_exits, has_entries = program.has_exits, program.has_entries
         self._by_cash = program.sizing is Sizing.CASH_SHARE
-        self._is_plain = not (self._has_exits or program.share or formulas.size)  # an entry reads nothing
-        self._follows = bool(formulas.trail or formulas.state & {"best_price", "bars_held"})
+        self._trails, self._unsettled = bool(program.trail), formulas.unsettled
+        self._counts = not formulas.state.isdisjoint(("best_price", "bars_held"))
+        self._follows = self._trails or self._counts
+        # Whether a change of side is always one market order of a fixed size, and no more.
+        sized = program.share or formulas.size or program.max_positions is not None
+        self._is_plain = not (sized or self._has_exits or has_entries)
         # Whether an open position's exits can differ from those that its market order came with.
         self._exits_change = formulas.has_prices or (has_entries and self._has_exits)
         self._choices = decisions.choices(has_entries, self._has_exits)
-        acting = decisions.acting_signals(has_entries, self._has_exits, formulas.unsettled)
+        self._acting = acting = decisions.acting_signals(has_entries, self._has_exits, formulas.unsettled)
         always = acting[0], EVERY_SIGNAL, EVERY_SIGNAL
         self._acts_on = always if self._follows or formulas.prices_move else acting  # by side
         self._after_fill = always if self._exits_change else self._acts_on
@@ -127,25 +131,35 @@ class OrderManager:
 
     def decide(self, closes: Iterable[tuple[Position, int]]) -> None:
         """Every asset decides on the same cash and equity. They come in the order of their symbols."""
-        self._equity, self._from_exits, formulas = None, 0, self._formulas
+        self._equity = None
         for position, signal in closes:
-            side, values = position.side, None
+            side = position.side
+            if side and self._follows:  # take in a bar that the position has survived
+                extreme = self.driver.price(position, "high" if side > 0 else "low")
+                if self._counts:
+                    position.bars_held += 1
+                    if side * (extreme - position.best_price) > 0:
+                        position.best_price = extreme
+                if self._trails and side * (extreme - position.trailed) > 0:
+                    position.trailed = extreme
+                elif not (signal in self._acting[side] or self._exits_change or position.entries):
+                    continue
             position.acts_on = self._acts_on[side]
             if position.exited:  # nothing is decided in that bar
-                position.exited = False
+                position.exited, self._from_exits = False, 0
                 continue
-            trail_moved = side and self._follows and self._follow(position)
-            if signal & formulas.unsettled and formulas.conditions:
+            values = None
+            if signal & self._unsettled:
                 values = self._values(position)
-                signal = signal & ~formulas.unsettled | int(formulas.conditions(*values))
+                signal = self._formulas.settled(signal, values)
             after, entry_sides = self._choices[side][signal]
-            if after != side:
-                self._change_side(position, after)
-            elif not (entry_sides and self._enter(position, entry_sides)):
-                if position.entries:
-                    self._set_entries(position, ())
-                if side and (trail_moved or self._exits_change or signal & RESIZE):
+            if after == side:
+                if not (entry_sides and self._enter(position, entry_sides)):
                     self._stay(position, values, signal & RESIZE)
+            elif self._is_plain:
+                self.waiting.append((position, after * self.terms.quantity, ()))
+            else:
+                self._change_side(position, after)
         if self._applicants:
             self._admit()
         if self.waiting and not self.holds_orders:
@@ -183,18 +197,6 @@ class OrderManager:
         units = self._formulas.budget(cash) // price if buys else -position.units
         return MarketOrder(units, exits), cash - units * price
 
-    def _follow(self, position: Position) -> bool:
-        """Take in a bar that the position has survived, and say whether that moves a trailing stop."""
-        side = position.side
-        extreme = self.driver.price(position, "high" if side > 0 else "low")
-        position.bars_held += 1
-        if side * (extreme - position.best_price) > 0:
-            position.best_price = extreme
-        if self._formulas.trail and side * (extreme - position.trailed) > 0:
-            position.trailed = extreme
-            return True
-        return False
-
     def _values(self, position: Position, new_side: int = 0) -> Values:
         """What formulas read. With a `new_side`, the state is as if that had been opened at this close."""
         formulas = self._formulas
@@ -222,9 +224,9 @@ class OrderManager:
         return self._formulas.lots(values)
 
     def _change_side(self, position: Position, side: int) -> None:
-        units: int | None = side * self.terms.quantity
+        units: int | None = 0
         exits: Exits = ()
-        if side and not self._is_plain:
+        if side:
             formulas, values = self._formulas, self._values(position, side)
             units = None if self._by_cash else side * self._lots(position, values)
             if self._has_exits and units != 0:
@@ -255,7 +257,12 @@ class OrderManager:
         return True
 
     def _stay(self, position: Position, values: Values | None, resizes: int) -> None:
-        formulas, side, exits = self._formulas, position.side, position.exits
+        """At a close that sends no entry order, and leaves the side as it is."""
+        if position.entries:
+            self._set_entries(position, ())
+        if not (side := position.side):
+            return
+        formulas, exits = self._formulas, position.exits
         values = values or (self._values(position) if resizes or formulas.has_prices else NO_VALUES)
         if self._has_exits:
             exits = formulas.exits(side, values, position.fixed, position.trailed)

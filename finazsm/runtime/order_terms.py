@@ -22,8 +22,10 @@ class OrderTerms:
     def __init__(self, program: Program, terms: Terms) -> None:
         self.lines, formulas = decisions.order_lines(program), program.formulas
         unsettled = decisions.with_state(program)
-        self.unsettled = sum(unsettled)  # the weights in a signal that `conditions` gives
-        self.conditions = self._formula(decisions.weighted_sum(unsettled) if unsettled else None)
+        self.unsettled = sum(
+            unsettled
+        )  # the weights in a signal that only say where their conditions may hold
+        self._conditions = self._formula(decisions.weighted_sum(unsettled) if unsettled else None)
         self.priority, self.size = self._formula(formulas.priority), self._formula(formulas.size)
         self._stop, self._target = map(self._formula, program.rules[4:])
         prices = formulas.stop_price, formulas.target_price
@@ -50,6 +52,11 @@ class OrderTerms:
 
     def _formula(self, tree: Node | None) -> Formula | None:
         return tree and decisions.formula(tree, self.lines)
+
+    def settled(self, signal: int, values: Values) -> int:
+        """The signal of the conditions that do hold."""
+        assert self._conditions
+        return signal & ~self.unsettled | int(self._conditions(*values))
 
     def lots(self, values: Values, equity: int = 0, close: int = 1) -> int:
         """A position's size, unless it is a share of cash. The last two count only `by_equity`."""

@@ -138,9 +138,8 @@ class Raptorbt(Adapter):
         if stepwise:
             on_close = self.terms.execution is Execution.SAME_CLOSE
             self.applied = conversions.applied(program, self.terms, data.bars.decimals, on_close)
-            rows = driver.RaptorbtDriver(
-                program, self.terms, [one.columns for one in data.assets], each
-            ).run()
+            columns = [asset.columns for asset in data.assets]
+            rows = driver.RaptorbtDriver(program, self.terms, data.bars, columns, each).run()
             return np.array(rows, np.float64).reshape(-1, 4), program
         settings, run_one = self._configured(), engine.raptorbt.run_single_backtest
         results = [

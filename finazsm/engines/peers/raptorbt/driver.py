@@ -9,13 +9,14 @@ When a bar opens beyond a target or a limit, a newly placed one fills at the ope
 older one at its level. So they are sent anew at every close.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from finazsm.engines.peers.raptorbt import engine
 from finazsm.errors import BadInput
 from finazsm.language.model import Program
 from finazsm.language.orders import EntryType, ExitType, MarketOrder
+from finazsm.market.bars import Bars
 from finazsm.runtime.closes import NO_BAR, Closes, ReadsCloses
 from finazsm.runtime.order_manager import Entries, Exits, OrderManager, Position
 from finazsm.trading.contract import Execution, Terms
@@ -40,8 +41,8 @@ def _exact(units: int) -> int:
 
 
 class Asset:
-    def __init__(self, columns: Columns) -> None:
-        self.columns = [column.data for column in columns]
+    def __init__(self, rows: Iterator[tuple[Any, ...]]) -> None:
+        self.rows = rows  # each of its bars as the arguments of a step
         self.sessions = {side: _session(side) for side in (1, -1)}
         self.session = self.sessions[1]  # the one that holds the position, or last did
         self.target: int | None = None
@@ -50,29 +51,26 @@ class Asset:
 
 class RaptorbtDriver(ReadsCloses):
     def __init__(
-        self, program: Program, terms: Terms, assets: Sequence[Columns], closes: Sequence[Closes]
+        self, program: Program, terms: Terms, bars: Bars, columns: Sequence[Columns], closes: Sequence[Closes]
     ) -> None:
-        holds_orders = terms.execution is Execution.NEXT_OPEN
-        self.manager = OrderManager(program, terms, self, map(Asset, assets), holds_orders)
-        self.closes, self.bar = closes, 0
+        each = zip(bars.bar_numbers, columns, strict=True)
+        assets = [Asset(zip(numbers.data, *[one.data for one in own], strict=True)) for numbers, own in each]
+        self.manager = OrderManager(program, terms, self, assets, terms.execution is Execution.NEXT_OPEN)
+        self.closes, self.bar, self.times = closes, 0, bars.times.data
+        self.own_dates, self.has_entries = not bars.shares_dates, program.has_entries
         self.executed: list[tuple[int, int, int, float]] = []  # bar, asset, units and price
 
     def run(self) -> list[tuple[int, int, int, float]]:
         manager, closes = self.manager, []
-        assets = [
-            (held, held.asset, zip(*held.asset.columns, strict=True), own.signals)
-            for held, own in zip(manager.positions, self.closes, strict=True)
-        ]
-        times = len(self.closes[0].latest)
-        has_bar = self.has_bar if any(len(asset.columns[0]) < times for _, asset, _, _ in assets) else None
-        for bar in range(times):
+        assets = [(held, held.asset, self.closes[held.number].signals) for held in manager.positions]
+        for bar in range(len(self.times)):
             self.bar = bar
             if manager.waiting:
-                manager.send(has_bar)
-            for position, asset, rows, signals in assets:
+                manager.send(self.has_bar if self.own_dates else None)
+            for position, asset, signals in assets:
                 if (signal := signals[bar]) == NO_BAR:
                     continue
-                if events := asset.session.step(bar, *next(rows)):
+                if events := asset.session.step(*next(asset.rows)):
                     self._report(position, events)
                     if position.exited:
                         asset.target = None
@@ -82,9 +80,9 @@ class RaptorbtDriver(ReadsCloses):
                     closes.append((position, signal))
             if closes:
                 manager.decide(closes)
-                if manager.program.has_entries:
+                if self.has_entries:
                     self._send_entries([position for position, _ in closes if position.entries])
-                closes = []
+                closes.clear()
         return self.executed
 
     def _report(self, position: Position, events: list[Any]) -> None:
@@ -100,8 +98,8 @@ class RaptorbtDriver(ReadsCloses):
             self.manager.filled(position, units, int(price))
 
     def _one_price_bar(self, position: Position, field: str) -> tuple[Any, ...]:
-        price, own_bar = self.price(position, field), self.closes[position.number].latest[self.bar]
-        return self.bar, position.asset.columns[0][own_bar], price, price, price, price, 0.0
+        price = self.price(position, field)
+        return self.bar, self.times[self.bar], price, price, price, price, 0.0
 
     def place(self, position: Position, order: MarketOrder) -> None:
         asset, after = position.asset, position.units + order.units
