@@ -109,12 +109,13 @@ class Library:
         return self._seeded(x, period, 2 * period - 1)  # the span at which alpha is 1 / period
 
     def rsi(self, x: Floats, period: int) -> Floats:
-        change = np.diff(x)
-        gains = np.maximum(change, 0)
-        up = self.rma(gains, period)
-        moved = up + self.rma(np.subtract(gains, change, out=change), period)
-        rsi = np.full(len(x), 50.0)
-        np.divide(100 * up, moved, out=rsi[1:], where=moved != 0)
+        rsi = np.empty(len(x))
+        change = np.subtract(x[1:], x[:-1], out=rsi[1:])
+        up, moved = self.rma(np.maximum(change, 0), period), self.rma(np.abs(change), period)
+        np.divide(up, moved, out=rsi[1:])
+        rsi *= 100
+        if not moved[period - 1 :].min() > 0:
+            rsi[1:][moved == 0] = 50
         return rsi
 
     def true_range(self, high: Floats, low: Floats, close: Floats) -> Floats:
@@ -128,7 +129,7 @@ class Library:
         """The seed stands in for the first values during the call, which saves a copy of them all."""
         head = x[:period].copy()
         x[:period] = np.nan
-        x[period - 1] = head.mean()
+        x[period - 1] = np.add.reduce(head) / period
         average = self.ewm(x, span)
         x[:period] = head
         return average

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finazsm.language.model import Program
-from finazsm.language.primitives import PRICES, SERIES, STARTS_WITH_DATA, WINDOWS, row_for
+from finazsm.language.primitives import PRICES, PRIMITIVES, SERIES, STARTS_WITH_DATA, WINDOWS, row_for
 from finazsm.language.tree import Node, circle, first_bar, walk
 from finazsm.market.bars import Bars, Floats
 from finazsm.runtime import array_periods, recursion
@@ -131,7 +131,7 @@ class Arrays:
 
     def first_bar(self, node: Node, known: Features) -> int:
         """Of a node that has been evaluated with `known`."""
-        return first_bar(node, _starts(known))
+        return 0 if node.op in SERIES else first_bar(node, _starts(known))
 
     def first_decision(self, program: Program, features: Features) -> int:
         return program.first_decision(_starts(features))
@@ -230,10 +230,12 @@ class Arrays:
         if method == "sma" and argument.op not in PRICES:
             method = "derived_sma"
         x, first = self.evaluate(argument, known), self.first_bar(argument, known)
-        if self.first_bar(node, known) >= bars:
+        if first + node.value + PRIMITIVES[node.op].lag >= bars:
             return self.undefined()
-        defined = np.require(self._values(x)[first:], requirements=("C", "W"))
-        values = getattr(self.library, method)(defined, node.value)
+        defined = self._values(x)[first:]
+        values = getattr(self.library, method)(
+            defined if defined.flags.carray else defined.copy(), node.value
+        )
         return Centred(
             _padded(values, bars) if first else values, x.offset if node.op in MOVING_WITH_INPUT else 0.0
         )

@@ -1,7 +1,7 @@
 """Lines that use themselves through `previous`, for the array evaluator.
 
 A running total, and a value that is kept until a condition holds, are worked out on whole arrays. Any other
-circle becomes one loop. Its text is made of this module's templates and of numbered names: a file's numbers
+circle becomes one loop. Its text is made of pointwise.py's templates and of numbered names: a file's numbers
 reach it only as values.
 """
 
@@ -10,32 +10,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from math import log, nan, sqrt
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from finazsm.language.tree import Node
 from finazsm.market.bars import Floats
+from finazsm.runtime.pointwise import CODE, defined
 from finazsm.runtime.stream import step_of
-from finazsm.trading.contract import TIE
 
 Compiler = Callable[[Any], Any]
-#: Each is valid in Python and in Numba, and none raises on NaN, which stands for an undefined value.
-CODES = {
-    **{op: f"{{0}} {op} {{1}}" for op in ("+", "-", "*", "and", "or")},
-    "/": "{0} / {1} if abs({1}) > TIE else 0.0",
-    "neg": "-{0}",
-    "abs": "abs({0})",
-    "min": "{0} if {0} < {1} else {1}",
-    "max": "{0} if {0} > {1} else {1}",
-    "sqrt": "sqrt({0}) if {0} > 0 else 0.0",
-    "log": "log({0}) if {0} > TIE else 0.0",
-    "floor": "({0} + TIE) // 1.0",
-    "if": "{1} if {0} else {2}",
-    ">": "{0} - {1} > TIE",
-    "not": "not {0}",
-}
 
 
 def _needs(node: Node) -> tuple[Node, ...]:
@@ -102,24 +87,22 @@ class Circle:
 
         uses = Counter(one for node in self.nodes for one in _needs(node))
         for node in self.nodes:  # a value that a template has twice gets a name, too
-            uses.update(
-                one for n, one in enumerate(node.args) if CODES.get(node.op, "").count(f"{{{n}}}") > 1
-            )
+            uses.update(one for n, one in enumerate(node.args) if CODE.get(node.op, "").count(f"{{{n}}}") > 1)
         lines = [np.empty(self.bars) for _ in looking_back]
         for node in [*self.inputs, *self.nodes]:
             of = [codes.get(one) for one in node.args]
             if node in self.inputs:
                 is_array = np.ndim(value := self.inputs[node])
                 code = f"{passed(value)}[bar]" if is_array else passed(float(value))
-            elif node.op in CODES:
-                code = CODES[node.op].format(*of)
+            elif node.op in CODE:
+                code = CODE[node.op].format(*of)
             elif node.op == "previous":
                 begins = passed(self.first_bar(node.value.tree))
                 code = f"last{looking_back.index(node)} if bar > {begins} else {of[0]}"
             else:  # a window, which takes its input from that input's first bar
                 step, begins = passed(step_of(node)), passed(self.first_bar(node.args[0]))
                 code, compiled = f"{step}({of[0]}) if bar >= {begins} else nan", None
-            if code.isidentifier() or (uses[node] < 2 and (node.op in CODES or node in self.inputs)):
+            if code.isidentifier() or (uses[node] < 2 and (node.op in CODE or node in self.inputs)):
                 codes[node] = f"({code})"
             else:
                 codes[node] = f"v{len(body)}"
@@ -143,9 +126,8 @@ class Circle:
 @lru_cache(maxsize=64)
 def _function(text: str, compiled: Compiler | None) -> Callable[..., None]:
     """All assets and candidates share one text."""
-    scope: dict[str, Any] = {"TIE": TIE, "nan": nan, "sqrt": sqrt, "log": log}
-    exec(text, scope)
-    return compiled(scope["loop"]) if compiled else scope["loop"]
+    loop = defined("loop", text, {"nan": nan})
+    return compiled(loop) if compiled else loop
 
 
 def _totals(keeps: Any, adds: Floats, first: Floats, begins: int) -> Floats:

@@ -176,7 +176,7 @@ def test_precomputed_lines_are_in_ticks_and_nan_until_defined():
     bars = rough_bars(3)
     program = strategy_of('[rules]\nlong = "stddev(shift(close, 2), 4) + 1 > ema(close, 70)"').program(2)
     (total, never), close = program.rules.long.args, bars.close.astype(float)
-    lines = precomputed(bars, walk([total, never]))
+    (lines,) = precomputed(bars, walk([total, never]))
     assert np.array_equal(lines[Node("close")], close)
     assert np.isnan(lines[never]).all()
     assert np.isnan(lines[total]).sum() == first_bar(total) == 5

@@ -10,7 +10,7 @@ from finazsm.runtime.arrays import POINTWISE
 #: Those of graph.py's table, which cannot be read here without importing VectorTA.
 OPERATORS = frozenset({
     *SERIES, *POINTWISE, "true_range", "number", "shift", ">", "crossed",
-    "sma", "ema", "rma", "rsi", "stddev", "highest", "lowest",
+    "sma", "ema", "rma", "rsi", "wma", "stddev", "mean_dev", "highest", "lowest",
 })  # fmt: skip
 _row = partial(Builtin, needs="vector_ta", package="vector-ta")
 _kernels = partial(
@@ -23,7 +23,7 @@ _kernels = partial(
 _pools = partial(_row, modes=SINGLE - COLD, kinds=(Kind.SWEEPS,), can=ALL_INDICATORS)
 _LIMITS = (
     Limit(
-        "stop|target|trail",
+        "stop|target|trail|stop_price|target_price",
         "The VectorTA pipeline works on whole arrays, and a stop or target depends on the trade before it.",
     ),
     Limit(
@@ -31,12 +31,22 @@ _LIMITS = (
         "The VectorTA pipeline works on whole arrays, and a share of cash or equity depends on every "
         "trade before it.",
     ),
+    Limit(
+        "state|stop_entry|limit_entry|resize|max_positions",
+        "The VectorTA pipeline works on whole arrays, and the trade's state, stop and limit entries, "
+        "`resize` and `max_positions` each depend on the trades before.",
+    ),
+    Limit(
+        "size_formula|fee_per_unit|fee_minimum",
+        "The VectorTA pipeline's ledger has a fixed size and a fee in basis points: no size as a formula, "
+        "`fee_per_unit` or `fee_minimum`.",
+    ),
 )
 _pipeline = partial(
     _row,
     modes=ALL,
     own=True,
-    can=OPERATORS | MARKET_ORDERS | PORTFOLIO,
+    can=OPERATORS | MARKET_ORDERS | PORTFOLIO | {"own_dates", "lot"},
     limits=_LIMITS,
     cost=Cost(startup_s=0.18, run_ns=15, base_mib=100, bar_bytes=16, sweep_ns=4),
 )

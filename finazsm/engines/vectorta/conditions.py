@@ -40,14 +40,16 @@ class Above(Line):
 
 
 class Crossed(Line):
-    """It is read once a block by each candidate, whose own `carried` has the bar before."""
+    """Each candidate's own `carried` has the bar before the block, and so has that of the indicators."""
 
     def __init__(self, above: Line) -> None:
         self.inputs, self.first = (above,), above.first + 1
 
     def compute(self, read: Reader) -> Any:
         holds, levels = read[self.inputs[0]], read.carried.levels
+        if levels.get((self, "block")) != read.block.start:  # several indicators may read one block
+            levels[self, "block"], levels[self, "before"] = read.block.start, levels.get((self, "last"), True)
+            levels[self, "last"] = holds[-1]
         began = rising(holds)
-        began[0] = holds[0] > levels.get((self, ""), True)
-        levels[self, ""] = holds[-1]
+        began[0] = holds[0] > levels[self, "before"]
         return began

@@ -1,17 +1,19 @@
 """The indicators that some lines read, computed for one asset, one block of bars after another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import vector_ta
 
-from finazsm.engines.vectorta.graph import Graph
+from finazsm.engines.vectorta.graph import OPERATORS, Graph
 from finazsm.engines.vectorta.indicators import Sma
+from finazsm.engines.vectorta.library import Kernels
 from finazsm.engines.vectorta.lines import Block, Carried, History, Line, Reader
 from finazsm.errors import BadInput
-from finazsm.language.tree import Node
+from finazsm.language.tree import Node, walk
 from finazsm.market.bars import Bars, Floats
+from finazsm.runtime.market_arrays import MarketArrays
 
 
 def kept_lines(roots: Iterable[Line]) -> list[Line]:
@@ -94,11 +96,17 @@ def within_floats() -> Iterator[None]:
         ) from error
 
 
-def precomputed(bars: Bars, nodes: Iterable[Node]) -> dict[Node, Floats]:
-    """Values of a bound tree over a whole series, in ticks, for an engine that is fed indicators.
+def precomputed(bars: Bars, nodes: Sequence[Node]) -> list[dict[Node, Floats]]:
+    """For each asset, the values of bound trees on all its bars, for an engine that is fed indicators.
 
-    Each is NaN while undefined.
+    They are in ticks, and NaN while undefined.
     """
+    if all(node.op in OPERATORS for node in walk(nodes)):
+        return [_precomputed(asset, nodes) for asset in bars.assets]
+    return MarketArrays(bars, Kernels()).lines(nodes)
+
+
+def _precomputed(bars: Bars, nodes: Iterable[Node]) -> dict[Node, Floats]:
     graph = Graph(bars.decimals)
     lines = {node: graph.maker(node)({}) for node in nodes}
     columns = {node: np.empty(len(bars)) for node in lines}

@@ -59,6 +59,8 @@ class Graph:
         return self._one(Pointwise, op, *lines)
 
     def _indicator(self, op: str, period: int, x: Line) -> Line:
+        if period == 1 and op != "rsi":  # which some kernels refuse
+            return self._sum((x, INDICATORS[op].follows))
         return self._one(INDICATORS[op], x, period)
 
     def _shift(self, op: str, bars: int, x: Line) -> Line:
@@ -132,8 +134,10 @@ class Graph:
         return self._one(Above, self._one(Sum, ordered, constant, first), below)
 
 
-INDICATORS: dict[str, type[Line]] = {
+INDICATORS: dict[str, type[indicators.Indicator]] = {
     "sma": indicators.Sma,
+    "wma": indicators.Wma,
+    "mean_dev": indicators.MeanDeviation,
     "ema": Ema,
     "rma": indicators.Rma,
     "rsi": indicators.Rsi,

@@ -77,12 +77,32 @@ class Shift(Indicator):
         return x[: -self.period]
 
 
+def in_two_parts(average: Kernel, x: Floats, period: int) -> Floats:
+    """The running sum of the whole parts is exact, so that a large value leaves no trace behind it."""
+    whole = np.rint(x)
+    return average(whole, period) + average(x - whole, period)
+
+
+def mean_deviation(x: Floats, period: int) -> Floats:
+    return vector_ta.deviation(x, period, 1)  # which is its number for the mean absolute deviation
+
+
 class Sma(Indicator):
+    kernel = staticmethod(vector_ta.sma)
+
     def values(self, x: Floats, read: Reader) -> Floats:
-        if self.line.whole:
-            return vector_ta.sma(x, self.period)
-        whole = np.rint(x)  # whose running sum is exact, so that a large value leaves no trace behind it
-        return vector_ta.sma(whole, self.period) + vector_ta.sma(x - whole, self.period)
+        return self.kernel(x, self.period) if self.line.whole else in_two_parts(self.kernel, x, self.period)
+
+
+class Wma(Sma):
+    kernel = staticmethod(vector_ta.wma)
+
+
+class MeanDeviation(Indicator):
+    follows = False
+
+    def values(self, x: Floats, read: Reader) -> Floats:
+        return mean_deviation(x, self.period)
 
 
 class Ema(Indicator):
@@ -159,6 +179,8 @@ class Rsi(Indicator):
         moved = self.smoothed(vector_ta.wilders, np.abs(moves, out=moves), read, "moved")[self.period :]
         if moved.min() > FAINT:
             lead /= moved
+        elif self.period == 1:  # both are 0 at a bar that does not move
+            lead = np.sign(lead)
         else:  # while nothing moves both shrink alike, so their ratio stays what it last was
             clear = moved > FAINT
             ratios = np.append(read.carried.levels.get((self, "ratio"), 0.0), lead[clear] / moved[clear])

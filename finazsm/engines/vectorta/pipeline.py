@@ -40,6 +40,7 @@ class Checkpoint:
     feed: Feed
     signal: Signal
     pending: Intents  # the order left by the last close, at bar -1
+    stamps: int  # so far, of all assets
 
 
 @lru_cache(64)
@@ -79,6 +80,9 @@ class Pipeline(Adapter):
         terms = self.terms
         self.applied = {"execution": terms.execution, "quantity": terms.quantity, "fee_bps": terms.fee_bps}
         each = [ledger.fill(own, bars, terms) for own, bars in zip(targets, data.assets, strict=True)]
+        if not data.shares_dates:
+            for fills, numbers in zip(each, data.bar_numbers, strict=True):
+                fills["bar"] = numbers[fills["bar"]]
         return ledger.merged(each) if data.symbols else each[0]
 
     def backtest(self, data: Bars, strategy: Strategy) -> Fills:
@@ -98,16 +102,18 @@ class Pipeline(Adapter):
         for bars, feed, signal in _begun(data, strategy):
             bar, change = self._intents(bars, feed, signal)
             unfilled = (bar == len(bars) - 1) & (self.terms.execution is Execution.NEXT_OPEN)
-            states.append(Checkpoint(feed, signal, Intents(bar[unfilled] - len(bars), change[unfilled])))
+            pending = Intents(bar[unfilled] - len(bars), change[unfilled])
+            states.append(Checkpoint(feed, signal, pending, len(data)))
         return states
 
     def resume(self, state: list[Checkpoint], bars: Bars) -> Fills:
-        earlier, targets = state[0].feed.bars, []
+        targets = []
         for own, asset in zip(state, bars.assets, strict=True):
+            earlier = own.feed.bars
             bar, change = self._intents(asset, own.feed, own.signal)
             targets.append(joined([own.pending, Intents(bar - earlier, change)]))
         fills = self.from_targets(bars, targets)
-        fills["bar"] += earlier
+        fills["bar"] += state[0].stamps
         return fills
 
     def sweep(self, data: Bars, candidates: Sequence[Strategy], last_close: int | Ints) -> Ints:

@@ -3,8 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from finazsm.engines import vectorta
-from finazsm.engines.capabilities import ALL_INDICATORS, ALL_OPERATORS, PORTFOLIO, STANDARD_ORDERS, Limit
+from finazsm.engines.capabilities import (
+    ACROSS_ASSETS,
+    ALL_INDICATORS,
+    CALENDAR,
+    COLUMNS,
+    EVERY_FEATURE,
+    Limit,
+)
 from finazsm.engines.description import COLD, ONLINE, SINGLE, STAGED, Builtin, Caveat, Cost, Kind
 from finazsm.trading.contract import BothLevels, Execution
 
@@ -17,10 +23,15 @@ def before_1_231() -> bool:
 
 NAME = "Nautilus Trader"
 GAPS = Limit(
-    "stop|target|trail",
+    "stop|target|trail|stop_price|target_price",
     "This version of Nautilus fills a stop or target at its level even when the bar opens past it. "
     "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
     before_1_231,
+)
+WHOLE_SERIES = Limit(
+    f"APPEND_CONTINUE {'|'.join(sorted(CALENDAR | COLUMNS | ACROSS_ASSETS))}",
+    "Nautilus is given the calendar, `on`, `column`, `of` and `rank` as lines over the whole series, so it "
+    "cannot continue a run that uses them.",
 )
 QUOTES = Caveat(
     "Nautilus Trader's time includes a price quote that finazsm adds to each bar, so that orders can fill at "
@@ -35,18 +46,16 @@ _row = partial(
     Builtin,
     needs="nautilus_trader",
     package="nautilus_trader",
-    can=ALL_OPERATORS | STANDARD_ORDERS | PORTFOLIO,
-    limits=(GAPS,),
+    can=EVERY_FEATURE,
+    limits=(GAPS, WHOLE_SERIES),
     cost=COST,
     both_levels=BothLevels.HIGH_FIRST,
     caveats=(QUOTES, PATCH),
 )
 _unpatched = partial(_row, caveats=(QUOTES,), cost=replace(COST, run_ns=95_000, square_ns=2))
-#: Its indicators are the VectorTA pipeline's.
-_precomputed = partial(_row, can=vectorta.OPERATORS | STANDARD_ORDERS | PORTFOLIO)
 
 ADAPTERS = {
-    "NT_FEATURES": _precomputed(
+    "NT_FEATURES": _row(
         "peers.nautilus.cython_adapters:Features",
         NAME,
         "Nautilus, fed precomputed indicators",
@@ -76,7 +85,7 @@ ADAPTERS = {
         SINGLE,
         form="unpatched",
     ),
-    "NT_FEATURES_CHUNKED": _precomputed(
+    "NT_FEATURES_CHUNKED": _row(
         "peers.nautilus.cython_adapters:FeaturesChunked",
         NAME,
         "NT_FEATURES, fed in chunks",

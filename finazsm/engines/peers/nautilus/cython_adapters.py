@@ -8,12 +8,13 @@ import numpy as np
 
 from finazsm.engines.peers.nautilus import native_operators, venue
 from finazsm.engines.peers.nautilus.cython_engine import CythonSimulation
-from finazsm.engines.peers.nautilus.simulation import Loaded, MakeStream, OnEngine, OnOwnIndicators
-from finazsm.language.model import Strategy
+from finazsm.engines.peers.nautilus.simulation import Loaded, MakeStreams, OnEngine, OnOwnIndicators
+from finazsm.language.model import Program, Strategy
 from finazsm.language.tree import Node
 from finazsm.market.bars import Bars, Floats
 from finazsm.runtime import stream
 from finazsm.trading.ledger import Fills
+from finazsm.words import listed
 
 SETTINGS = (
     *venue.SETTINGS,
@@ -57,24 +58,30 @@ class Features(OnCython):
         super().__init__(*args, **kwargs)
 
     def remarks(self, strategy: Strategy) -> Iterable[str]:
-        return [*super().remarks(strategy), *[COARSE] * ("stddev" in strategy.defined.ops)]
+        ops = strategy.defined.ops
+        yield from super().remarks(strategy)
+        if "stddev" in ops:
+            yield COARSE
+        if ours := [f"`{op}`" for op in ("previous", *sorted(stream.FROM_ARRAYS)) if op in ops]:
+            yield f"VectorTA has no {listed(ours)}, so finazsm's array evaluator works that out."
 
     def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
-        nodes = stream.compared_lines(strategy.program(data.bars.decimals))
-        return [self._precomputed(bars, nodes) for bars in data.bars.assets]
+        return self._precomputed(data.bars, stream.compared_lines(strategy.program(data.bars.decimals)))
 
     def signals(self, data: Loaded, strategy: Strategy, features: Lines) -> Replay:
-        program, rows = strategy.program(data.bars.decimals), range(len(data.bars))
-        return Replay(strategy, [list(map(stream.precomputed(program, lines), rows)) for lines in features])
+        streams = zip(_reading(features, strategy.program(data.bars.decimals)), data.bars.assets, strict=True)
+        return Replay(strategy, [list(map(row, range(len(bars)))) for row, bars in streams])
 
     def from_features(self, data: Loaded, strategy: Strategy, features: Lines) -> Fills:
-        return self._run(
-            data, strategy, lambda program, number: stream.precomputed(program, features[number])
-        )
+        return self._run(data, strategy, partial(_reading, features))
 
     def from_targets(self, data: Loaded, targets: Replay) -> Fills:
         # `next` takes the bar for a default, which it never needs.
-        return self._run(data, targets.strategy, lambda _, number: partial(next, iter(targets.rows[number])))
+        return self._run(data, targets.strategy, lambda _: [partial(next, iter(own)) for own in targets.rows])
+
+
+def _reading(features: Lines, program: Program) -> list[stream.Stream]:
+    return [stream.precomputed(program, lines) for lines in features]
 
 
 class Online(OnOwnIndicators, OnCython):
@@ -83,14 +90,14 @@ class Online(OnOwnIndicators, OnCython):
     def checkpoint(self, data: Loaded, strategy: Strategy) -> CythonSimulation:
         """The state is the engine itself, still live, with its resting orders and any that is pending."""
         simulation = data.simulation
-        simulation.start(strategy, simulation.native_stream)
+        simulation.start(strategy, partial(simulation.native_streams, data.bars))
         simulation.run(last=False)
         simulation.take_fills()
         simulation.engine.clear_data()  # or `resume` would be timed freeing the past
         return simulation
 
     def resume(self, state: CythonSimulation, bars: Bars) -> Fills:
-        state.load(bars, state.bars_loaded)
+        state.load(bars, state.stamps_loaded)
         self.lap("convert")
         state.run(last=False)
         return self._fills(state)
@@ -115,9 +122,9 @@ class Chunked(OnCython):
     def convert(self, bars: Bars) -> Loaded:
         return Loaded(bars, self._simulation(bars))
 
-    def _run(self, data: Loaded, strategy: Strategy, make_stream: MakeStream) -> Fills:
+    def _run(self, data: Loaded, strategy: Strategy, make_streams: MakeStreams) -> Fills:
         bars, simulation = data
-        simulation.start(strategy, make_stream)
+        simulation.start(strategy, make_streams)
         parts = []
         for first in range(0, len(bars), self.chunk):
             simulation.load(bars[first : first + self.chunk], first)

@@ -1,8 +1,7 @@
 """Nautilus's usual backtest engine, the Cython one, with one venue and one strategy."""
 
 import weakref
-from collections.abc import Collection
-from fractions import Fraction
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,33 +10,43 @@ from nautilus_trader.backtest.engine import BacktestEngine
 from nautilus_trader.backtest.models import FeeModel, LatencyModel
 from nautilus_trader.cache.config import CacheConfig
 from nautilus_trader.common.config import LoggingConfig
+from nautilus_trader.core.uuid import UUID4
 from nautilus_trader.model.data import Bar, BarType, QuoteTick
-from nautilus_trader.model.enums import AccountType, CurrencyType, OmsType, OrderSide
+from nautilus_trader.model.enums import (
+    AccountType,
+    ContingencyType,
+    CurrencyType,
+    OmsType,
+    OrderSide,
+    TriggerType,
+)
 from nautilus_trader.model.identifiers import InstrumentId, Venue
 from nautilus_trader.model.instruments import Equity
 from nautilus_trader.model.objects import Currency, Money, Price, Quantity
+from nautilus_trader.model.orders import MarketIfTouchedOrder, StopMarketOrder
 from nautilus_trader.portfolio.config import PortfolioConfig
 from nautilus_trader.risk.config import RiskEngineConfig
 from nautilus_trader.trading.config import StrategyConfig
 from nautilus_trader.trading.strategy import Strategy
 
 from finazsm.engines.peers.nautilus import venue
-from finazsm.engines.peers.nautilus.driver import Asset, NautilusDriver
+from finazsm.engines.peers.nautilus.driver import IF_TOUCHED, STOP, Asset, NautilusDriver, Resting
 from finazsm.engines.peers.nautilus.simulation import Simulation
 from finazsm.market.bars import Bars
 from finazsm.trading.contract import Terms
 
 TICK = Currency(venue.CURRENCY, 0, 0, "tick", CurrencyType.CRYPTO)
 Currency.register(TICK)
+ORDERS = {STOP: StopMarketOrder, IF_TOUCHED: MarketIfTouchedOrder}
 
 
-class WholeTickFees(FeeModel):
-    def __init__(self, fee_bps: int | Fraction) -> None:
-        super().__init__()
-        self.fee_bps = fee_bps
-
+class Fees(venue.WholeTickFees, FeeModel):
     def get_commission(self, order: Any, fill_qty: Any, fill_px: Any, instrument: Any) -> Any:
-        return Money(venue.fee(fill_qty, fill_px, self.fee_bps), TICK)
+        return Money(self.fee(fill_qty, fill_px), TICK)
+
+
+def _side_and_quantity(units: int) -> tuple[Any, Any]:
+    return OrderSide.BUY if units > 0 else OrderSide.SELL, Quantity.from_int(abs(units))
 
 
 class CythonDriver(NautilusDriver, Strategy):
@@ -53,15 +62,27 @@ class CythonDriver(NautilusDriver, Strategy):
     def latest_quote(self, instrument: Any) -> Any:
         return self.cache.quote_tick(instrument)
 
-    def send(self, make: Any, asset: Asset, units: int, level: int = 0) -> Any:
-        common = (
-            asset.instrument,
-            OrderSide.BUY if units > 0 else OrderSide.SELL,
-            Quantity.from_int(abs(units)),
-        )
-        order = make(*common, Price.from_int(level), reduce_only=True) if level else make(*common)
+    def send(self, make: Any, asset: Asset, units: int, level: int = 0, reduce_only: bool = False) -> Any:
+        common = asset.instrument, *_side_and_quantity(units)
+        order = make(*common, Price.from_int(level), reduce_only=reduce_only) if level else make(*common)
         self.submit_order(order, asset.position_id)
         return order
+
+    def send_pair(self, asset: Asset, pair: Sequence[Resting]) -> list[Any]:
+        """The order factory links only the legs of a bracket."""
+        ids = [self.order_factory.generate_client_order_id() for _ in pair]
+        orders = [
+            ORDERS[method](
+                *(self.trader_id, self.id, asset.instrument, id, *_side_and_quantity(units)),
+                *(Price.from_int(level), TriggerType.DEFAULT, UUID4(), self.clock.timestamp_ns()),
+                contingency_type=ContingencyType.OCO,
+                linked_order_ids=[other],
+            )
+            for (method, units, level), id, other in zip(pair, ids, ids[::-1], strict=True)
+        ]
+        for order in orders:
+            self.submit_order(order)
+        return orders
 
     def amend(self, order: Any, level: int) -> None:
         self.modify_order(order, trigger_price=Price.from_int(level))
@@ -92,7 +113,7 @@ class CythonSimulation(Simulation):
         self.dispose.atexit = False
         if self.patched:  # on this engine's own analyzer, so no other engine sees it
             engine.portfolio.analyzer.record_trade = lambda *trade: None
-        self.fees, self.strategy = WholeTickFees(self.terms.fee_bps), CythonDriver(self.assets)
+        self.fees, self.strategy = Fees(), CythonDriver(self.assets)
         engine.add_venue(
             Venue(venue.NAME),
             OmsType.HEDGING,

@@ -1,32 +1,40 @@
 """The Nautilus strategy, for both engines: it passes the order manager's orders to the venue, and the
 fills back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
+from functools import partial
+from itertools import cycle, repeat
 from typing import Any
 
-from finazsm.engines.peers.nautilus.venue import MAX_TICKS, Setup, most_units, whole
+import numpy as np
+
+from finazsm.engines.peers.nautilus.venue import MAX_MONEY, MAX_TICKS, Setup, Turns, most_units, whole
 from finazsm.language.model import Program
-from finazsm.language.orders import ExitOrder, ExitType, MarketOrder
-from finazsm.runtime.order_manager import Exits, OrderManager, Position
+from finazsm.language.orders import EntryOrder, EntryType, ExitOrder, ExitType, MarketOrder
+from finazsm.runtime.order_manager import OrderManager, Position
 from finazsm.runtime.stream import Row, Stream
 from finazsm.trading.contract import Terms
 
 #: The methods of the order factory. A resting LIMIT order would fill a gap at its level, not at the open.
-ORDER_TYPES = {ExitType.STOP: "stop_market", ExitType.TARGET: "market_if_touched"}
+STOP, IF_TOUCHED = "stop_market", "market_if_touched"
+ORDER_TYPES: dict[str, str] = {
+    **dict.fromkeys((ExitType.STOP, EntryType.STOP), STOP),
+    **dict.fromkeys((ExitType.TARGET, EntryType.LIMIT), IF_TOUCHED),
+}
+#: A resting order: its method of the order factory, its signed units, and its level.
+Resting = tuple[str, int, int]
 
 
 @dataclass(slots=True, eq=False)
 class Asset:
-    number: int
     instrument: Any
     stream: Stream
     bar: Any = None  # the latest
     row: Row = ()  # what the stream gave for the latest bar that the manager acted on
     highest: int = 1  # of all prices loaded so far
     position_id: Any = None  # Nautilus's, of the open position
-    resting: dict[ExitType, Any] = field(default_factory=dict)  # Nautilus's orders
+    resting: dict[Resting, Any] = field(default_factory=dict)  # Nautilus's orders
 
 
 class NautilusDriver:
@@ -40,65 +48,99 @@ class NautilusDriver:
     start_quotes: Any  # (instrument)
     stop_quotes: Any
     latest_quote: Any
-    send: Any  # (a method of the order factory, the asset, signed units[, level]) -> the order
+    send: Any  # (a method of the order factory, the asset, signed units[, level, reduce_only]) -> the order
+    send_pair: Any  # (the asset, two Resting, of which one cancels the other) -> the orders
     amend: Any  # (order, level)
     withdraw: Any  # (order)
 
     def begin(self, program: Program, streams: Sequence[Stream], setup: Setup, terms: Terms) -> None:
         """Get ready for a run, flat."""
-        assets = [Asset(n, self.instruments[n], stream) for n, stream in enumerate(streams)]
+        assets = list(map(Asset, self.instruments, streams))
         self.manager = OrderManager(program, terms, self, assets, setup.next_open and not setup.latency)
-        self.reads_quotes = setup.quotes and not setup.latency
+        self.setup = setup
         self.position_of = {held.asset.instrument: held for held in self.manager.positions}
-        self.turns, self.last = cycle(self.manager.positions), self.manager.positions[-1]
+        self.closes: list[tuple[Position, int]] = []  # those of this stamp that the manager acts on
         self.bars_seen = 0
-        self.closes: list[tuple[Position, int]] = []  # those of this time that the manager acts on
-        self.postponed: list[tuple[Position, ExitOrder]] = []  # until the next open
+        self.postponed: dict[Position, list[Resting]] = {}  # until the asset's next open
+        self.quoted: set[int] = set()  # the assets whose quotes it hears
+        self.started = False
         self.fill_events: list[Any] = []
         self.too_large: tuple[int, int] | None = None  # units and price; the Rust engine swallows errors
 
+    def expect(self, turns: Turns | None) -> None:
+        """The order of the bars that are about to run; None where every asset has every stamp."""
+        positions = self.manager.positions
+        self.own_dates, ending = turns is not None, {len(positions) - 1}
+        # For each bar to come, its position and whether it ends its stamp; the latter for each quote, too.
+        self.turns: Iterator[tuple[Position, bool]] = cycle(
+            [(one, one is positions[-1]) for one in positions]
+        )
+        self.last_quotes: Iterator[bool] = repeat(True)
+        if turns:
+            ending = set(np.unique(turns.asset[turns.last]).tolist())
+            self.turns = zip(map(positions.__getitem__, turns.asset.data), turns.last.data, strict=True)
+        if self.setup.quotes and not self.setup.latency:
+            for number in sorted(ending - self.quoted) * self.started:
+                self.start_quotes(self.instruments[number])
+            self.quoted |= ending
+        if turns:
+            self.last_quotes = iter(turns.last[np.isin(turns.asset, list(self.quoted))].data)
+        elif len(self.quoted) > 1:
+            self.last_quotes = cycle([number in ending for number in sorted(self.quoted)])
+
     def on_start(self) -> None:
+        self.started = True
         for bar_type in self.bar_types:
             self.subscribe_bars(bar_type)
-        if self.reads_quotes:
-            self.start_quotes(self.instruments[-1])
+        for number in sorted(self.quoted):
+            self.start_quotes(self.instruments[number])
 
     def on_stop(self) -> None:
         for bar_type in self.bar_types:
             self.unsubscribe_bars(bar_type)
-        if self.reads_quotes:
-            self.stop_quotes(self.instruments[-1])
+        for number in self.quoted:
+            self.stop_quotes(self.instruments[number])
 
     def on_open(self, quote: Any) -> None:
-        """The last asset's quote, so every asset stands at its open."""
+        """It waits for a stamp's last quote, when every asset that has a bar stands at its open."""
+        if not next(self.last_quotes) or not (self.manager.waiting or self.postponed):
+            return
+        has_bar = partial(self._opens_at, quote.ts_event) if self.own_dates else None
         if self.manager.waiting:
-            self.manager.send()
-        while self.postponed:
-            position, order = self.postponed.pop()
-            if position.units:
-                self._place_exit(position, order)
+            self.manager.send(has_bar)
+        for position in list(filter(has_bar, self.postponed)):
+            self._send_resting(position, self.postponed.pop(position))
+
+    def _opens_at(self, time: int, position: Position) -> bool:
+        return self.latest_quote(position.asset.instrument).ts_event == time
 
     def on_order_filled(self, event: Any) -> None:
         self.fill_events.append(event)
         position, units = self.position_of[event.instrument_id], whole(event.last_qty)
+        side, asset = position.side, position.asset
         self.manager.filled(position, units if event.is_buy else -units, whole(event.last_px))
-        if position.exited:  # the venue's own contingent orders are off, so the other exit still rests
-            self.cancel_exits(position, but=event.client_order_id)
+        self.postponed.pop(position, None)
+        resting, asset.resting = asset.resting, {}
+        if position.exited:  # exits are no contingent orders, so the other still rests
+            for order in resting.values():
+                if order.client_order_id != event.client_order_id:
+                    self.withdraw(order)
+        elif position.side == side:  # resized, so that no position opens
+            self._place_exits(position)
 
     def on_position_opened(self, event: Any) -> None:
         position = self.position_of[event.instrument_id]
         position.asset.position_id = event.position_id
-        for order in position.exits:
-            self._place_exit(position, order)
+        self._place_exits(position)
 
     def on_bar(self, bar: Any) -> None:
-        position = next(self.turns)
+        position, last = next(self.turns)
         asset = position.asset
         asset.bar, row = bar, asset.stream(bar)
         if row[0] in position.acts_on:
             asset.row = row
             self.closes.append((position, row[0]))
-        if self.closes and position is self.last:
+        if last and self.closes:
             closes, self.closes = self.closes, []
             self.manager.decide(closes)
         self.bars_seen += 1
@@ -118,36 +160,78 @@ class NautilusDriver:
             asset.position_id = asset.position_id if position.units else None
             self.send(self.order_factory.market, asset, order.units)
 
-    def set_exits(self, position: Position, exits: Exits) -> None:
-        """The only level that moves is a trailing stop's."""
-        if exits:
-            self._move(position, exits[0])
-        else:
-            self.cancel_exits(position)
+    def set_exits(self, position: Position, exits: Sequence[ExitOrder]) -> None:
+        """An exit that moves is amended, unless the close has reached its new level."""
+        before, position.asset.resting = position.asset.resting, {}
+        self.postponed.pop(position, None)
+        old = {wanted[0]: (wanted, order) for wanted, order in before.items()}
+        for wanted in _exits(position, exits):
+            if self._is_reached(position, wanted):
+                self.postponed.setdefault(position, []).append(wanted)
+            elif wanted[0] in old:
+                was, order = old.pop(wanted[0])
+                position.asset.resting[wanted] = order
+                if was != wanted:
+                    self.amend(order, wanted[2])
+            else:
+                self._send_resting(position, [wanted])
+        for _, order in old.values():
+            self.withdraw(order)
 
-    def _move(self, position: Position, order: ExitOrder) -> None:
-        resting = position.asset.resting
-        if order.type in resting and position.side * (self.price(position, "close") - order.level) > 0:
-            self.amend(resting[order.type], min(order.level, MAX_TICKS + 1))
+    def set_entries(self, position: Position, entries: Sequence[EntryOrder]) -> None:
+        asset = position.asset
+        self.postponed.pop(position, None)
+        if asset.resting:  # the venue cancels the other of a pair
+            self.withdraw(next(iter(asset.resting.values())))
+            asset.resting = {}
+        if entries and all(self.fits(abs(position.units + one.units), asset.highest) for one in entries):
+            asset.position_id = asset.position_id if position.units else None
+            wanted = [_resting(one, one.units) for one in entries]
+            if any(self._is_reached(position, one) for one in wanted):
+                self.postponed[position] = wanted
+            else:
+                self._send_resting(position, wanted)
+
+    def _is_reached(self, position: Position, wanted: Resting) -> bool:
+        """Whether the venue would fill it at this close, or refuse to move it there."""
+        method, units, level = wanted
+        lead = self.price(position, "close") - level
+        return lead >= 0 if (units > 0) == (method == STOP) else lead <= 0
+
+    def _place_exits(self, position: Position) -> None:
+        """After the fill of a market order."""
+        if not self.setup.next_open:
+            self.set_exits(position, position.exits)
+        elif position.exits:
+            self._send_resting(position, _exits(position, position.exits))
+
+    def _send_resting(self, position: Position, wanted: Sequence[Resting]) -> None:
+        asset, are_exits = position.asset, not position.entries
+        if len(wanted) > 1 and not are_exits:
+            asset.resting = dict(zip(wanted, self.send_pair(asset, wanted), strict=True))
             return
-        # The venue refuses to move a stop past the market, and would fill a new one at this close.
-        if order.type in resting:
-            self.withdraw(resting.pop(order.type))
-        self.postponed.append((position, order))
-
-    def cancel_exits(self, position: Position, but: Any = None) -> None:
-        resting, position.asset.resting = position.asset.resting, {}
-        for order in resting.values():
-            if but is None or order.client_order_id != but:
-                self.withdraw(order)
-
-    def _place_exit(self, position: Position, order: ExitOrder) -> None:
-        asset, make = position.asset, getattr(self.order_factory, ORDER_TYPES[order.type])
-        level = min(order.level, MAX_TICKS + 1)  # which a Price can hold, and no bar reaches
-        asset.resting[order.type] = self.send(make, asset, -position.units, level)
+        for method, units, level in wanted:
+            order = self.send(getattr(self.order_factory, method), asset, units, level, are_exits)
+            asset.resting[method, units, level] = order
 
     def fits(self, units: int, price: int) -> bool:
         """Whether Nautilus can count such a position's worth. After one that it cannot, no order goes out."""
-        if not self.too_large and units > most_units(price, self.manager.terms.fee_bps):
+        fee_bps, program = self.manager.terms.fee_bps, self.manager.program
+        if not self.too_large and (
+            units > most_units(price, fee_bps)
+            or (
+                (program.fee_per_lot or program.fee_minimum)
+                and units * price + 2 * program.fee(units, price, fee_bps) > MAX_MONEY
+            )
+        ):
             self.too_large = units, price
         return not self.too_large
+
+
+def _resting(order: ExitOrder | EntryOrder, units: int) -> Resting:
+    """A level is kept to one that a Price can hold, and that no bar reaches."""
+    return ORDER_TYPES[order.type], units, min(order.level, MAX_TICKS + 1)
+
+
+def _exits(position: Position, exits: Sequence[ExitOrder]) -> list[Resting]:
+    return [_resting(order, -position.units) for order in exits]

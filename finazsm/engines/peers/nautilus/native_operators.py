@@ -1,6 +1,6 @@
 """The operators that Nautilus does itself: its own indicators, seeded and fed to follow the trading rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from math import nan
 from typing import Any
@@ -12,8 +12,10 @@ from finazsm.engines.peers.nautilus import before_1_231
 from finazsm.language.model import Program, Strategy
 from finazsm.language.primitives import PRICES
 from finazsm.language.tree import Node, walk
+from finazsm.market.bars import Floats
 from finazsm.runtime import stream
 from finazsm.runtime.stream import Source, Step
+from finazsm.words import listed
 
 RUST_MAX_PERIOD = 1024  # above it, a Rust window aborts the process
 RUST_CHANNEL_WORKS = not before_1_231()  # that of 1.221 looks back 1,024 bars, whatever its period
@@ -28,12 +30,21 @@ REMARKS = {
     "rsi": "Nautilus's RSI cannot be seeded with a mean, so rsi is made of two of its Wilder averages.",
     "atr": "Nautilus's ATR cannot be seeded with a mean, so atr is its Wilder average of the true range.",
     "stddev": "Nautilus has no standard deviation, so stddev is read from the width of its Bollinger bands.",
+    "wma": "Nautilus's weighted average is given the weights 1 to p. Past 1,024, finazsm's takes its place.",
     "volume": "The strategy reads the real volume from an array, as the bars' own must fill any order.",
 }
 
 
 def remarks(strategy: Strategy) -> Iterator[str]:
-    return (remark for op, remark in REMARKS.items() if op in strategy.defined.ops)
+    ops = strategy.defined.ops
+    yield from (remark for op, remark in REMARKS.items() if op in ops)
+    if ours := [f"`{op}`" for op in ("mean_dev", "previous") if op in ops]:
+        yield f"finazsm's streaming evaluator works out {listed(ours)} at each bar."
+    if ours := [f"`{op}`" for op in sorted(stream.FROM_ARRAYS) if op in ops]:
+        yield (
+            f"finazsm's array evaluator works out {listed(ours)} before the first bar, with pandas for any "
+            "indicator inside. That time counts."
+        )
 
 
 def fastest(name: str, period: int, *arguments: float) -> Any:
@@ -86,13 +97,19 @@ def _channel(line: str, node: Node) -> Source:
     return Source("{state}.update_raw({0}, {0}) or {state}." + line, fastest("DonchianChannel", node.value))
 
 
+def _weighted(node: Node) -> Source:
+    if node.value > RUST_MAX_PERIOD:  # the Cython one makes a NumPy array of its window at each bar
+        return stream.OPERATORS["wma"](node)
+    return Source(UPDATED, nautilus_pyo3.WeightedMovingAverage(node.value, list(range(1, node.value + 1))))
+
+
+UPDATED = "{state}.update_raw({0}) or {state}.value"
 FEED_BANDS = "{state}.update_raw({0}, {0}, {0}) or "  # so that their typical price is the input
 READ_BANDS = {"sma": "{state}.middle", "stddev": "({state}.upper - {state}.middle) / " + repr(BAND_WIDTH)}
 NATIVE: stream.Operators = {
     **stream.written({name: f"round(bar.{name}.as_double())" for name in PRICES}),  # as `venue.whole`
-    "sma": lambda node: Source(
-        "{state}.update_raw({0}) or {state}.value", _window("SimpleMovingAverage", node)
-    ),
+    "sma": lambda node: Source(UPDATED, _window("SimpleMovingAverage", node)),
+    "wma": _weighted,
     "ema": lambda node: Source(state=_seeded(indicators.ExponentialMovingAverage(node.value))),
     "rma": lambda node: Source(state=_wilder(node.value)),
     "rsi": lambda node: Source(state=stream.rsi(node.value, partial(_wilder, recentre=False))),
@@ -104,12 +121,12 @@ NATIVE: stream.Operators = {
 }
 
 
-def native_stream(program: Program, volume: Step) -> stream.Stream:
+def native_stream(program: Program, volume: Step, lines: Mapping[Node, Floats]) -> stream.Stream:
     """`volume` gives a bar's real volume. A mean and a deviation of one window share Bollinger bands."""
-    given, nodes = {Node("volume"): Source("{state}(bar)", volume)}, walk(program.rules)
+    given, nodes = {Node("volume"): Source("{state}(bar)", volume)}, walk(program.roots)
     for node in nodes:
         if node.op == "stddev" and (mean := node._replace(op="sma")) in nodes:
             bands, (first, second) = NATIVE["stddev"](node).state, sorted((node, mean), key=nodes.index)
             given[first] = Source(FEED_BANDS + READ_BANDS[first.op], bands)
             given[second] = Source(READ_BANDS[second.op], bands, after=first)
-    return stream.stream(program, NATIVE, given)
+    return stream.stream(program, NATIVE, given, lines)

@@ -1,13 +1,13 @@
 """NT_RUST: Nautilus's Rust engine, running the strategy of NT_ONLINE."""
 
-from fractions import Fraction
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from nautilus_trader import __version__
 from nautilus_trader.core import nautilus_pyo3 as nt
 
 from finazsm.engines.peers.nautilus import native_operators, venue
-from finazsm.engines.peers.nautilus.driver import Asset, NautilusDriver
+from finazsm.engines.peers.nautilus.driver import IF_TOUCHED, STOP, Asset, NautilusDriver, Resting
 from finazsm.engines.peers.nautilus.simulation import OnOwnIndicators, Simulation
 from finazsm.engines.registry import Unavailable
 from finazsm.market.bars import Bars
@@ -20,13 +20,16 @@ if not hasattr(nt, "BacktestEngine") or not hasattr(nt, "FeeModel"):
 
 TICK = nt.Currency(venue.CURRENCY, 0, 0, "tick", nt.CurrencyType.CRYPTO)
 nt.Currency.register(TICK)
+ORDERS = {STOP: nt.StopMarketOrder, IF_TOUCHED: nt.MarketIfTouchedOrder}
 
 
-class WholeTickFees(nt.FeeModel):
-    fee_bps: int | Fraction
-
+class Fees(venue.WholeTickFees, nt.FeeModel):
     def get_commission(self, order: Any, quantity: Any, price: Any, instrument: Any) -> Any:
-        return nt.Money(venue.fee(quantity, price, self.fee_bps), TICK)
+        return nt.Money(self.fee(quantity, price), TICK)
+
+
+def _side_and_quantity(units: int) -> tuple[Any, Any]:
+    return nt.OrderSide.BUY if units > 0 else nt.OrderSide.SELL, nt.Quantity.from_int(abs(units))
 
 
 class RustDriver(NautilusDriver, nt.Strategy):
@@ -36,12 +39,31 @@ class RustDriver(NautilusDriver, nt.Strategy):
     def latest_quote(self, instrument: Any) -> Any:
         return self.cache.quote(instrument)
 
-    def send(self, make: Any, asset: Asset, units: int, level: int = 0) -> Any:
-        side = nt.OrderSide.BUY if units > 0 else nt.OrderSide.SELL
-        common = asset.instrument, side, nt.Quantity.from_int(abs(units))
-        order = make(*common, nt.Price(level, 0), reduce_only=True) if level else make(*common)
+    def send(self, make: Any, asset: Asset, units: int, level: int = 0, reduce_only: bool = False) -> Any:
+        common = asset.instrument, *_side_and_quantity(units)
+        order = make(*common, nt.Price(level, 0), reduce_only=reduce_only) if level else make(*common)
         self.submit_order(order)
         return order
+
+    def send_pair(self, asset: Asset, pair: Sequence[Resting]) -> list[Any]:
+        """The order factory links only the legs of a bracket."""
+        ids = [self.order_factory.generate_client_order_id() for _ in pair]
+        orders = [
+            ORDERS[method](
+                *(self.trader_id, self.strategy_id, asset.instrument, id, *_side_and_quantity(units)),
+                *(nt.Price(level, 0), nt.TriggerType.DEFAULT, nt.TimeInForce.GTC),
+                reduce_only=False,
+                quote_quantity=False,
+                init_id=nt.UUID4(),
+                ts_init=self.clock.timestamp_ns(),
+                contingency_type=nt.ContingencyType.OCO,
+                linked_order_ids=[other],
+            )
+            for (method, units, level), id, other in zip(pair, ids, ids[::-1], strict=True)
+        ]
+        for order in orders:
+            self.submit_order(order)
+        return orders
 
     def amend(self, order: Any, level: int) -> None:
         self.modify_order(order.client_order_id, trigger_price=nt.Price(level, 0))
@@ -71,8 +93,7 @@ class RustSimulation(Simulation):
                 portfolio=nt.PortfolioConfig(bar_updates=False, equity_curve=False),
             )
         )
-        self.fees = WholeTickFees()
-        self.fees.fee_bps = self.terms.fee_bps
+        self.fees = Fees()
         engine.add_venue(
             nt.Venue(venue.NAME),
             nt.OmsType.NETTING,

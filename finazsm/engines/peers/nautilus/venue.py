@@ -6,9 +6,15 @@ decimals.
 
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from finazsm.engines.capabilities import ENTRIES
+from finazsm.language.model import Program
 from finazsm.language.orders import MOVING, RESTING
+from finazsm.market.bars import Bars, Ints
 from finazsm.trading.contract import Execution
 
 LATENCY_NS = 1
@@ -19,11 +25,12 @@ MAX_MONEY = 17 * 10**12  # where Nautilus's Money and Price end
 MAX_TICKS = 10**13  # of a position's worth
 VOLUME = 32 * 10**12  # of every bar and quote; its Quantity ends at 3.4 × 10^13
 MAX_UNITS = VOLUME // 8  # each of a bar's four prices offers a quarter, and a flip is two positions
+MAY_WAIT = MOVING | ENTRIES  # orders whose level the close may have reached, which wait for the next open
 
 SETTINGS = (
     "Prices are whole ticks, and volume is enough for any order.",
     "The account is a frozen margin account, and risk checks are bypassed: no order is refused.",
-    "Logging, contingent orders, GTD orders and the portfolio's bar_updates are off.",
+    "Logging, GTD orders, the portfolio's bar_updates and, unless needed, contingent orders are off.",
     "A FeeModel in integers rounds each fee half-even to a tick.",
     "The cache keeps one bar and one quote.",
 )
@@ -36,18 +43,21 @@ class Setup(NamedTuple):
     quotes: bool  # each bar's open comes first, as a quote
     latency: bool  # it alone holds an order back until that quote; otherwise the strategy waits for it
     bar_execution: bool
+    contingent: bool  # for two entry orders, of which one cancels the other within a bar
 
     @classmethod
     def of(cls, execution: Execution, features: Collection[str], assets: int) -> "Setup":
-        next_open, exits = execution is Execution.NEXT_OPEN, not RESTING.isdisjoint(features)
+        next_open, resting = execution is Execution.NEXT_OPEN, not RESTING.isdisjoint(features)
         # Orders in flight all arrive with the first asset's quote, and have their size by then.
-        latency = next_open and assets == 1 and not exits and "cash_share" not in features
-        return cls(next_open, next_open or not MOVING.isdisjoint(features), latency, exits or not next_open)
+        latency = next_open and assets == 1 and not resting and "cash_share" not in features
+        quotes = next_open or not MAY_WAIT.isdisjoint(features)
+        pairs = "short" in features and not ENTRIES.isdisjoint(features)
+        return cls(next_open, quotes, latency, resting or not next_open, pairs)
 
     def options(self) -> dict[str, bool]:
         return {
             "frozen_account": True,
-            "support_contingent_orders": False,
+            "support_contingent_orders": self.contingent,
             "support_gtd_orders": False,
             "reject_stop_orders": False,
             "bar_execution": self.bar_execution,
@@ -60,22 +70,45 @@ def remarks(execution: Execution, features: Collection[str]) -> Iterator[str]:
             "Nautilus cannot fill at the next open from bars alone, so finazsm adds a quote at each bar's "
             "open. Handling those quotes is part of Nautilus's time."
         )
-    elif not MOVING.isdisjoint(features):
+    elif not MAY_WAIT.isdisjoint(features):
         yield (
-            "A stop that is moved past the close must wait for the next open, so finazsm adds a "
+            "An order whose level the close has reached must wait for the next open, so finazsm adds a "
             "quote at each bar's open. Handling those quotes is part of Nautilus's time."
         )
-    if not RESTING.isdisjoint(features):
+    if not (RESTING - ENTRIES).isdisjoint(features):
         yield (
             "A stop is a reduce-only STOP_MARKET order and a target a reduce-only MARKET_IF_TOUCHED order. "
             "bar_execution is on, and reject_stop_orders off."
         )
-    elif execution is Execution.NEXT_OPEN:
+    elif execution is Execution.NEXT_OPEN and ENTRIES.isdisjoint(features):
         yield "bar_execution is off, since every order meets a quote."
-    if not MOVING.isdisjoint(features):
+    if not ENTRIES.isdisjoint(features):
+        yield (
+            "A stop entry is a STOP_MARKET order and a limit entry a MARKET_IF_TOUCHED order, with "
+            "bar_execution on. The strategy cancels it after its bar. Two are an OCO pair."
+        )
+    if "trail" in features:
         yield "The strategy moves the stop at each close: Nautilus's own trailing stop moves within a bar."
     if "cash_share" in features or "equity_share" in features:
         yield "Nautilus has no order for a share of cash or equity, so the strategy works out the size."
+    if "lot" in features:
+        yield "One unit of Nautilus's instrument is one lot."
+
+
+class Turns(NamedTuple):
+    """The bars of assets that have their own dates, by stamp and then by asset."""
+
+    asset: Ints
+    last: Any  # whether no other bar follows at its stamp
+    events: Ints  # the order of all assets' quotes, if there are any, and then all their bars
+
+    @classmethod
+    def of(cls, bars: Bars, quotes: bool) -> "Turns":
+        numbers = np.concatenate(bars.bar_numbers)
+        order = numbers.argsort(kind="stable")
+        asset = np.repeat(np.arange(len(bars.assets)), list(map(len, bars.assets)))[order]
+        events = np.tile(numbers, 2).argsort(kind="stable") if quotes else order
+        return cls(asset, np.diff(numbers[order], append=-1) != 0, events)
 
 
 def instrument_id(asset: int) -> str:
@@ -87,8 +120,10 @@ def bar_type(asset: int) -> str:
     return f"{instrument_id(asset)}-1-MINUTE-LAST-EXTERNAL"
 
 
-def interleaved(streams: Sequence[list[Any]]) -> list[Any]:
-    """One event of each stream in turn."""
+def interleaved(streams: Sequence[list[Any]], turns: Turns | None) -> list[Any]:
+    """One event of each stream in turn, at each stamp at which it has one."""
+    if turns:
+        return list(map(list(chain.from_iterable(streams)).__getitem__, turns.events.data))
     events = streams[0] * len(streams)
     for place, stream in enumerate(streams):
         events[place :: len(streams)] = stream
@@ -106,7 +141,11 @@ def most_units(price: int, fee_bps: int | Fraction) -> int:
     return min(worth // price, MAX_UNITS)
 
 
-def fee(quantity: Any, price: Any, fee_bps: int | Fraction) -> int:
-    """The built-in models work in floats, and round differently from one version to the next."""
-    exact: Any = whole(quantity) * whole(price) * fee_bps
-    return round(exact, -4) // 10_000  # exact numbers round half-even
+class WholeTickFees:
+    """Mixed into each engine's FeeModel. The built-in ones round floats, differently by version."""
+
+    fee_bps: int | Fraction
+    program: Program
+
+    def fee(self, quantity: Any, price: Any) -> int:
+        return self.program.fee(whole(quantity), whole(price), self.fee_bps)

@@ -1,25 +1,28 @@
 """The stages that both vectorbt adapters share. They differ in how they call the library."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from vectorbt._engine import is_rust_available
 
+from finazsm.engines.capabilities import EXITS, SHARES
 from finazsm.engines.peers import conversions
-from finazsm.engines.peers.vectorbt import orders, shares
-from finazsm.engines.peers.vectorbt.orders import Arguments, Orders, PriceTables, Trades
-from finazsm.engines.protocol import Adapter, as_fills
+from finazsm.engines.peers.vectorbt import orders, shares, weights
+from finazsm.engines.peers.vectorbt.orders import Orders, Trades
+from finazsm.engines.peers.vectorbt.tables import Arguments, PriceTables
+from finazsm.engines.protocol import Adapter, whole_numbers
 from finazsm.language.model import Program, Strategy
 from finazsm.language.primitives import PRICES
 from finazsm.language.tree import walk
 from finazsm.market.bars import Floats
-from finazsm.runtime.arrays import Arrays, Features, Library
-from finazsm.trading.contract import BothLevels, Execution
+from finazsm.runtime.arrays import Features, Library
+from finazsm.runtime.market_arrays import MarketArrays
+from finazsm.trading.contract import Execution, Sizing
 from finazsm.trading.ledger import Fills, summarise
 
 
@@ -52,7 +55,17 @@ REMARKS = {
     "the stop trails, it runs again with sizes worked out from its records, and that time counts.",
     "equity_share": "Its signals cannot size by equity. It runs with single units, and then again with sizes "
     "worked out from those records. Both runs count.",
+    "wma mean_dev": "It has no weighted average and no mean deviation, so NumPy computes them.",
+    "previous": "A line that uses itself is worked out by finazsm: with NumPy if it is a total or a held "
+    "value, and otherwise in a loop, which Numba compiles except in a cold process or round an indicator.",
+    "calendar first_of last_of on": "The calendar and the bars of longer periods come from NumPy.",
+    "rank of": "NumPy ranks the assets and lines up their dates.",
+    "lot": "One of its units is one lot.",
+    "targets": "Its signals cannot resize a position or limit their number, and its target percentage rounds "
+    "the order and not the position. So finazsm works out target sizes for its simulator of orders, and "
+    "that time counts.",
 }
+TARGETS = frozenset({"resize", "max_positions"})
 
 
 class Indicators(Library):
@@ -65,10 +78,14 @@ class Indicators(Library):
 
 
 class Converted(NamedTuple):
-    assets: list[Arrays]
+    arrays: MarketArrays
     market: PriceTables
-    portfolio: bool
     index: Any = None  # for pandas
+
+
+class Result(NamedTuple):
+    program: Program
+    trades: Trades
 
 
 class Base(Adapter):
@@ -82,86 +99,104 @@ class Base(Adapter):
         """Simulate, with one balance in `cash` for each candidate's columns."""
         raise NotImplementedError
 
+    def records_of_targets(self, data: Converted, arguments: Arguments) -> Any:
+        """Simulate orders, with unlimited cash."""
+        raise NotImplementedError
+
     def remarks(self, strategy: Strategy) -> list[str]:
         used = strategy.features | strategy.defined.ops
-        averaged = {node.args[0].op for node in walk(strategy.defined.rules) if node.op == "sma"}
+        averaged = {node.args[0].op for node in walk(strategy.defined.roots, inside=True) if node.op == "sma"}
         if not RUST and averaged.difference(PRICES):
             used |= {"derived_sma"}
+        if used & TARGETS:
+            used = (used - SHARES) | {"targets"}
         return [remark for about, remark in REMARKS.items() if used.intersection(about.split())]
 
     def convert(self, bars: Any) -> Converted:
-        assets, library = bars.assets, self.library()
-        market = PriceTables(assets, int(self.terms.execution is Execution.NEXT_OPEN))
-        if self.features - {"short"}:
-            market.bars  # noqa: B018 - converted now, as they will be needed
-        return Converted([Arrays(one, library) for one in assets], market, bool(bars.symbols))
+        library = self.library()
+        library.compiled = None if self.cold else njit  # compiling takes longer than it saves in one run
+        arrays = MarketArrays(bars, library)
+        market = PriceTables(arrays, int(self.terms.execution is Execution.NEXT_OPEN))
+        tables = {
+            "for_stops": EXITS,
+            "extremes": {"trail", "cash_share"},
+            "late": {"cash_share"},
+            "marks": {"equity_share", *TARGETS},
+        }
+        for table, needed_by in tables.items():
+            if not self.features.isdisjoint(needed_by):
+                getattr(market, table)
+        return Converted(arrays, market)
 
     def indicators(self, data: Converted, strategy: Strategy) -> tuple[Program, list[Features]]:
-        program = strategy.program(data.assets[0].bars.decimals)
-        return program, [asset.indicators(program) for asset in data.assets]
+        program = strategy.program(data.arrays.bars.decimals)
+        return program, data.arrays.indicators(program)
 
     def signals(
         self, data: Converted, strategy: Strategy, features: tuple[Program, list[Features]]
     ) -> Orders:
-        program, each = features
-        signals = [asset.signals(program, own) for asset, own in zip(data.assets, each, strict=True)]
-        return orders.of(data.market, program, signals)
+        return orders.of(data.market, *features)
 
-    def simulate(self, data: Converted, targets: Orders) -> Trades:
-        return next(self._simulate(data, [targets]))
+    def simulate(self, data: Converted, targets: Orders) -> Result:
+        return Result(targets.program, next(self._simulate(data, [targets])))
 
     def _simulate(self, data: Converted, chunk: Sequence[Orders]) -> Iterator[Trades]:
         """Candidates of one strategy, side by side."""
-        market, first = data.market, chunk[0].program
-        each = [one.arguments | shares.arguments(one.program, self.terms.quantity) for one in chunk]
-        prices = orders.prices(market, first)
+        market, first, quantity = data.market, chunk[0].program, self.terms.quantity
+        self.applied = conversions.applied(first, self.terms, data.arrays.bars.decimals, not market.lag)
+        if orders.by_targets(first):
+            for one in chunk:
+                made = self.records_of_targets(data, weights.arguments(market, one, quantity))
+                yield orders.trades(market, one.program, made)
+            return
+        each, prices = (
+            [shares.arguments(market, one, quantity) for one in chunk],
+            orders.prices(market, first),
+        )
         arguments = {name: orders.joined([one[name] for one in each]) for name in each[0]} | prices
         cash = [float(one.program.cash) if shares.by_engine(first) else np.inf for one in chunk]
         records = self.records(data, arguments, cash, first.has_exits)
-        self.applied = {
-            "execution": Execution.NEXT_OPEN if market.lag else Execution.SAME_CLOSE,
-            "both_levels": BothLevels.STOP_FIRST,
-        } | (
-            {
-                first.sizing.value: first.share,
-                "cash": Fraction(first.cash, 10 ** data.assets[0].bars.decimals),
-            }
-            if first.share
-            else {"quantity": int(arguments["size"][0, 0])}
-        )
 
         def again(one: Orders, size: Any) -> Trades:
             made = self.records(data, one.arguments | prices | {"size": size}, [np.inf], first.has_exits)
             return orders.trades(market, one.program, made)
 
-        ends: Any = np.searchsorted(records["col"], range(1, len(chunk))) if len(chunk) > 1 else []
-        for one, own in zip(chunk, np.split(records, ends), strict=True):
+        parts = (
+            np.split(records, np.searchsorted(records["col"], range(1, len(chunk))))
+            if chunk[1:]
+            else [records]
+        )
+        for one, own in zip(chunk, parts, strict=True):
             trades = orders.trades(market, one.program, own)
-            yield shares.settled(market, one, trades, partial(again, one)) if first.share else trades
+            fixed = first.sizing is Sizing.UNITS
+            yield trades if fixed else shares.settled(market, one, trades, partial(again, one))
 
-    def extract(self, data: Converted, result: Trades) -> Fills:
-        bar = result.row + ~result.stopped if data.market.lag else result.row
-        if not data.portfolio:
-            return as_fills(conversions.charged(bar, result.units, result.price, self.terms))
-        order = np.argsort(bar * len(data.assets) + result.asset, kind="stable")
-        fills = conversions.charged(bar[order], result.units[order], result.price[order], self.terms)
-        return as_fills(fills) | {"symbol": result.asset[order]}
+    def extract(self, data: Converted, result: Result) -> Fills:
+        program, (row, asset, units, price, stopped) = result
+        bar = data.market.fill_bar(row, asset)
+        bar = np.where(stopped, row, bar) if program.has_exits else bar
+        units, price = whole_numbers(units, "a size"), whole_numbers(price, "a price")
+        if not data.arrays.bars.symbols:
+            return conversions.charged(bar, units, price, self.terms, program)
+        order = np.argsort(bar * data.market.shape[1] + asset, kind="stable")
+        fills = conversions.charged(bar[order], units[order], price[order], self.terms, program)
+        return fills | {"symbol": asset[order]}
 
     def sweep(self, data: Converted, candidates: Sequence[Strategy], last_close: Any) -> Any:
-        bars, rows = data.assets[0].bars, []
-        kept: list[Features] = [{} for _ in data.assets]
-        width = 1 if len(kept) > 1 else max(1, self.chunk_cells // len(bars))
+        (bars, assets), rows = data.market.shape, []
+        kept: dict[int, Features] = {}
+        width = 1 if assets > 1 else max(1, self.chunk_cells // bars)
         for start in range(0, len(candidates), width):
             chunk = []
             for candidate in candidates[start : start + width]:
-                program = candidate.program(bars.decimals)
-                features = [one.indicators(program, own) for one, own in zip(data.assets, kept, strict=True)]
+                program = candidate.program(data.arrays.bars.decimals)
+                features = data.arrays.indicators(program, kept)
                 self.lap("indicators")
                 chunk.append(self.signals(data, candidate, (program, features)))
                 self.lap("signals")
             made = list(self._simulate(data, chunk))
             self.lap("simulate")
-            fills = self.extract(data, Trades(*map(orders.joined, zip(*made, strict=True))))
+            fills = self.extract(data, Result(program, Trades(*map(orders.joined, zip(*made, strict=True)))))
             for begin, end in pairwise(accumulate((len(trades.row) for trades in made), initial=0)):
                 rows.append(
                     summarise({name: column[begin:end] for name, column in fills.items()}, last_close)

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 from vectorbt.portfolio.enums import SizeType
 
-from finazsm.engines.peers.vectorbt.orders import Arguments, Orders, PriceTables, Trades, entering
+from finazsm.engines.peers.vectorbt.orders import SIGNALS, Orders, Trades, entering
+from finazsm.engines.peers.vectorbt.tables import Arguments, PriceTables
 from finazsm.errors import BadInput
 from finazsm.language.model import Program
+from finazsm.language.orders import whole_lots
 from finazsm.market.bars import Ints
 from finazsm.runtime.arrays import Bools
 from finazsm.trading.contract import Sizing
@@ -28,36 +30,78 @@ def by_engine(program: Program) -> bool:
     return program.sizing is Sizing.CASH_SHARE and not program.trail
 
 
-def arguments(program: Program, quantity: int) -> Arguments:
-    """The sizes of the first run."""
+def sizer(orders: Orders, quantity: int) -> Callable[[int, int, int, int], int]:
+    """From a row, an asset, the cash or equity and a price, to the lots of a position."""
+    program, table = orders.program, orders.size
+    part, whole = (program.share or 1).as_integer_ratio()
+
+    def lots(row: int, asset: int, funds: int, price: int) -> int:
+        if table is None:
+            wanted = max(0, part * funds // (whole * price)) if program.share else quantity
+        elif program.sizing is Sizing.UNITS:
+            wanted = int(table.item(row, asset))
+        else:
+            wanted = whole_lots(table.item(row, asset) * max(funds, 0) / price)
+        if wanted * price > MOST // 4 or wanted >= 2**52:
+            raise _too_large()
+        return wanted
+
+    return lots
+
+
+def arguments(market: PriceTables, orders: Orders, quantity: int) -> Arguments:
+    """Those of the first run."""
+    program = orders.program
+    if program.sizing is Sizing.UNITS:
+        return orders.arguments | {
+            "size": np.array([[float(quantity)]]) if orders.size is None else orders.size
+        }
     if not by_engine(program):
-        return {"size": np.array([[1.0 if program.share else float(quantity)]])}
-    return {
+        return orders.arguments | {"size": np.ones((1, 1))}
+    return _before_their_fills(market, orders.arguments) | {
         "size": np.array([[float(_share(program)) * (1 + 2.0**-40)]]),  # or an exact quotient may round down
         "size_type": np.array([[SizeType.Percent]]),
         "size_granularity": np.array([[1.0]]),
     }
 
 
+def _before_their_fills(market: PriceTables, arguments: Arguments) -> Arguments:
+    """With each order that waits over missing bars moved to the last of them, for the cash of that time."""
+    if not len((late := market.late)[0]):
+        return arguments
+    moved = {name: table.copy() if name in SIGNALS else table for name, table in arguments.items()}
+    for name, table in moved.items():
+        if table.shape == market.shape:
+            table[market.fill_bar(*late) - 1, late[1]] = table[late]  # a cell with no bar, and so unused
+        if name in SIGNALS:
+            table[late] = False
+    return moved
+
+
+def _entered_after_a_stop(market: PriceTables, trades: Trades, entries: Bools) -> bool:
+    """Whether an order that was moved may have come from a close at which nothing is decided."""
+    row, asset = trades.row[trades.stopped], trades.asset[trades.stopped]
+    return bool((entries[row, asset] & (market.fill_bar(row, asset) > row + 1)).any())
+
+
 def settled(market: PriceTables, orders: Orders, first: Trades, run: Callable[[Any], Trades]) -> Trades:
     """The engine's trades at the rules' sizes. `run(size)` simulates again, with units for each close."""
-    program = orders.program
+    program, entries = orders.program, entering(market, orders.arguments)
     if by_engine(program):
-        if _exact(market, program, first):
+        if _exact(market, program, first) and not _entered_after_a_stop(market, first, entries):
             return Trades(*(column[first.units != 0] for column in first))
         first = run(np.ones((1, 1)))
     trial, size, work = first, np.ones(market.shape), 0
-    entries = entering(market, orders.arguments)
     asked: tuple[Ints, ...] = (np.empty(0, np.int64),) * 2
     while True:
         tried = size > 0
-        units = _resize(market, program, trial, entries, asked, size)
+        units = _resize(market, orders, trial, entries, asked, size)
         if np.array_equal(size > 0, tried):
             break
         # An entry came to no units, so that the engine trades at other times than it did.
         if not work:
-            asked = np.nonzero(entries[: len(size) - market.lag])
-            _resize(market, program, trial, entries, asked, size)
+            asked = np.nonzero(entries & ~np.isnan(market.price))
+            _resize(market, orders, trial, entries, asked, size)
         if (work := work + len(asked[0]) + size.size // 32) > MOST_SIZINGS:
             raise BadInput(
                 "vectorbt needs another run whenever a share buys less than one unit, and here that "
@@ -83,21 +127,21 @@ def _too_large() -> BadInput:
 
 def _exact(market: PriceTables, program: Program, trades: Trades) -> bool:
     """Whether every purchase that the engine sized, those of no units too, is what whole numbers give."""
-    share = _share(program)
-    turnover = program.cash + market.highest + float(np.abs(trades.units) @ trades.price)
+    share, (lowest, highest) = _share(program), market.extremes
+    turnover = program.cash + highest + float(np.abs(trades.units) @ trades.price)
     if 2 * turnover > MOST or (trades.units % 1).any():
         return False
     kind = object if 2 * turnover * share.denominator > MOST else np.int64
     units, price = (column.astype(np.int64).astype(kind) for column in (trades.units, trades.price))
     paid = units * price
     cash = program.cash - paid.cumsum() + paid
-    if cash.max(initial=0) >= 10**9 * market.lowest:  # it drops a remainder below a billionth of the cash
+    if cash.max(initial=0) >= 10**9 * lowest:  # it drops a remainder below a billionth of the cash
         return False
     return bool((units == cash * share.numerator // (price * share.denominator))[units >= 0].all())
 
 
 def _resize(
-    market: PriceTables, program: Program, trial: Trades, entries: Bools, asked: tuple[Ints, ...], size: Any
+    market: PriceTables, orders: Orders, trial: Trades, entries: Bools, asked: tuple[Ints, ...], size: Any
 ) -> Any:
     """Follow a trial's trades at the rules' sizes, and return their units.
 
@@ -108,34 +152,39 @@ def _resize(
         np.concatenate((extra, own.astype(np.int64)))
         for extra, own in zip((*asked, none, market.price[asked].astype(np.int64), none), trial, strict=True)
     )
-    order = np.lexsort((asset, step >= 0, -stopped, row))  # stops, then the sales that free cash
-    events = zip(*(column[order].tolist() for column in (row, asset, step, price, stopped)), strict=True)
-    by_equity, table = program.sizing is Sizing.EQUITY_SHARE, market.close.astype(np.int64)
-    part, whole = _share(program).as_integer_ratio()
+    program, filled = orders.program, np.where(stopped, row, market.fill_bar(row, asset))
+    by_equity, lots = program.sizing is Sizing.EQUITY_SHARE, sizer(orders, 0)
+    # Equity sizes an order at its close, and cash at its fill. Stops go first, then the sales that free cash.
+    order = np.lexsort(
+        (asset, step >= 0, -stopped, row if by_equity else filled - market.lag * (1 - stopped))
+    )
+    columns = (column[order].tolist() for column in (row, filled, asset, step, price, stopped))
     cash, held, sides = program.cash, [0] * size.shape[1], [0] * size.shape[1]
     valued, sizes, trades = -1, [], []
-    for bar, one, change, paid, by_level in events:
+    late: list[tuple[int, ...]] = []  # trades that are counted already, but wait over missing bars
+    for bar, fill_bar, one, change, paid, by_level in zip(*columns, strict=True):
         if by_level:
             wanted = 0
         elif by_equity:
             if bar != valued:
-                valued, closes = bar, table[bar].tolist()
-                equity = max(0, cash + sum(map(mul, held, closes)))
-            wanted = part * equity // (whole * closes[one])
+                valued, closes = bar, market.marks[bar].tolist()
+                equity = cash + sum(map(mul, held, closes))
+                if late:
+                    late = [trade for trade in late if trade[0] > bar]
+                    equity -= sum(units * (closes[own] - cost) for _, own, units, cost in late)
+            wanted = lots(bar, one, equity, closes[one])
         else:
-            wanted = max(0, part * cash // (whole * paid))
-        if wanted * paid > MOST // 4:
-            raise _too_large()
+            wanted = lots(bar, one, cash, paid)
         sides[one] += change
         units = sides[one] * wanted - held[one] if change else 0
         held[one] += units
         cash -= units * paid
+        if fill_bar > bar + 1 and by_equity and units:
+            late.append((fill_bar, one, units, paid))
         sizes.append(wanted)
         trades.append(units)
     found = np.empty((2, len(order)), np.int64)
     found[:, order] = sizes, trades
-    if found.max(initial=0) >= 2**52:
-        raise _too_large()
     sized = entries[row, asset] & (stopped == 0)
     size[row[sized], asset[sized]] = found[0, sized]
     return found[1, len(none) :]

@@ -8,7 +8,7 @@ import vectorbt as vbt
 
 from finazsm.engines.peers import conversions
 from finazsm.engines.peers.vectorbt.base import ENGINE, Base, Converted, Indicators
-from finazsm.engines.peers.vectorbt.orders import Arguments
+from finazsm.engines.peers.vectorbt.tables import Arguments
 from finazsm.market.bars import Floats
 from finazsm.runtime.arrays import Library
 
@@ -44,8 +44,8 @@ class Usual(Base):
     chunk_cells = 1 << 22  # its docs run all candidates at once, as far as memory allows
     settings = (
         ENGINE,
-        "Indicators come from MA.run, MSTD.run and the vbt accessor, and trades from Portfolio.from_signals, "
-        "all on pandas objects. No statistics are computed.",
+        "Indicators come from MA.run, MSTD.run and the vbt accessor, and trades from Portfolio.from_signals "
+        "or from_orders, all on pandas objects. No statistics are computed.",
         "A sweep computes each distinct indicator once, and gives Portfolio a column for each candidate.",
         conversions.CENTRED,
         conversions.FEES,
@@ -57,15 +57,24 @@ class Usual(Base):
     def convert(self, bars: Any) -> Converted:
         data = super().convert(bars)
         data.market.close  # noqa: B018 - Portfolio always takes it
-        return data._replace(index=pd.DatetimeIndex(bars.timestamp))
+        return data._replace(index=pd.DatetimeIndex(bars.times))
 
     def records(self, data: Converted, arguments: Arguments, cash: list[float], stops: bool) -> Any:
-        shared = len(data.assets) > 1
+        shared = data.market.shape[1] > 1
         tables = {"close": data.market.close} | arguments
         return vbt.Portfolio.from_signals(
             **{name.removeprefix("long_"): _labelled(table, data.index) for name, table in tables.items()},
             init_cash=np.array(cash),
             cash_sharing=shared,
             call_seq="auto" if shared and cash[0] < np.inf else "default",
+            min_size=0.0,
+        ).orders.values
+
+    def records_of_targets(self, data: Converted, arguments: Arguments) -> Any:
+        tables = {"close": data.market.close} | arguments
+        return vbt.Portfolio.from_orders(
+            **{name: _labelled(table, data.index) for name, table in tables.items()},
+            init_cash=np.inf,
+            cash_sharing=data.market.shape[1] > 1,
             min_size=0.0,
         ).orders.values
