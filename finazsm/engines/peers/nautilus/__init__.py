@@ -1,7 +1,7 @@
 """Nautilus Trader: its two engines, and its indicators."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from finazsm.engines.capabilities import (
     ACROSS_ASSETS,
@@ -15,6 +15,7 @@ from finazsm.engines.description import COLD, ONLINE, SINGLE, STAGED, Builtin, C
 from finazsm.trading.contract import BothLevels, Execution
 
 
+@cache
 def before_1_231() -> bool:
     from importlib.metadata import version  # slow to import, and every sample reads this table
 
@@ -23,7 +24,7 @@ def before_1_231() -> bool:
 
 NAME = "Nautilus Trader"
 GAPS = Limit(
-    "stop|target|trail|stop_price|target_price",
+    "stop|target|trail|stop_price|target_price|stop_entry",
     "This version of Nautilus fills a stop or target at its level even when the bar opens past it. "
     "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
     before_1_231,

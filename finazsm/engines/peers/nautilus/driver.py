@@ -140,6 +140,8 @@ class NautilusDriver:
         if row[0] in position.acts_on:
             asset.row = row
             self.closes.append((position, row[0]))
+            if position.entries and self.setup.entries_at_open:  # the manager may leave them as they are
+                self.set_entries(position, position.entries)
         if last and self.closes:
             closes, self.closes = self.closes, []
             self.manager.decide(closes)
@@ -187,7 +189,7 @@ class NautilusDriver:
         if entries and all(self.fits(abs(position.units + one.units), asset.highest) for one in entries):
             asset.position_id = asset.position_id if position.units else None
             wanted = [_resting(one, one.units) for one in entries]
-            if any(self._is_reached(position, one) for one in wanted):
+            if self.setup.entries_at_open or any(self._is_reached(position, one) for one in wanted):
                 self.postponed[position] = wanted
             else:
                 self._send_resting(position, wanted)

@@ -18,7 +18,8 @@ from finazsm.runtime.stream import Source, Step
 from finazsm.words import listed
 
 RUST_MAX_PERIOD = 1024  # above it, a Rust window aborts the process
-RUST_CHANNEL_WORKS = not before_1_231()  # that of 1.221 looks back 1,024 bars, whatever its period
+#: In 1.221 Rust's channel looks back 1,024 bars whatever its period, and its weighted average cannot be read.
+RUST_WINDOWS_WORK = not before_1_231()
 RECENTRE_TICKS = 2.0**22
 BAND_WIDTH = 2.0**20  # in deviations; so wide that taking the mean off again loses no digits
 KEEP_WHOLE = {*PRICES, "+", "-", "neg", "abs", "min", "max", "highest", "lowest", "shift"}
@@ -30,7 +31,7 @@ REMARKS = {
     "rsi": "Nautilus's RSI cannot be seeded with a mean, so rsi is made of two of its Wilder averages.",
     "atr": "Nautilus's ATR cannot be seeded with a mean, so atr is its Wilder average of the true range.",
     "stddev": "Nautilus has no standard deviation, so stddev is read from the width of its Bollinger bands.",
-    "wma": "Nautilus's weighted average is given the weights 1 to p. Past 1,024, finazsm's takes its place.",
+    "wma": "wma is Nautilus's Rust weighted average from 1.231, up to a period of 1,024, and else finazsm's.",
     "volume": "The strategy reads the real volume from an array, as the bars' own must fill any order.",
 }
 
@@ -49,7 +50,7 @@ def remarks(strategy: Strategy) -> Iterator[str]:
 
 def fastest(name: str, period: int, *arguments: float) -> Any:
     """Nautilus has each indicator twice. Rust's windows are much the faster, where they fit."""
-    rust = period <= RUST_MAX_PERIOD and (name != "DonchianChannel" or RUST_CHANNEL_WORKS)
+    rust = period <= RUST_MAX_PERIOD and (name != "DonchianChannel" or RUST_WINDOWS_WORK)
     return getattr(nautilus_pyo3 if rust else indicators, name)(period, *arguments)
 
 
@@ -98,7 +99,8 @@ def _channel(line: str, node: Node) -> Source:
 
 
 def _weighted(node: Node) -> Source:
-    if node.value > RUST_MAX_PERIOD:  # the Cython one makes a NumPy array of its window at each bar
+    """The Cython one makes a NumPy array of its window at each bar, and is slower than ours."""
+    if node.value > RUST_MAX_PERIOD or not RUST_WINDOWS_WORK:
         return stream.OPERATORS["wma"](node)
     return Source(UPDATED, nautilus_pyo3.WeightedMovingAverage(node.value, list(range(1, node.value + 1))))
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from finazsm.engines.capabilities import ENTRIES
+from finazsm.engines.peers.nautilus import before_1_231
 from finazsm.language.model import Program
 from finazsm.language.orders import MOVING, RESTING
 from finazsm.market.bars import Bars, Ints
@@ -44,6 +45,7 @@ class Setup(NamedTuple):
     latency: bool  # it alone holds an order back until that quote; otherwise the strategy waits for it
     bar_execution: bool
     contingent: bool  # for two entry orders, of which one cancels the other within a bar
+    entries_at_open: bool  # each is sent on the quote of its bar, since a resting one would miss a gap
 
     @classmethod
     def of(cls, execution: Execution, features: Collection[str], assets: int) -> "Setup":
@@ -51,8 +53,9 @@ class Setup(NamedTuple):
         # Orders in flight all arrive with the first asset's quote, and have their size by then.
         latency = next_open and assets == 1 and not resting and "cash_share" not in features
         quotes = next_open or not MAY_WAIT.isdisjoint(features)
-        pairs = "short" in features and not ENTRIES.isdisjoint(features)
-        return cls(next_open, quotes, latency, resting or not next_open, pairs)
+        entries = not ENTRIES.isdisjoint(features)
+        pairs = entries and "short" in features
+        return cls(next_open, quotes, latency, resting or not next_open, pairs, entries and before_1_231())
 
     def options(self) -> dict[str, bool]:
         return {
@@ -87,6 +90,8 @@ def remarks(execution: Execution, features: Collection[str]) -> Iterator[str]:
             "A stop entry is a STOP_MARKET order and a limit entry a MARKET_IF_TOUCHED order, with "
             "bar_execution on. The strategy cancels it after its bar. Two are an OCO pair."
         )
+        if before_1_231():
+            yield "This version fills a resting order at its level on a gap, so each goes out at the open."
     if "trail" in features:
         yield "The strategy moves the stop at each close: Nautilus's own trailing stop moves within a bar."
     if "cash_share" in features or "equity_share" in features:
