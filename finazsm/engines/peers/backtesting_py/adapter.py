@@ -31,7 +31,7 @@ REMARKS = {
 
 class BacktestingPy(Precomputed):
     distributions = ("backtesting", "pandas")
-    settings = (
+    settings: tuple[str, ...] = (
         "Indicators and signals are computed beforehand with pandas, and not declared with Strategy.I.",
         "Bars are indexed by number, which spares its statistics their resampling by date.",
         "The first bar is given twice, because it calls a strategy only from the second.",

@@ -1,7 +1,7 @@
 """BACKTRADER: its own indicators in their vectorised mode, then its event loop and broker."""
 
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import backtrader as bt
 import numpy as np
@@ -46,10 +46,10 @@ class _Feed(bt.feed.DataBase):
         self.home()
 
 
-class _Loaded(NamedTuple):
+class Loaded(NamedTuple):
     bars: Bars
     days: Floats
-    feeds: list[tuple[Floats, ...]]
+    feeds: list[Any]
 
 
 def _days(stamps: Ints) -> Floats:
@@ -58,8 +58,9 @@ def _days(stamps: Ints) -> Floats:
 
 
 class Backtrader(Adapter):
-    distributions = ("backtrader",)
-    settings = (
+    driver = BacktraderDriver
+    distributions: tuple[str, ...] = ("backtrader",)
+    settings: tuple[str, ...] = (
         "Bars are preloaded and indicators vectorised (preload and runonce).",
         "The standard observers (stdstats) and the broker's check of each order (checksubmit) are off.",
         "A feed of our own preloads whole columns.",
@@ -84,24 +85,28 @@ class Backtrader(Adapter):
             remarks.append(f"NumPy works out {listed(ahead)} beforehand, with all that stands inside.")
         return remarks + [ENTRIES] * bool(strategy.features & capabilities.ENTRIES)
 
-    def convert(self, bars: Bars) -> _Loaded:
+    def convert(self, bars: Bars) -> Loaded:
         days, feeds = _days(np.append(bars.times, bars.times[-1])), []
         for number, asset in enumerate(bars.assets):
             if len(asset):
                 table = conversions.padded(asset, self.terms)
                 own = days if len(asset) == len(bars) else days[np.append(bars.bar_numbers[number], -1)]
                 feeds.append((own[: table.shape[1]], *table, np.zeros(table.shape[1])))
-        return _Loaded(bars, days[: len(bars) + (self.terms.execution is Execution.SAME_CLOSE)], feeds)
+        return Loaded(bars, days[: len(bars) + (self.terms.execution is Execution.SAME_CLOSE)], feeds)
 
-    def backtest(self, data: _Loaded, strategy: Strategy) -> Fills:
+    def cerebro(self, feeds: list[Any], at_open: bool, on_close: bool) -> Any:
+        cerebro = bt.Cerebro(preload=True, runonce=True, stdstats=False, cheat_on_open=at_open)
+        cerebro.broker = bt.brokers.BackBroker(cash=conversions.AMPLE_CASH, checksubmit=False, coc=on_close)
+        for columns in feeds:
+            cerebro.adddata(_Feed(dataname=columns))
+        return cerebro
+
+    def backtest(self, data: Loaded, strategy: Strategy) -> Fills:
         bars, terms = data.bars, self.terms
         program, on_close = strategy.program(bars.decimals), terms.execution is Execution.SAME_CLOSE
         at_open = sized_at_open(program, terms) or not bars.shares_dates
-        cerebro = bt.Cerebro(preload=True, runonce=True, stdstats=False, cheat_on_open=at_open)
-        cerebro.broker = bt.brokers.BackBroker(cash=conversions.AMPLE_CASH, checksubmit=False, coc=on_close)
-        for columns in data.feeds:
-            cerebro.adddata(_Feed(dataname=columns))
-        cerebro.addstrategy(BacktraderDriver, program=program, terms=terms, bars=bars)
+        cerebro = self.cerebro(data.feeds, at_open, on_close)
+        cerebro.addstrategy(self.driver, program=program, terms=terms, bars=bars)
         (driver,) = cerebro.run()
         self.lap("simulate")
         self.applied = conversions.applied(program, terms, bars.decimals, cerebro.broker.p.coc)

@@ -33,7 +33,7 @@ class BacktraderDriver(bt.Strategy, ReadsCloses):
     def __init__(self) -> None:
         program, bars, feeds = self.p.program, self.p.bars, iter(self.datas)
         assets = [_Asset(next(feeds) if len(own) else None) for own in bars.assets]
-        self.signals = signals_of(program, bars, [asset.data for asset in assets])
+        self.declare([asset.data for asset in assets])
         holds_orders = self.env.p.cheat_on_open and not self.broker.p.coc
         self.manager = OrderManager(program, self.p.terms, self, assets, holds_orders)
         self.position_of = {id(held.asset.data): held for held in self.manager.positions}
@@ -42,6 +42,9 @@ class BacktraderDriver(bt.Strategy, ReadsCloses):
         # The broker tests an order against its asset's latest bar even at a time when that has no new one.
         # So with own dates, resting orders are sent at the asset's next open.
         self.postponed: dict[Position, Resting] = {}
+
+    def declare(self, feeds: list[Any]) -> None:
+        self.signals = signals_of(self.p.program, self.p.bars, feeds)
 
     def next_open(self) -> None:
         if self.manager.waiting or self.postponed:

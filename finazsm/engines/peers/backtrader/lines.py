@@ -241,18 +241,22 @@ class Signals(bt.Indicator):
         self.for_orders = [whole(node) for node in decisions.order_lines(self.p.program)]
 
 
-def signals_of(program: Program, bars: Bars, feeds: Sequence[Any]) -> list[Signals | None]:
-    """None for an asset whose bars end within the warm-up: an indicator would write past their end."""
+def lines_of(program: Program, bars: Bars, feeds: Sequence[Any]) -> list[Lines]:
     nodes = stream.array_nodes(program)
     arrays = MarketArrays(bars, Library()).lines(nodes) if nodes else [{}] * len(feeds)
     circles = [circle(node) for node in walk(program.roots) if node.op == "previous"]
     circle_of = {node: members for members in circles for node in members}
+    each = zip(feeds, bars.assets, arrays, strict=True)
+    return [Lines(feed, len(own), given, circle_of) for feed, own, given in each]
+
+
+def signals_of(program: Program, bars: Bars, feeds: Sequence[Any]) -> list[Signals | None]:
+    """None for an asset whose bars end within the warm-up: an indicator would write past their end."""
     found: list[Any] = []
-    for feed, own, given in zip(feeds, bars.assets, arrays, strict=True):
-        made = Lines(feed, len(own), given, circle_of)
+    for made in lines_of(program, bars, feeds):
         start = program.first_decision(made.starts)
         options = {"program": program, "made": made, "start": start}
-        found.append(Signals(feed, **options) if start < len(own) else None)  # type: ignore[call-arg]
+        found.append(Signals(made.data, **options) if start < made.bars else None)  # type: ignore[call-arg]
     return found
 
 
