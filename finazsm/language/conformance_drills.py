@@ -17,9 +17,10 @@ from finazsm.market.bars import Bars
 from finazsm.market.synthetic import MINUTE_NS, START_NS
 
 DECIMALS = 2
-VOLUMES = {"short": 1e6, "": 2e6, "exit": 3e6, "long": 4e6}
+VOLUMES = {"short": 1e6, "": 2e6, "exit": 3e6, "long": 4e6, "both": 5e6}
 LONGS = '[rules]\nlong = "volume > 3.5e6"\nexit_long = "2.5e6 < volume < 3.5e6"\n'
 SHORTS = 'short = "volume < 1.5e6"\nexit_short = "2.5e6 < volume < 3.5e6"\n'
+EITHER = SHORTS.replace("1.5e6", "1.5e6 or volume > 4.5e6")  # with entries, both sides may hold at once
 BACK_TO_FLAT = ("100/100/100/100 exit", "100/100/100/100")
 
 
@@ -53,7 +54,7 @@ def drills() -> list[Drill]:
     file = tomllib.loads(DRILLS.read_text("utf-8"))
     strategies = {}
     for name, text in file["strategies"].items():
-        rules = LONGS + SHORTS * ("cash_share" not in text)
+        rules = LONGS + (EITHER if "[entries]" in text else SHORTS * ("cash_share" not in text))
         strategies[name] = Strategy(
             f"drill-{name}", {}, parse(f'name = "Drills of the {name}"\n{rules}{text}\n')
         )
