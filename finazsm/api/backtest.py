@@ -2,9 +2,10 @@
 
 import csv
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import Any
+from fractions import Fraction
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,26 +15,34 @@ from finazsm.api import options
 from finazsm.api.inputs import inputs, limits_of
 from finazsm.campaign.compare import planned
 from finazsm.engines.protocol import CacheMode
+from finazsm.engines.reference_engines import Oracle
 from finazsm.errors import BadInput
 from finazsm.files import write_text
 from finazsm.judge.samples import round_of
+from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, load
 from finazsm.measure.checker import Checker, expected_output
 from finazsm.measure.machine_lock import machine
 from finazsm.measure.round import Sampler
-from finazsm.plan.model import Case
-from finazsm.plan.work import OnStrategy, Output
+from finazsm.oracle import broker
+from finazsm.plan.work import Backtest, Output
 from finazsm.reading.dates import iso
+from finazsm.report.performance import equity_curve
 from finazsm.report.spreadsheet import cell
 from finazsm.trading import ledger
-from finazsm.trading.contract import FILL_COLUMNS
+from finazsm.trading.contract import FILL_COLUMNS, BothLevels
+from finazsm.trading.lots import exactly, scaled
+from finazsm.words import count
 
 SHOWN_FILLS = 10
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class BacktestResult(Answer):
-    """Money is in the data's currency. Where the engine failed, `remark` says how, and there are no fills."""
+    """Money is in the data's currency, and sizes in units.
+
+    Where the engine failed, `remark` says how, and there are no fills.
+    """
 
     remark: str
     parity: bool | None  # whether the fills are the oracle's; None for a strategy that has no oracle
@@ -57,7 +66,7 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
     with inputs() as given:
         if data is None:
             raise BadInput("A backtest needs bars. Pass --data.")
-        universe, portfolio = given.universe(data, asked)
+        universe, portfolio = given.universe(data, asked, strategy)
         if asked.out and asked.out.exists() and asked.out.samefile(universe.data or ""):
             raise BadInput(f"--out {asked.out} would overwrite the data. Choose another name.")
         adapter = given.engine(engine)
@@ -68,6 +77,7 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
             machine(shared=True),
         ):
             case, bars = replace(plan.cases[0], timed=False), load(file)
+            work = cast(Backtest, case.work)
             ((sample, result),) = Sampler(plan, case, file).run(round_of(case, 0)[:1])
         fills, parity, remark = result.output, False, sample.error
         if not remark and ((fills["bar"] < 0) | (fills["bar"] >= len(bars))).any():
@@ -77,22 +87,25 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
             return BacktestResult(
                 parts=[], notes=[*given.notes, remark], exit_status=1, remark=remark, parity=False
             )
-        count, checked = f"{len(fills['bar']):,} fills", None
-        remark = f"{count}. {case.work.name} has no oracle, so they are unchecked."
+        made, checked = count(len(fills["bar"]), "fill"), None
+        remark = f"{made}. {case.work.name} has no oracle, so they are unchecked."
         if case.has_oracle:
-            (checked,) = Checker(case, expected_output(case.work, bars), lambda: bars).check(
+            run = Oracle(work.terms).run(bars, work.strategy)
+            (checked,) = Checker(case, expected_output(work, bars, run), lambda: bars).check(
                 [("subject", result)]
             )
+            given.notes += _notes(run, work.strategy)
             parity, rule = not checked["divergence"], checked["execution_contract"].partition(", ")[2]
             under = rule and f" under {rule}, its rule for a bar that reaches both levels"
-            remark = f"{count}, the same as the oracle's{under}."
+            remark = f"{made}, the same as the oracle's{under}."
             if not parity:
                 remark = given.without_paths(f"{case.subject} fails parity at {checked['divergence']}")
-    rows = _rows(fills, bars)
+    lot = work.strategy.lot
+    rows = _rows(fills, bars, lot)
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     if asked.out:
         write_text(asked.out, text.getvalue())
-    profit = ledger.summarise(fills, bars.last_close)[2] / 10**bars.decimals
+    profit = float(Fraction(ledger.summarise(fills, bars.last_close)[2] * lot, 10**bars.decimals))
     more = f" The first {SHOWN_FILLS} fills:" * (len(rows) > SHOWN_FILLS + 1)
     parts: list[Part] = [
         f"Net profit: {profit:,.{bars.decimals}f}.{more}",
@@ -104,51 +117,51 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
         exit_status=int(checked is not None and not parity),
         remark=remark,
         parity=parity if checked else None,
-        fills=_frame(fills, bars),
+        fills=_frame(fills, bars, lot),
         profit=profit,
-        equity=_equity(fills, bars, case),
+        equity=pd.Series(equity_curve(fills, bars, work.strategy), _times(bars.times), name="equity"),
         csv=text.getvalue(),
     )
+
+
+def _notes(run: broker.Backtest, strategy: Strategy) -> Iterator[str]:
+    """What the oracle met that the fills do not show."""
+    if run.rounded_to_nothing:
+        yield (
+            f"note: {count(run.rounded_to_nothing, 'order')} came to less than one lot of "
+            f"{exactly(1, 0, strategy.lot)}, and so to nothing. Give [size] a smaller `lot`, as in "
+            f"lot = {exactly(1, 0, Fraction(strategy.lot) / 10_000)}, or more cash."
+        )
+    if run.both_entries_bars:
+        first = strategy.defined.both_levels is BothLevels.STOP_FIRST
+        yield (
+            f"note: {count(run.both_entries_bars, 'bar')} reached both the long and the short entry. A bar "
+            f"does not say which came first, so {'the long was' if first else 'the high was'} taken to."
+        )
 
 
 def _times(stamps: np.ndarray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(stamps.astype("datetime64[ns]"), tz="UTC", name="timestamp")
 
 
-def _frame(fills: Output, bars: Bars) -> pd.DataFrame:
+def _frame(fills: Output, bars: Bars, lot: Fraction | int) -> pd.DataFrame:
     frame = pd.DataFrame({name: fills[name] for name in FILL_COLUMNS})
-    frame[["price", "fee"]] = frame[["price", "fee"]] / 10**bars.decimals
+    frame["price"], frame["fee"] = (
+        scaled(fills["price"], bars.decimals),
+        scaled(fills["fee"], bars.decimals, lot),
+    )
+    frame["quantity"] = scaled(fills["quantity"], 0, lot) if lot % 1 else fills["quantity"] * int(lot)
     frame.insert(1, "timestamp", _times(bars.times[fills["bar"]]))
     return frame.assign(symbol=np.array(bars.symbols)[fills["symbol"]]) if bars.symbols else frame
 
 
-def _equity(fills: Output, bars: Bars, case: Case) -> pd.Series:
-    def by_bar(amounts: np.ndarray, own: Any = slice(None)) -> np.ndarray:
-        return np.bincount(fills["bar"][own], amounts[own], len(bars)).cumsum()
-
-    units = fills["side"] * fills["quantity"].astype(float)
-    ticks = -by_bar(units * fills["price"] + fills["fee"])
-    for place, asset in enumerate(bars.assets):
-        marks = asset.close[np.maximum(asset.timestamp.searchsorted(bars.times, "right") - 1, 0)]
-        ticks = ticks + by_bar(units, fills["symbol"] == place if bars.symbols else slice(None)) * marks
-    file = case.work.strategy.definition if isinstance(case.work, OnStrategy) else None
-    return pd.Series(
-        float((file and file.cash) or 0) + ticks / 10**bars.decimals, _times(bars.times), name="equity"
-    )
-
-
-def _rows(fills: Output, bars: Bars) -> list[list[str]]:
+def _rows(fills: Output, bars: Bars, lot: Fraction | int) -> list[list[str]]:
     """The headings, and each fill with exact decimals."""
-
-    def money(ticks: int) -> str:
-        return f"{Decimal(ticks).scaleb(-bars.decimals):f}"
-
     rows = [["bar", "timestamp", *FILL_COLUMNS[1:], *["symbol"] * bool(bars.symbols)]]
     for at, (bar, side, quantity, price, fee) in enumerate(
         zip(*(fills[n].tolist() for n in FILL_COLUMNS), strict=True)
     ):
         symbol = [cell(bars.symbols[fills["symbol"][at]])] if bars.symbols else []
-        rows.append(
-            [f"{bar}", iso(bars.times[bar]), f"{side}", f"{quantity}", money(price), money(fee), *symbol]
-        )
+        amounts = exactly(quantity, 0, lot), exactly(price, bars.decimals), exactly(fee, bars.decimals, lot)
+        rows.append([f"{bar}", iso(bars.times[bar]), f"{side}", *amounts, *symbol])
     return rows

@@ -15,9 +15,10 @@ from finazsm.api.options import Limited, Run, Workload
 from finazsm.errors import BadInput
 from finazsm.files import atomic, temporary_folder
 from finazsm.home import PYTHON_OBJECT_FILE
+from finazsm.language.model import Strategy
 from finazsm.measure.software import is_installed
 from finazsm.plan.settings import requested
-from finazsm.plan.universe import Universe
+from finazsm.plan.universe import Universe, columns_of, keeps_own_dates
 
 FRAME_NAME = "DataFrame"
 LOADER = '''"""The Python object {name}, which finazsm was given. Its pickle has the digest {digest}."""
@@ -66,10 +67,15 @@ def _parquet(frame: Any, symbol: str | None = None) -> bytes:
         frame = pa.table(frame).to_pandas()
     if frame.columns.nlevels == 2:  # as yfinance gives it: a level of prices, and one of symbols
         level = int("close" in map(str.lower, frame.columns.unique(0).astype(str)))
-        own = {
-            name: frame.xs(name, axis=1, level=level).dropna(how="all")
-            for name in frame.columns.unique(level)
-        }
+        symbols = [name for name in frame.columns.unique(level) if name != ""]
+        own = {name: frame.xs(name, axis=1, level=level).dropna(how="all") for name in symbols}
+        if len(symbols) < len(
+            frame.columns.unique(level)
+        ):  # a column that was added, as in frame["signal"] =
+            shared = frame.xs("", axis=1, level=level)
+            own = {
+                name: one.join(shared.drop(columns=one.columns, errors="ignore")) for name, one in own.items()
+            }
         frame = pd.concat(one.assign(symbol=str(name)) for name, one in own.items())
     if symbol is not None:
         frame = frame.drop(columns=[c for c in frame if str(c).lower() in ("symbol", "ticker")]).assign(
@@ -82,7 +88,7 @@ def _parquet(frame: Any, symbol: str | None = None) -> bytes:
         frame.rename(columns=str).to_parquet(written := io.BytesIO(), index=not numbered)
     except (pa.ArrowException, ValueError) as error:
         raise BadInput(
-            f"The DataFrame cannot be read: {error}. Keep only its times, prices and volume."
+            f"The DataFrame cannot be read: {error}. Keep only its times and its columns of numbers."
         ) from None
     return written.getvalue()
 
@@ -175,17 +181,21 @@ class Inputs:
         """A dict of several DataFrames is one without being called so."""
         return asked.portfolio or (isinstance(given, Mapping) and len(given) > 1 and not asked.symbol)
 
-    def universe(self, given: Any, asked: Run) -> tuple[Universe, bool]:
-        """The bars, and whether they are a portfolio."""
+    def universe(self, given: Any, asked: Run, strategy: Any = None) -> tuple[Universe, bool]:
+        """The bars, with the columns that the strategy or --strategy names; and if they are a portfolio."""
         portfolio = self.is_portfolio(given, asked)
         if (path := self.data(given)) is None:
             return Universe(), portfolio
         from finazsm.reading.read import read_all, read_series
 
-        series = read_all(path, asked.reading) if portfolio else [read_series(path, asked.reading)]
+        named = getattr(asked, "strategy", None) if strategy is None else strategy
+        rules = None if named is None else Strategy.of(self.strategy(named))
+        read = path, asked.reading, columns_of(rules)
+        series = read_all(*read) if portfolio else [read_series(*read)]
         notes = list(dict.fromkeys(note for one in series for note in one.notes))
-        universe = Universe(str(path), series, asked.reading)
-        shared = universe.shared_length(list(universe.series)) if portfolio else None
+        universe = Universe(str(path), series, asked.reading, columns_of(rules))
+        cuts = portfolio and not keeps_own_dates(rules)
+        shared = universe.portfolio_length(list(universe.series), own_dates=False) if cuts else None
         if shared and (lost := sum(len(one.bars) - shared for one in series)):
             sharing = f"The {len(series)} assets share {shared:,} timestamps"
             notes.append(f"{sharing}; {lost:,} other bars are left out.")

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from finazsm.market.bars import Bars
+from finazsm.market.bars import Bars, Floats
 
 JUMP = 1.25  # enough for one bar to overturn a cross of long averages
 FURTHEST = 10  # mirrored prices stay within this factor of where they begin
@@ -26,12 +26,25 @@ class Change:
     keeps_open: bool = False
 
     def applied(self, bars: Bars) -> Bars:
-        if self.future is Future.ENDS:
-            return bars[: self.bar]
-        assets = [
-            self._replaced(one, int(one.timestamp.searchsorted(bars.times[self.bar]))) for one in bars.assets
-        ]
-        return Bars.portfolio(dict(zip(bars.symbols, assets, strict=True))) if bars.symbols else assets[0]
+        def changed(asset: Bars) -> Bars:
+            first = int(asset.timestamp.searchsorted(bars.times[self.bar]))
+            if self.future is not Future.ENDS:
+                return self._replaced(asset, first)
+            if first and asset.timestamp[first - 1] < bars.times[self.bar - 1]:
+                # It has no bar at the last stamp. `last_of` may read its next stamp, which is no look-ahead,
+                # so that bar stays, with other prices.
+                return self._replaced(asset[: first + 1], first)
+            return asset[:first]
+
+        return bars.each(changed) if self.bar < len(bars) else bars
+
+    def _moved(self, column: Floats, first: int) -> Floats:
+        """Past all its real values, so that any test of it comes out otherwise in one of the futures."""
+        known = column[~np.isnan(column)]
+        step = 1 + 2 * np.abs(known).max(initial=0)
+        return np.concatenate(
+            [column[:first], column[first:] + (step if self.future is Future.RISES else -step)]
+        )
 
     def _replaced(self, bars: Bars, first: int) -> Bars:
         """A jump, and then the real prices upside down, so that every later level and return is another."""
@@ -57,4 +70,5 @@ class Change:
             name: np.concatenate([getattr(bars, name)[:first], own.astype(getattr(bars, name).dtype)])
             for name, own in later.items()
         }
-        return replace(bars, **whole)  # type: ignore[arg-type]
+        columns = {name: self._moved(column, first) for name, column in bars.columns.items()}
+        return replace(bars, **whole, columns=columns)  # type: ignore[arg-type]

@@ -12,7 +12,14 @@ from finazsm.language.tree import constant
 from finazsm.trading.contract import BothLevels, Execution, Sizing
 
 SIZES = {"quantity": "{} units", "cash_share": "{} of cash", "equity_share": "{} of equity"}
-NUMBERS = (*SIZES, "cash", "fee_bps")  # cash is in the data's currency
+UNIT_FEES = {"fee_per_unit": "{} a unit", "fee_minimum": "at least {} a fill"}
+NUMBERS = (
+    *SIZES,
+    "cash",
+    "fee_bps",
+    "lot",
+    *UNIT_FEES,
+)  # sizes are in units, and money in the data's currency
 CHOICES = {"execution": Execution, "both_levels": BothLevels}
 TERMS = (*CHOICES, *NUMBERS)
 
@@ -27,9 +34,16 @@ def _sent(adapter: Adapter, strategy: Strategy | None) -> dict[str, Any]:
     terms, file = adapter.terms, strategy and strategy.definition
     sent: dict[str, Any] = {"execution": terms.execution, "fee_bps": terms.fee_bps}
     sent["both_levels"] = file.both_levels if file else BothLevels.STOP_FIRST
-    if strategy and file and file.share and file.sizing is not Sizing.UNITS:
-        return sent | {file.sizing.value: constant(file.share, strategy.params), "cash": file.cash}
-    return sent | {"quantity": terms.quantity}
+    if not (strategy and file):
+        return sent | {"quantity": terms.quantity}
+    sent |= {"cash": file.cash} if file.keeps_cash else {}
+    sent |= {key: value for key in UNIT_FEES if (value := getattr(file, key))}
+    sent |= {"lot": file.lot} if file.lot != 1 else {}
+    if file.formulas.size:
+        return sent
+    if file.share and file.sizing is not Sizing.UNITS:
+        return sent | {file.sizing.value: constant(file.share, strategy.params)}
+    return sent | {"quantity": terms.quantity * file.lot}
 
 
 def _text(number: Any) -> str:
@@ -52,8 +66,19 @@ def applied(adapter: Adapter, strategy: Strategy | None) -> Applied:
     terms = {
         key: value for key, value in sent.items() if key not in SIZES or not set(said) & set(SIZES)
     } | dict(said)
-    size = " and ".join(words.format(_text(terms[key])) for key, words in SIZES.items() if key in terms)
-    cash = f"{_text(terms['cash'])} cash" if "cash" in terms else "unlimited cash"
-    return Applied(
-        str(terms["execution"]), str(terms["both_levels"]), f"{size}, {_text(terms['fee_bps'])} bp, {cash}"
-    )
+
+    def in_words(forms: Mapping[str, str], unsaid: int | None = None) -> list[str]:
+        return [
+            words.format(_text(terms[key]))
+            for key, words in forms.items()
+            if terms.get(key, unsaid) != unsaid
+        ]
+
+    policy = [
+        " and ".join(in_words(SIZES)) or "sizes by formula",
+        *in_words({"lot": "lots of {}"}, unsaid=1),
+        f"{_text(terms['fee_bps'])} bp",
+        *in_words(UNIT_FEES, unsaid=0),
+        f"{_text(terms['cash'])} cash" if "cash" in terms else "unlimited cash",
+    ]
+    return Applied(str(terms["execution"]), str(terms["both_levels"]), ", ".join(policy))

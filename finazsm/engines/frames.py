@@ -15,12 +15,13 @@ from finazsm.engines.own_strategy import ANY_KEYWORD, Arguments
 from finazsm.engines.protocol import Adapter, WrongShape
 from finazsm.errors import BadInput
 from finazsm.explain.as_arrays import as_arrays
-from finazsm.explain.book import Book, Market, market_of, on_common_ground
+from finazsm.explain.book import Book, Market, market_of, on_common_ground, times_of
 from finazsm.explain.clock import fit
 from finazsm.explain.sources.options import TableOptions
 from finazsm.explain.sources.results import book_from
 from finazsm.explain.ticks import to_ticks
 from finazsm.language.model import Strategy
+from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.trading import ledger
 from finazsm.trading.contract import Terms
 
@@ -38,16 +39,25 @@ class Data(NamedTuple):
         return float(self.frame["Close"].iloc[-1]) if "" in self.market else None
 
 
+def _columns(bars: Bars, times: Ints) -> dict[str, Floats]:
+    """With a row for each of `times`, which is NaN where the asset has no bar."""
+    own = {name.title(): getattr(bars, name) / 10**bars.decimals for name in PRICES}
+    own["Volume"] = np.nan_to_num(bars.volume)
+    own |= {name: column for name, column in bars.columns.items() if name not in own}
+    if len(bars) == len(times):
+        return own
+    spread = np.full((len(own), len(times)), np.nan)
+    spread[:, times.searchsorted(bars.timestamp)] = list(own.values())
+    return dict(zip(own, spread, strict=True))
+
+
 def frame_of(market: Market, zone: str | None = None) -> pd.DataFrame:
     """As backtesting.py and vectorbt expect it. Several symbols are a second level of columns."""
-    columns = {
-        (name.title(), symbol): getattr(bars, name) / (10**bars.decimals if name in PRICES else 1)
-        for name in (*PRICES, "volume")
-        for symbol, bars in market.items()
-    }
-    times = next(iter(market.values())).timestamp.astype("datetime64[ns]")
+    each = {symbol: _columns(bars, times_of(market)) for symbol, bars in market.items()}
+    columns = {(name, symbol): each[symbol][name] for name in next(iter(each.values())) for symbol in each}
+    times = times_of(market).astype("datetime64[ns]")
     index = pd.DatetimeIndex(times, name="Date")
-    frame = pd.DataFrame(columns, index.tz_localize("UTC").tz_convert(zone) if zone else index).fillna(0)
+    frame = pd.DataFrame(columns, index.tz_localize("UTC").tz_convert(zone) if zone else index)
     return frame.droplevel(1, axis=1) if "" in market else frame
 
 
@@ -79,13 +89,17 @@ class Frames(Adapter):
 
     def arguments(self, data: Data, strategy: Strategy) -> dict[str, Any]:
         """The strategy's parameters and the terms, as far as the function asks for them by name."""
+        lot = strategy.lot
         terms: dict[str, Any] = {
             "strategy": strategy.id,
             "execution": self.terms.execution.value,
-            "quantity": self.terms.quantity,
+            "quantity": self.terms.quantity if lot == 1 else float(self.terms.quantity * lot),
+            "lot": float(lot),
             "fee_bps": float(self.terms.fee_bps),
             "tick": 1 / 10 ** next(iter(data.market.values())).decimals,
         }
+        if not strategy.definition:
+            del terms["lot"]  # a function that is its own strategy keeps its own default
         if "tables" in self.asks:
             terms["tables"] = tomllib.loads(strategy.definition.text if strategy.definition else "")
         given = {name: value for name, value in terms.items() if name in self.asks}
@@ -136,9 +150,11 @@ class Frames(Adapter):
 
     def backtest(self, data: Data, strategy: Strategy) -> Any:
         def in_ticks(book: Book) -> dict[str, Any]:
-            fills = to_ticks(book, data.market)
+            fills = to_ticks(book, data.market, strategy.lot)
             if not book.states_fees:
-                fills["fee"] = ledger.fees(fills["quantity"] * fills["price"], self.terms.fee_bps)
+                program = strategy.definition and strategy.program(next(iter(data.market.values())).decimals)
+                more = (fills["quantity"], program.fee_per_lot, program.fee_minimum) if program else ()
+                fills["fee"] = ledger.fees(fills["quantity"] * fills["price"], self.terms.fee_bps, *more)
             return fills
 
         return self._timed(data, strategy, in_ticks)
@@ -146,7 +162,8 @@ class Frames(Adapter):
 
 def engine(function: Callable[..., Any] | None = None, /, **attributes: Any) -> Any:
     """Enter an engine as it is. The function takes a DataFrame of Open, High, Low, Close and Volume with a
-    time index, then any parameters by name, and returns its engine's result or a table of trades.
+    time index, and with any columns that a strategy file names. Then it takes any parameters by name, and
+    returns its engine's result or a table of trades.
 
     `attributes` are those of `Adapter`, as in `@engine(capabilities=["exits"])`.
     """

@@ -25,13 +25,18 @@ class Workload:
     decimals: int
     strategy: str
     params: Mapping[str, Any] = field(default_factory=dict)
-    quantity: int = 100
+    quantity: int = 100  # in lots
     fee_bps: int | Fraction = 1
     execution: str = "next_open"
     #: The strategy file's text, which then says what `strategy` is.
     source: str | None = None
-    #: A portfolio's bars by symbol, each with the six columns. The columns above are then its first asset's.
+    #: A portfolio's bars by symbol, each with the six columns and `columns`. Those above are then its first
+    #: asset's. Where assets have their own stamps, bars are numbered over all of them.
     assets: Mapping[str, Any] | None = None
+    #: The data's other columns that the strategy names. Each is NaN only before its first value.
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    #: The file's step of a size. A fill's quantity is in lots, and its fee in ticks × lot.
+    lot: int | Fraction = 1
 
     @property
     def tables(self) -> dict[str, Any]:
@@ -55,6 +60,8 @@ def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
                     execution=self.terms.execution.value,
                     source=strategy.definition.text if strategy.definition else None,
                     assets=dict(zip(data.symbols, data.assets, strict=True)) if data.symbols else None,
+                    columns=dict(data.columns),
+                    lot=strategy.lot,
                 )
             )
             self.applied = getattr(function, "applied", {})

@@ -1,6 +1,8 @@
 """`finazsm.run`: one backtest in the caller's process, on arrays that nobody has checked yet."""
 
 import math
+from collections.abc import Collection
+from contextlib import suppress
 from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any
@@ -16,7 +18,7 @@ from finazsm.errors import BadInput
 from finazsm.language.definition import parse
 from finazsm.language.model import Strategy
 from finazsm.language.tree import exact
-from finazsm.market.bars import COLUMNS, Bars
+from finazsm.market.bars import COLUMNS, Bars, aligned, forward_filled, together
 from finazsm.trading.contract import FILL_COLUMNS, Execution, Terms
 from finazsm.trading.ledger import MOST
 
@@ -33,13 +35,14 @@ def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
     name = registry.canonical(adapter)
     if name in BUILTINS and Kind.BACKTEST not in BUILTINS[name].kinds:
         raise BadInput(f"{name} runs no backtests. `finazsm adapters` lists those that do.")
-    strategy, data = _strategy(workload), _data(workload)
+    strategy = _strategy(workload)
+    data = _data(workload, strategy)
     if name in BUILTINS:
         _ = strategy.defined  # a name of the user's own is refused
     strategy.check_bars(data)
     found, terms = registry.load(name), _terms(workload, strategy, data)
     symbols = data.symbols
-    needed = capabilities.features(strategy, terms.execution, bool(symbols))
+    needed = capabilities.features(strategy, terms.execution, bool(symbols), own_dates=not data.shares_dates)
     if reason := registry.capabilities_of(name, found).refusal(needed):
         raise BadInput(reason)
     engine = found(terms).expecting(strategy, symbols)
@@ -87,7 +90,7 @@ def _terms(workload: Workload, strategy: Strategy, data: Bars) -> Terms:
     return terms
 
 
-def _bars(given: Any, decimals: int, whose: str) -> Bars:
+def _bars(given: Any, decimals: int, whose: str, named: Collection[str]) -> Bars:
     columns: dict[str, Any] = {}
     for name in COLUMNS:
         try:
@@ -102,19 +105,39 @@ def _bars(given: Any, decimals: int, whose: str) -> Bars:
             wanted = {"volume": "numbers", "timestamp": "whole nanoseconds"}.get(name)
             wanted = wanted or "whole ticks, with no NaN: round(price * 10**decimals)"
             raise BadInput(f"{whose} {name} cannot be used. Give an array of {wanted}.") from None
-    shapes = {name: column.shape for name, column in columns.items()}
+    others = (
+        {
+            name: _other(one, name, whose)
+            for name, one in getattr(given, "columns", {}).items()
+            if name in named
+        }
+        if named
+        else {}
+    )
+    shapes = {name: column.shape for name, column in (columns | others).items()}
     if len(set(shapes.values())) > 1 or columns["close"].ndim != 1:
         raise BadInput(f"{whose} columns have the shapes {shapes}. Give each one value for every bar.")
-    return Bars(**columns, decimals=decimals)
+    others = {name: forward_filled(column) for name, column in others.items()}
+    return Bars(**columns, decimals=decimals, columns=others)
 
 
-def _data(workload: Workload) -> Bars:
-    decimals = _whole("decimals", workload.decimals, 0, MOST_DECIMALS)
+def _other(given: Any, name: str, whose: str) -> np.ndarray:
+    with suppress(TypeError, ValueError):
+        if not np.isinf(column := np.asarray(given, np.float64)).any():
+            return column
+    raise BadInput(
+        f"{whose} column {name!r} cannot be used. Give an array of finite numbers, or NaN for none."
+    )
+
+
+def _data(workload: Workload, strategy: Strategy) -> Bars:
+    decimals, file = _whole("decimals", workload.decimals, 0, MOST_DECIMALS), strategy.definition
+    named = file.columns if file else ()
     if not workload.assets:
-        return _bars(workload, decimals, "The workload's")
-    symbols = tuple(sorted(workload.assets))
-    assets = tuple(_bars(workload.assets[symbol], decimals, f"{symbol}'s") for symbol in symbols)
-    for symbol, bars in zip(symbols, assets, strict=True):
-        if not np.array_equal(bars.timestamp, assets[0].timestamp):
-            raise BadInput(f"{symbol} has other timestamps than {symbols[0]}. Keep the bars that all share.")
-    return Bars.portfolio(dict(zip(symbols, assets, strict=True)))
+        return _bars(workload, decimals, "The workload's", named)
+    assets = {symbol: _bars(own, decimals, f"{symbol}'s", named) for symbol, own in workload.assets.items()}
+    if not (bars := together(assets)).shares_dates:
+        for symbol, own in assets.items():
+            if (np.diff(own.timestamp) <= 0).any():
+                raise BadInput(f"{symbol}'s timestamps do not rise. Sort its bars, and keep each time once.")
+    return bars if file and file.dates == "own" else aligned(assets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from finazsm.errors import BadInput
 from finazsm.explain.engine_state import EngineState
 from finazsm.explain.symbols import common_names, in_parameters, listed, matched, spellings
 from finazsm.market.bars import Bars, Floats, Ints
+from finazsm.trading.lots import scaled
 
 Market = Mapping[str, Bars]
 
@@ -68,28 +70,48 @@ class Book:
         return replace(self, symbol=index[self.symbol], symbols=tuple(symbols), marks=marks)
 
 
+class Portfolio(dict[str, Bars]):
+    """A market whose assets ran together, so that their bars are numbered over all their stamps."""
+
+    def __init__(self, bars: Bars) -> None:
+        super().__init__(zip(bars.symbols, bars.assets, strict=True))
+        self.bars = bars
+
+
 def market_of(bars: Bars) -> Market:
     """One asset's bars, under no name, or a portfolio's by symbol."""
-    return dict(zip(bars.symbols or [""], bars.assets, strict=True))
+    return Portfolio(bars) if bars.symbols else {"": bars}
+
+
+def times_of(market: Market, series: Bars | None = None) -> Ints:
+    """The stamps that the bar numbers of one of its series, by default the first, stand for."""
+    if isinstance(market, Portfolio):
+        return market.bars.times
+    return (next(iter(market.values())) if series is None else series).timestamp
 
 
 def faults(fills: Mapping[str, np.ndarray], market: Market) -> dict[str, np.ndarray]:
     """The rows of an adapter's fills that break each rule of a fill's form."""
-    bar, symbol, count = fills["bar"], fills.get("symbol", fills["bar"] * 0), len(next(iter(market.values())))
+    bar, symbol, count = fills["bar"], fills.get("symbol", fills["bar"] * 0), len(times_of(market))
+    absent = np.zeros(len(bar), bool)
+    if isinstance(market, Portfolio) and not market.bars.shares_dates:
+        for place, numbers in enumerate(market.bars.bar_numbers):
+            absent[symbol == place] = ~np.isin(bar[symbol == place], numbers)
     return {
         f"bars are numbered from 0 to {count - 1}": (bar < 0) | (bar >= count),
         f"symbols are numbered from 0 to {len(market) - 1}": (symbol < 0) | (symbol >= len(market)),
+        "an asset trades only in its own bars, which are numbered over the stamps of all assets": absent,
         "a side is 1 or -1": np.abs(fills["side"]) != 1,
         "a quantity is above 0, and the side has the sign": fills["quantity"] <= 0,
     }
 
 
-def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market) -> Book:
-    """An adapter's fills, whose `symbol` indexes the market."""
-    tick = 10.0 ** next(iter(market.values())).decimals
-    units, symbol = fills["side"] * fills["quantity"].astype(float), fills.get("symbol", fills["bar"] * 0)
+def from_ticks(name: str, fills: Mapping[str, np.ndarray], market: Market, lot: Fraction | int = 1) -> Book:
+    """An adapter's fills: in lots and ticks, and with a `symbol` that indexes the market."""
+    decimals, symbol = next(iter(market.values())).decimals, fills.get("symbol", fills["bar"] * 0)
+    units, price = fills["side"] * scaled(fills["quantity"], 0, lot), scaled(fills["price"], decimals)
     return Book(
-        name, fills["bar"], units, fills["price"] / tick, fills["fee"] / tick, symbol, tuple(market), True
+        name, fills["bar"], units, price, scaled(fills["fee"], decimals, lot), symbol, tuple(market), True
     )
 
 
@@ -123,7 +145,7 @@ def on_common_ground(a: Book, b: Book, market: Market) -> tuple[Book, Book, list
             "file for each symbol, or choose one with --symbol."
         )
     a, b = (book.renamed(own, symbols) for book, own in zip((a, b), names, strict=True))
-    a, b = (_timed(book.take(np.lexsort((book.time, book.symbol))), bars) for book in (a, b))
+    a, b = (_timed(book.take(np.lexsort((book.time, book.symbol))), bars, market) for book in (a, b))
     if a.numbered != b.numbered and len(a) and len(b):
         raise BadInput(
             f"{(a if a.numbered else b).name} numbers its bars, and the other side has times. Pass --data, "
@@ -132,18 +154,17 @@ def on_common_ground(a: Book, b: Book, market: Market) -> tuple[Book, Book, list
     return a, b, bars, notes
 
 
-def _timed(book: Book, bars: Sequence[Bars | None]) -> Book:
+def _timed(book: Book, bars: Sequence[Bars | None], market: Market) -> Book:
     book = book.take(book.units != 0)
     if not book.numbered or bars[0] is None:
         return book
     time = book.time.copy()
     for symbol, rows in spans(book.symbol):
-        series = bars[symbol]
-        assert series is not None
-        if (outside := (time[rows] < 0) | (time[rows] >= len(series))).any():
+        stamps = times_of(market, bars[symbol])
+        if (outside := (time[rows] < 0) | (time[rows] >= len(stamps))).any():
             raise BadInput(
                 f"{book.name} has a fill in bar {time[rows][outside][0]}, but --data has bars 0 to "
-                f"{len(series) - 1}. Pass the bars that it ran on."
+                f"{len(stamps) - 1}. Pass the bars that it ran on."
             )
-        time[rows] = series.timestamp[time[rows]]
+        time[rows] = stamps[time[rows]]
     return replace(book, time=time, numbered=False)

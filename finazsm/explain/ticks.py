@@ -1,9 +1,11 @@
-"""A book as the fills that parity checks: whole ticks, bar numbers, and a flip as one fill."""
+"""A book as the fills that parity checks: whole ticks and lots, bar numbers, and a flip as one fill."""
+
+from fractions import Fraction
 
 import numpy as np
 
 from finazsm.errors import BadInput
-from finazsm.explain.book import Book, Market, on_common_ground, spans
+from finazsm.explain.book import Book, Market, on_common_ground, spans, times_of
 from finazsm.explain.clock import bar_at
 from finazsm.explain.wording import moment, number
 from finazsm.market.bars import Floats, Ints
@@ -15,7 +17,7 @@ def _near(values: Floats, wanted: Floats) -> np.ndarray:
     return np.abs(values - wanted) <= DUST * np.maximum(np.abs(values), 1_000)
 
 
-def to_ticks(book: Book, market: Market) -> dict[str, Ints]:
+def to_ticks(book: Book, market: Market, lot: Fraction | int = 1) -> dict[str, Ints]:
     """Only fees are rounded, half-even as the rules have it, since no engine rounds them to a tick."""
     book = on_common_ground(book, book, market)[0]
     assets, scale = list(market.values()), 10.0 ** next(iter(market.values())).decimals
@@ -25,13 +27,18 @@ def to_ticks(book: Book, market: Market) -> dict[str, Ints]:
     symbol = np.array([places[name] for name in book.symbols])[book.symbol]
     bar = np.zeros(len(book), np.int64)
     for index, rows in spans(symbol):
-        bar[rows] = bar_at(book.time[rows], assets[index])
-    price, units = np.rint(book.price * scale), np.rint(book.units)
+        own = bar_at(book.time[rows], assets[index]) if len(assets[index]) else np.full(len(bar[rows]), -1)
+        bar[rows] = np.append(times_of(market).searchsorted(assets[index].timestamp), -1)[own]
+    lots, fee = (column * lot.denominator / lot.numerator for column in (book.units, book.fee))
+    price, units = np.rint(book.price * scale), np.rint(lots)
     for wrong, fault in (
         (bar < 0, "is outside the bars"),
         (~_near(book.price * scale, price), f"is not at a whole tick of {number(1 / scale)}"),
-        (~_near(book.units, units), "is not of whole units"),
-        (np.abs([price, units, book.fee * scale]).max(0) >= 2.0**62, "is too large"),
+        (
+            ~_near(lots, units),
+            "is not of whole units" if lot == 1 else f"is not of whole lots of {number(float(lot))}",
+        ),
+        (np.abs([price, units, fee * scale]).max(0) >= 2.0**62, "is too large"),
     ):
         if wrong.any():
             row = np.flatnonzero(wrong)[book.time[wrong].argmin()]
@@ -42,7 +49,7 @@ def to_ticks(book: Book, market: Market) -> dict[str, Ints]:
             )
     same = np.array([symbol, bar, units > 0, price])
     starts = np.flatnonzero(np.diff(same, prepend=-np.inf).any(axis=0))
-    units, fee = np.add.reduceat(units, starts), np.add.reduceat(book.fee, starts) * scale
+    units, fee = np.add.reduceat(units, starts), np.add.reduceat(fee, starts) * scale
     tie = np.floor(fee) + 0.5
     fills = {
         "bar": bar[starts],

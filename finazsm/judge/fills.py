@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 
 from finazsm.errors import BadInput
 from finazsm.explain import wording
 from finazsm.explain.as_arrays import as_book
-from finazsm.explain.book import Market, faults, from_ticks, market_of
+from finazsm.explain.book import Market, faults, from_ticks, market_of, times_of
 from finazsm.explain.causes import Tolerance
 from finazsm.explain.explain import Cause, explain
 from finazsm.market.bars import Bars
 from finazsm.plan.work.shapes import in_floats
 from finazsm.trading import ledger
 from finazsm.trading.contract import FILL_COLUMNS
+from finazsm.trading.lots import exactly
 
 Fills = Mapping[str, np.ndarray]
 Fill = dict[str, int]
@@ -62,8 +63,10 @@ def profit_in_ticks(fills: Fills, bars: Bars) -> int | None:
     return None
 
 
-def explain_fills(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str]) -> str:
-    """The first line stands alone."""
+def explain_fills(
+    got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str], lot: Fraction | int = 1
+) -> str:
+    """The first line stands alone. Sizes and fees are shown in units and currency, and not in lots."""
     market = market_of(bars)
     columns = (*FILL_COLUMNS, "symbol")
     ours, theirs = (
@@ -85,6 +88,7 @@ def explain_fills(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str])
             name,
             {column: values[~np.any(list(wrong.values()), 0)] for column, values in side.items()},
             market,
+            lot,
         )
         for name, side, wrong in zip(names, sound, flaws, strict=True)
     ]
@@ -92,13 +96,14 @@ def explain_fills(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str])
     broken = [rule for side in flaws for rule, wrong in side.items() if wrong[at : at + 1].any()]
     only_fee = bool(mine and other and mine | {"fee": 0} == other | {"fee": 0})
     likely = broken[0] if broken else _likely(found.causes, only_fee, names[::-1])
-    lines = [f"fill {at}: {_told(mine, market)}; {source} has {_told(other, market)}"]
+    lines = [f"fill {at}: {_told(mine, market, lot)}; {source} has {_told(other, market, lot)}"]
     lines[0] += f". Likely cause: {likely}" if likely else ""
     lines += [f"{len(ours):,} fills against {len(theirs):,}. The bars around it:"]
     first = min((fill for fill in (mine, other) if fill), key=lambda fill: fill["bar"], default=None)
     if first:
         series = list(market.values())[min(max(first["symbol"], 0), len(market) - 1)]
-        lines += wording.bars_around(series, min(max(first["bar"], 0), len(series) - 1))
+        row = series.timestamp.searchsorted(bars.times[min(max(first["bar"], 0), len(bars) - 1)])
+        lines += wording.bars_around(series, min(int(row), len(series) - 1)) if len(series) else []
     if found.causes:
         lines += [f"Its profit against that of {source}, by cause:", *wording.table(found, names[::-1])]
     if left_out := sum(map(len, (ours, theirs))) - sum(map(len, books)):
@@ -106,15 +111,17 @@ def explain_fills(got: Fills, wanted: Fills, bars: Bars, names: tuple[str, str])
     return "\n".join(lines)
 
 
-def _told(fill: Fill | None, market: Market) -> str:
+def _told(fill: Fill | None, market: Market, lot: Fraction | int) -> str:
     if fill is None:
         return "none"
-    bars, symbols = next(iter(market.values())), dict(enumerate(market))
+    times, decimals, symbols = times_of(market), next(iter(market.values())).decimals, dict(enumerate(market))
     side = {1: "buy", -1: "sell"}.get(fill["side"], f"side {fill['side']}")
-    time = f" ({wording.moment(int(bars.timestamp[fill['bar']]))})" if 0 <= fill["bar"] < len(bars) else ""
+    time = f" ({wording.moment(int(times[fill['bar']]))})" if 0 <= fill["bar"] < len(times) else ""
     symbol = f" {symbols.get(fill['symbol'], 'of no symbol')}".rstrip()
-    price, fee = (Decimal(fill[name]).scaleb(-bars.decimals) for name in ("price", "fee"))
-    return f"bar {fill['bar']}{time}, {side} {fill['quantity']}{symbol} at {price:f}, fee {fee:f}"
+    price, fee = exactly(fill["price"], decimals), exactly(fill["fee"], decimals, lot)
+    return (
+        f"bar {fill['bar']}{time}, {side} {exactly(fill['quantity'], 0, lot)}{symbol} at {price}, fee {fee}"
+    )
 
 
 def _likely(causes: tuple[Cause, ...], only_fee: bool, names: wording.Names) -> str | None:

@@ -29,7 +29,7 @@ def divergence(
         return _summaries(got, wanted, source)
     if all(np.array_equal(got[name], wanted[name]) for name in (*FILL_COLUMNS, "symbol") if name in wanted):
         return None
-    return explain_fills(got, wanted, bars(), names)
+    return explain_fills(got, wanted, bars(), names, work.strategy.lot)
 
 
 def _first(differs: np.ndarray) -> int | None:

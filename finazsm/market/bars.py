@@ -27,7 +27,7 @@ _OTHER = "column:"  # in a stored file, it starts the name of each of `Bars.colu
 
 
 def _read_only(values: Any, dtype: type) -> NDArray:
-    column = np.ascontiguousarray(values, dtype=dtype).view()
+    column: NDArray = np.ascontiguousarray(values, dtype=dtype).view()
     column.flags.writeable = False
     return column
 

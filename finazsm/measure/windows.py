@@ -46,6 +46,15 @@ def for_warm_up(count: int) -> Iterator[Window]:
         yield Window(1, count - 1)
 
 
+def is_nearly_all(window: Window, count: int) -> bool:
+    """Whether it is too long for a warm-up, unless the engine runs on no shorter one.
+
+    A strategy that trades by the calendar makes the same trades on it as on all the bars, between the same
+    first and last date. An engine that kept that answer would have no work left for its first run.
+    """
+    return window.length > (1 - MOST_TRIMMED) * count
+
+
 def most_repeats(work: Work, count: int, needed: int) -> int:
     """How many windows `count` bars have room for, if an engine needs `needed` bars to run at all."""
     trimmable = work.split if isinstance(work, Backtest) and work.split else count

@@ -13,6 +13,8 @@ from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import Cell
 from finazsm.plan.work import Backtest, Search, WalkForward, features_of
 
+SHARED_DATES = ' To use only the stamps that all assets share, start the strategy with dates = "shared".'
+
 
 class Skipped(Exception):
     """A cell cannot run, for the code and reason in `args`."""
@@ -28,6 +30,11 @@ def _check_mode(cell: Cell) -> None:
         raise Skipped(SkipCode.NOT_APPLICABLE, "OPT_FULL is for sweeps: give a number of candidates.")
     if mode is CacheMode.APPEND_CONTINUE and isinstance(work, Backtest) and not work.split:
         raise Skipped(SkipCode.INSUFFICIENT_BARS, "A continued run needs at least 2 bars.")
+    if mode is CacheMode.APPEND_CONTINUE and (ahead := features_of(work, False, mode) & {"last_of", "on"}):
+        reason = (
+            f"`{min(ahead)}` reads the next bar's stamp, which a run that will be continued does not have."
+        )
+        raise Skipped(SkipCode.NOT_APPLICABLE, f"{work.name} cannot be continued: {reason}")
 
 
 class Feasibility:
@@ -79,5 +86,7 @@ class Feasibility:
             )
         if can.arguments is not None and not work.has_oracle:
             return  # a function that is its own strategy is asked for nothing that it could lack
-        if refusal := can.capabilities.refusal(features_of(work, bool(cell.part.assets), cell.cache_mode)):
-            raise Skipped(SkipCode.NOT_APPLICABLE, refusal)
+        features = features_of(work, bool(cell.part.assets), cell.cache_mode, cell.part.own_dates)
+        if refusal := can.capabilities.refusal(features):
+            only_dates = not can.capabilities.refusal(features - {"own_dates"})
+            raise Skipped(SkipCode.NOT_APPLICABLE, refusal + SHARED_DATES * only_dates)

@@ -36,17 +36,17 @@ class Strategies:
         self.read: dict[str, Strategy] = {}
         self.lists: dict[str, tuple[Strategy, ...]] = {}
 
-    def _with_defaults(self, name: str) -> Strategy:
+    def with_defaults(self, name: str) -> Strategy:
         if name not in self.read:
             self.read[name] = Strategy.of(name)
         return self.read[name]
 
     def one(self, named: Tuned) -> Strategy:
-        return self._with_defaults(named.id).tuned(named.params)
+        return self.with_defaults(named.id).tuned(named.params)
 
     def _axes(self, name: str) -> Mapping[str, Sequence[Any]]:
         """The plan's grid under any name of the strategy, or else the strategy's own."""
-        strategy = self._with_defaults(name)
+        strategy = self.with_defaults(name)
         plain = lookup.ids()[strategy.id] if strategy.built_in else name
         same = [key for key in self.grids if key in (name, strategy.id, plain)]
         if not same:
@@ -62,5 +62,5 @@ class Strategies:
         """A param that the user gave keeps that value in them all."""
         if (key := named.model_dump_json()) not in self.lists:
             axes, fixed = self._axes(named.id), {name: [value] for name, value in named.params.items()}
-            self.lists[key] = candidates(self._with_defaults(named.id), {**axes, **fixed}) if axes else ()
+            self.lists[key] = candidates(self.with_defaults(named.id), {**axes, **fixed}) if axes else ()
         return self.lists[key]

@@ -3,7 +3,7 @@
 from finazsm.engines.protocol import CacheMode
 from finazsm.plan.model import Setup
 from finazsm.plan.scenarios import SCENARIOS
-from finazsm.plan.universe import PREFIXES, SYNTHETIC
+from finazsm.plan.synthetic_series import SyntheticSeries
 from finazsm.plan.work import Backtest, Search
 from finazsm.trading.contract import Execution
 from finazsm.words import count
@@ -22,11 +22,10 @@ MODES: dict[str, str] = {
 def data_words(symbol: str, synthetic: bool) -> str:
     if not synthetic:
         return symbol
-    if not (series := SYNTHETIC.fullmatch(symbol)):
+    if not (series := SyntheticSeries.named(symbol)):
         return f"{symbol.lower().replace('_', ' ')} (synthetic)"
-    kind, number, timeframe = series.groups()
-    name = f"series {int(number) + 1}" if int(number) else "prices"
-    return " ".join(filter(None, ("synthetic", timeframe, name, "with gaps" * (kind == PREFIXES["gapped"]))))
+    name = f"series {series.number + 1}" if series.number else "prices"
+    return " ".join(filter(None, ("synthetic", series.timeframe, name, series.kind.words)))
 
 
 def earlier_bars(case: Setup) -> int:

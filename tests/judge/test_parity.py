@@ -10,6 +10,7 @@ from finazsm.engines.reference_engines import Oracle
 from finazsm.judge.fills import explain_fills
 from finazsm.judge.parity import divergence
 from finazsm.language.model import Strategy
+from finazsm.market.bars import together
 from finazsm.market.synthetic import synthetic
 from finazsm.measure.checker import Checker
 from finazsm.measure.child import SampleResult
@@ -88,9 +89,9 @@ def test_nonsense_from_an_adapter_is_explained_too(name, value, rule):
 def test_a_portfolio_failure_names_the_symbol():
     both = {name: np.repeat(column, 2) for name, column in FILLS.items()}
     both["symbol"] = np.tile([0, 1], len(FILLS["bar"]))
-    portfolio = SimpleNamespace(symbols=("KO", "PG"), assets=(BARS, BARS))
+    portfolio = together({"KO": BARS, "PG": BARS})
     first = explain_fills(
-        both | {"bar": both["bar"] + both["symbol"]}, both, portfolio, "the oracle"
+        both | {"bar": both["bar"] + both["symbol"]}, both, portfolio, ("the adapter", "the oracle")
     ).splitlines()[0]
     assert "100 PG at" in first
     assert "the adapter fills a bar late" in first

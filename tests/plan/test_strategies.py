@@ -2,17 +2,14 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from driving import write_bars
 
 from finazsm.campaign import upgrade
 from finazsm.campaign.start import CampaignOptions, draft
 from finazsm.errors import BadInput
-from finazsm.market.bars import load, save
-from finazsm.market.synthetic import gapped, synthetic
+from finazsm.market.synthetic import gapped
 from finazsm.plan.catalog import plan_name
 from finazsm.plan.entry import Tuned
 from finazsm.plan.model import Plan
@@ -104,27 +101,6 @@ def test_what_an_engine_cannot_do_is_declared_in_its_own_words(plan_of, tmp_path
     assert '"exits"' in plan.absent[mine]
 
 
-def test_a_portfolio_shares_timestamps_and_a_tick_and_counts_what_is_left_out(plan_of, tmp_path):
-    fine = synthetic(40, 2)[10:]
-    write_bars(tmp_path / "data" / "B.csv", synthetic(30))
-    write_bars(tmp_path / "data" / "A.csv", replace(fine, decimals=3))
-    plan = plan_of(entry(portfolio=True, bars=["all"]), data=tmp_path / "data")
-    (part,) = plan.slices.values()
-    assert (part.assets, part.bars, part.left_out) == (["A", "B"], 20, {"A": 10, "B": 10})
-    assert "with 20 bars at other times left out (A 10, B 10)" in report_of(plan)
-    save(Universe.of(plan).bars(part), tmp_path / "bars")
-    both = load(tmp_path / "bars")
-    assert (both.symbols, both.decimals, both.data_hash()) == (("A", "B"), 3, part.data_hash)
-    assert both.assets[1].close.tolist() == (synthetic(30).close[10:] * 10).tolist()
-
-
-def test_assets_with_no_time_in_common_are_refused(plan_of, tmp_path):
-    write_bars(tmp_path / "data" / "A.csv", synthetic(20)[:10])
-    write_bars(tmp_path / "data" / "B.csv", synthetic(20)[10:])
-    with pytest.raises(BadInput, match="No timestamp is in every asset"):
-        plan_of(entry(portfolio=True), data=tmp_path / "data")
-
-
 def test_portfolios_grow_from_one_asset_to_a_hundred_gapped_ones(plan_of):
     plan = plan_of(entry("B12"))
     assert sorted(case.assets for case in plan.cases) == [1, 10, 100]
@@ -134,7 +110,7 @@ def test_portfolios_grow_from_one_asset_to_a_hundred_gapped_ones(plan_of):
 
 def test_the_drills_are_checked_with_their_own_strategies(plan_of):
     plan = plan_of({"scenario": "B00", "subjects": ["FUSED"], "reference": "ORACLE", "drills": True})
-    assert {c.dataset for c in plan.cases if not c.timed} == {"DRILL_BRACKET", "DRILL_SHARE", "DRILL_TRAIL"}
+    assert {c.dataset for c in plan.cases if not c.timed} >= {"DRILL_BRACKET", "DRILL_SHARE", "DRILL_TRAIL"}
     assert Plan.from_dict(json.loads(plan.to_json())) == plan
 
 

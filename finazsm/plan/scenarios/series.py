@@ -7,10 +7,8 @@ import numpy as np
 
 from finazsm.engines.protocol import CacheMode
 from finazsm.market.resample import TIMEFRAMES
-from finazsm.market.synthetic import most_bars
 from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import (
-    SYNTHETIC_LENGTH,
     TRADING_FIELDS,
     UNPAIRED,
     USUAL_ASSETS,
@@ -18,7 +16,7 @@ from finazsm.plan.scenarios.cells import (
     Context,
     Scenario,
 )
-from finazsm.plan.universe import synthetic_symbol
+from finazsm.plan.synthetic_series import KINDS, SyntheticSeries
 
 
 def assets(context: Context) -> Iterator[Cell]:
@@ -27,7 +25,7 @@ def assets(context: Context) -> Iterator[Cell]:
         for size in context.sizes_of(min(symbols, key=lambda symbol: universe.length(symbol) or 0)):
             if "equal_n" in context.arms:
                 for symbol in symbols:
-                    yield from context.cells(universe.cut(symbol, 0, size), "equal_n")
+                    yield from context.cells(context.cut(symbol, 0, size), "equal_n")
             if "same_dates_real_unequal_n" in context.arms:
                 yield from _same_dates(context, symbols, size)
 
@@ -43,25 +41,25 @@ def _same_dates(context: Context, symbols: list[str], size: int) -> Iterator[Cel
     for symbol, start in starts.items():
         stop = int(np.searchsorted(stamps[symbol], last, side="right"))
         if stop > start:
-            yield from context.cells(universe.cut(symbol, start, stop), "same_dates_real_unequal_n")
+            yield from context.cells(context.cut(symbol, start, stop), "same_dates_real_unequal_n")
         else:
             context.skip(SkipCode.INSUFFICIENT_BARS, "The assets do not all have bars on common dates.")
 
 
 def windows(context: Context) -> Iterator[Cell]:
     """The whole window and its extension make up the size. Each fraction gets the same extension."""
-    entry, universe, symbol = context.entry, context.universe, context.symbol
+    entry, symbol = context.entry, context.symbol
     for size, fraction in product(context.sizes_of(symbol, least=44), entry.fractions):
         whole = round(size / (1 + entry.extension))
         split = max(1, round(whole * fraction))
         stop = split + max(1, size - whole)
         if "window" in context.arms:
-            yield from context.cells(universe.cut(symbol, 0, split), "window")
+            yield from context.cells(context.cut(symbol, 0, split), "window")
         if "reset_flat" in context.arms:
-            yield from context.cells(universe.cut(symbol, split, stop), "reset_flat")
+            yield from context.cells(context.cut(symbol, split, stop), "reset_flat")
         if "continue" in context.arms:
             for work in context.backtests(split):
-                yield Cell(work, universe.cut(symbol, 0, stop), CacheMode.APPEND_CONTINUE, "continue")
+                yield Cell(work, context.cut(symbol, 0, stop), CacheMode.APPEND_CONTINUE, "continue")
 
 
 def timeframes(context: Context) -> Iterator[Cell]:
@@ -72,16 +70,17 @@ def timeframes(context: Context) -> Iterator[Cell]:
             if np.diff(universe.head(symbol, size).timestamp).min() > 1.5 * TIMEFRAMES[timeframe]:
                 context.skip(SkipCode.NOT_APPLICABLE, f"{symbol}'s bars are longer than {timeframe}.")
             else:
-                yield from context.cells(universe.cut(symbol, 0, size, timeframe), "fixed_dates", timeframe)
+                yield from context.cells(context.cut(symbol, 0, size, timeframe), "fixed_dates", timeframe)
     if "fixed_n" in context.arms:
-        sizes = [size for size in entry.bars if isinstance(size, int)] or [SYNTHETIC_LENGTH]
+        kind = KINDS[context.synthetic]
+        sizes = [size for size in entry.bars if isinstance(size, int)] or [kind.usual_length]
         for size, timeframe in product(sizes, entry.timeframes):
-            if size > most_bars(TIMEFRAMES[timeframe]):
+            if size > kind.most_bars(timeframe):
                 context.skip(
                     SkipCode.INSUFFICIENT_BARS, f"{size:,} bars of {timeframe} would pass the year 2262."
                 )
             else:
-                part = universe.cut(f"{synthetic_symbol(context.synthetic, 0)}_{timeframe}", 0, size)
+                part = context.cut(SyntheticSeries(kind, 0, timeframe).symbol, 0, size)
                 yield from context.cells(part, "fixed_n", timeframe)
 
 

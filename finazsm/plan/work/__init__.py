@@ -22,7 +22,8 @@ __all__ = [
 ]
 
 
-def features_of(work: Work, portfolio: bool, mode: str) -> frozenset[str]:
+def features_of(work: Work, portfolio: bool, mode: str, own_dates: bool = False) -> frozenset[str]:
     if isinstance(work, OnIndicator):
         return frozenset({work.name})
-    return capabilities.features(work.strategy, work.execution, portfolio, isinstance(work, Search), mode)
+    sweep = isinstance(work, Search)
+    return capabilities.features(work.strategy, work.execution, portfolio, sweep, mode, own_dates)
