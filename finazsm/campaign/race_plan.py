@@ -38,6 +38,7 @@ from finazsm.plan.work import Output
 from finazsm.progress import bar
 from finazsm.words import count, duration, nanoseconds
 
+FIRST_LOOK = "A first look, from one rough run of each engine:"
 SYNTHETIC_BARS = 10_000
 COLD_HEATS, COLD_S = 3, 25  # so many heats for the first results, if they fit in so long
 SLIGHT_WARM_UP = 0.05  # of a run. An engine that runs once after no more than that needs no cold heat
@@ -149,7 +150,7 @@ def _rough_table(trials: Sequence[Trial]) -> str:
     ordered = sorted(trials, key=lambda one: (one.row.failed, one.estimate.timed_s))
     rows = [[registry.title(one.row.adapter), *cells(one)] for one in ordered]
     grid = Grid(["Engine", "Same fills", "Start-up", "One run"], rows, 2)
-    return as_text(["A first look, from one rough run of each engine:", grid]) + "\n"
+    return as_text([FIRST_LOOK, grid]) + "\n"
 
 
 def _backtests(race: Race, plan: Plan, trials: Sequence[Trial]) -> list[Case]:

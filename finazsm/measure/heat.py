@@ -33,7 +33,8 @@ from finazsm.plan.rounds import MOST_REPEATS
 from finazsm.plan.work import Backtest, Output
 from finazsm.plan.work.shapes import Fingerprint, alike
 
-MOST_TRIMMED = 0.01  # of the bars, by a repeat's window, beside an engine that runs once on them all
+#: The share of the bars that a repeat's window may leave out; less beside an engine that runs on them all.
+TRIMMED, TRIMMED_BESIDE_ONCE, FEWEST_WINDOWS = 0.025, 0.01, 20
 
 
 @dataclass
@@ -172,14 +173,11 @@ class Heat:
 
     def _room(self, processes: Mapping[Entrant, Process]) -> int:
         """How many windows there are. All repeats' windows are equally long, so all do the same work."""
-        case, needed = (
-            self.case,
-            max((one.child.progress.needed_bars for one in processes.values()), default=0),
-        )
-        room = min(windows.most_repeats(case.work, case.bars, needed), MOST_REPEATS)
-        return (
-            min(room, max(1, int(case.bars * MOST_TRIMMED))) if any(e.once for e in case.entrants) else room
-        )
+        case, firsts = self.case, (one.child.progress for one in processes.values())
+        room = windows.most_repeats(case.work, case.bars, max((one.needed_bars for one in firsts), default=0))
+        beside_once = any(one.once for one in case.entrants)
+        slight = case.bars * TRIMMED_BESIDE_ONCE if beside_once else max(case.bars * TRIMMED, FEWEST_WINDOWS)
+        return max(min(room, MOST_REPEATS, int(slight)), 1)
 
     def _checks(self, working: list[Entrant]) -> dict[Entrant, dict[str, Any]]:
         """Where the oracle settles too little, all are held to the reference or, if that failed, another."""

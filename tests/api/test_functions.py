@@ -127,10 +127,9 @@ def test_it_is_listed_and_explained():
     assert "backtest(strategy" in page and "fail_memory_above" in page
 
 
-def test_a_race_in_a_thread_prints_nothing_and_leaves_signals_alone(capfd, monkeypatch):
-    monkeypatch.setattr("finazsm.plan.rounds.MOST", 2)
+def test_a_race_in_a_thread_prints_nothing_and_leaves_signals_alone(capfd):
     before, found = signal.getsignal(signal.SIGTERM), []
-    asked = {"engines": ["oracle"], "on_noise": "warn"}
+    asked = {"engines": ["oracle"], "on_noise": "warn", "rounds": 1}
     thread = threading.Thread(target=lambda: found.append(finazsm.race("sma-cross", frame_of(BARS), **asked)))
     thread.start()
     thread.join()

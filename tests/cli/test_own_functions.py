@@ -66,12 +66,11 @@ def test_fractions_and_dust_get_a_ratio_and_unequal_or_one_sided_fees_none(quant
 def test_functions_race_each_other(quant, monkeypatch):
     monkeypatch.chdir(quant.folder)
     monkeypatch.setenv("TMPDIR", quant.env["TMPDIR"])
-    monkeypatch.setattr("finazsm.plan.rounds.MOST", 2)
     engines = ["tables.py:ten_bp", "tables.py:dusty", "tables.py:one_bp"]
-    found = finazsm.race(data="GOOG.csv", engines=engines, on_noise="warn")
-    assert [(one.adapter, one.parity, one.published) for one in found.engines] == [
+    found = finazsm.race(data="GOOG.csv", engines=engines, on_noise="warn", rounds=1)
+    assert {(one.adapter, one.parity, one.published) for one in found.engines} == {
         (name, name != engines[2], name != engines[2]) for name in engines
-    ]
+    }
     assert str(found).startswith("ten_bp(), dusty() and one_bp() on 2,148 bars") and "oracle" not in str(
         found
     )

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 import pytest
 from cli.test_guides import block
-from driving import write_bars
+from driving import eventually, write_bars
 from support import strategy_of
 
+import finazsm
 from finazsm.campaign import jobs, start
 from finazsm.campaign.results import derive, read_results
 from finazsm.campaign.verify import problems
@@ -16,7 +17,6 @@ from finazsm.market.bars import aligned
 from finazsm.market.synthetic import gapped
 from finazsm.plan.build import build
 from finazsm.plan.catalog import one_entry
-from finazsm.plan.rounds import rounds_of_race
 from finazsm.plan.settings import settings
 from finazsm.plan.universe import Universe
 from finazsm.trading.contract import Terms
@@ -31,6 +31,16 @@ def run(w):
         os.abort()
     return finazsm.run("ORACLE", w)
 """
+TWO_AND_A_CRASH = """
+import functools, os, time, finazsm
+compiled = functools.cache(lambda: time.sleep(0.3))
+def one(w):
+    compiled()
+    return finazsm.run("ORACLE", w)
+two = one
+def crashes(w):
+    os.abort()
+"""
 IDLE = """
 def run(w):
     return {name: [] for name in ("bar", "side", "quantity", "price", "fee", "symbol")}
@@ -41,25 +51,27 @@ run.capabilities = ["exits", "portfolio"]
 def test_the_guides_race_ends_in_a_table_and_verifies(user):
     pytest.importorskip("backtrader")
     user.write("dip.toml", block("race-your-strategy.md", "toml"))
-    table = user.run(*shlex.split(block("race-your-strategy.md", "sh"))).stdout.splitlines()
-    assert table[0] == "Buy the dip on 2,000 bars of synthetic prices with gaps"
-    fused, backtrader = (line.split() for line in table[3:5])
-    assert (fused[:2], backtrader[0]) == (["FUSED", "yes"], "backtrader")
-    assert fused[1:4] == backtrader[1:4]
-    assert backtrader[6].endswith("×")
-    assert table[-2].startswith("FUSED was the faster: backtrader took")
+    done = user.run(*shlex.split(block("race-your-strategy.md", "sh")))
+    title, table, notes, answer, _ = (part.splitlines() for part in done.stdout.split("\n\n"))
+    assert title[0] == "Buy the dip on 2,000 bars of synthetic prices with gaps"
+    assert title[1].startswith("Both engines made the") and len(notes) <= 3
+    assert [line.split()[0] for line in table] == ["Engine", "backtrader", "finazsm's", "FUSED"]
+    assert answer[0].startswith("backtrader (tuned) takes") and "FUSED" not in answer[0]
+    assert done.stderr.index("A first look") < done.stderr.index("A heat of")
     user.finazsm("verify", user.campaign)
 
 
-def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
+def test_a_portfolios_race_shows_a_wrong_engines_profit(user):
     assets = {symbol: gapped(200, seed) for seed, symbol in enumerate(("A", "B"))}
     for symbol, bars in assets.items():
         write_bars(user.folder / "data" / f"{symbol}.csv", bars)
     user.write("bracket.toml", BRACKET)
     user.write("idle.py", IDLE)
-    flags = "--data data --portfolio --engines idle.py:run,vta_pipeline --on-noise warn --json --time-limit 5"
+    flags = (
+        "--data data --portfolio --engines idle.py:run,vta_pipeline,fused --on-noise warn --json --rounds 1"
+    )
     answer = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
-    fused, idle, pipeline = answer["engines"]
+    idle, fused, pipeline = answer["engines"]
     both = aligned(assets)
     ((fills, _, profit),) = Oracle(Terms()).sweep(both, [strategy_of(BRACKET)], both.last_close)
     assert (fused["parity"], fused["fills"], Decimal(fused["profit"]) * 100) == (True, fills, profit)
@@ -67,18 +79,67 @@ def test_a_portfolios_race_shows_a_wrong_engines_profit_and_resumes(user):
     assert (pipeline["ran"], "stop" in pipeline["reason"]) == (False, True)
     assert answer["both_levels"]["profit"]["stop_first"] == fused["profit"]
     assert answer["both_levels"]["profit"]["high_first"] != fused["profit"]
-
-    next(user.campaign.glob("cases/*idle*")).unlink()
-    again = json.loads(user.finazsm("race", "bracket.toml", *flags.split()).stdout)
-    assert (again["campaign"], again["engines"][0]) == (answer["campaign"], fused)
-    assert len(user.events("finished")) == 3
+    assert answer["fastest"] is None
 
 
-@pytest.mark.parametrize(("round_s", "rounds"), [(0.1, 20), (0.5, 8), (30, 6), (200, 2), (599, 1)])
-def test_rounds_follow_from_the_first_run(round_s, rounds):
-    spec = one_entry(subjects=["ORACLE"], reference="ORACLE", bars=[10], rounds=1)
-    case = rounds_of_race(round_s, 600).of(build(spec, Universe(), settings("warn", {})).cases[0])
-    assert case.rounds == len(case.sequence) == rounds
+def test_a_killed_race_leaves_no_process_and_resumes_and_a_crash_costs_the_others_nothing(user):
+    user.write("mine.py", TWO_AND_A_CRASH)
+    engines = "mine.py:one,mine.py:two,mine.py:crashes"
+    flags = ["sma-cross", "--engines", engines, "--bars", "500", "--rounds", "2", "--on-noise", "warn"]
+    flags += ["--candidates", "2"]
+    race = user.start("finazsm", "race", *flags)
+
+    def stopped_after_a_heat():
+        measured = any(user.folder.glob("results/bench/[!.]*/cases/*.parquet"))
+        return measured and any(one.info["status"] == "stopped" for one in user.processes())
+
+    eventually(stopped_after_a_heat)
+    race.kill()
+    race.communicate()
+    eventually(lambda: not user.processes())
+    before = user.cases()
+    answer = json.loads(user.finazsm("race", *flags, "--json", "--against", "mine.py:two").stdout)
+    assert before.items() <= user.cases().items()
+    user.finazsm("verify", user.campaign)
+    rows = {one["adapter"].partition(":")[2]: one for one in answer["engines"]}
+    assert rows["one"]["paired"] == pytest.approx(rows["one"]["repeat_ns"] / rows["two"]["repeat_ns"])
+    assert rows["one"]["first_result_ns"] > 3e8 and rows["one"]["sweep_ns"] and rows["one"]["rss_peak_bytes"]
+    assert not rows["crashes"]["published"] and "signal 6" in rows["crashes"]["reason"]
+    assert answer["fastest"] in ("mine.py:one", "mine.py:two") and answer["against"] == "mine.py:two"
+    assert [pair["published"] for pair in answer["pairs"]] == [True]
+    assert user.summary()["n_cases"] == len(user.cases())
+
+    first, second = sorted(user.campaign.glob("cases/B02*WARM_DATA-heat*"))
+    first.write_bytes(second.read_bytes())
+    assert first.name in user.finazsm("verify", user.campaign, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"against": "vectorbt"}, "not in this race. Name one of fused, oracle"),
+        ({"candidates": 0}, "from 1 to 100,000"),
+        ({"candidates": 99_999}, "Ask for at most"),
+    ],
+)
+def test_bad_flags_are_refused_before_any_engine_runs(asked, said, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(finazsm.BadInput, match=said):
+        finazsm.race("bollinger-reversion", engines=["oracle"], **asked)
+
+
+def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker():
+    def cases(subjects, **more):
+        spec = one_entry(subjects=subjects, bars=[5000], **more)
+        return build(spec, Universe(), settings("warn", {}), control=False).cases
+
+    three = ["VTA_PIPELINE", "FUSED", "ORACLE"]
+    heats, pairs = cases(three, method="auto"), cases(three)
+    assert all(one.is_heat for one in heats) and not any(one.is_heat for one in pairs)
+    assert {one.case_id for one in heats[0].entrants} == {"", *(one.id for one in pairs)}
+    assert len({tuple(one.entrants) for one in heats}) > 1
+    assert not any(one.is_heat for one in cases(three[:2], method="auto"))
+    assert not any(one.is_heat for one in cases(three, method="auto", cache_modes=["COLD_PROCESS_FULL"]))
 
 
 @pytest.mark.parametrize("crashes_at", [None, 2])
