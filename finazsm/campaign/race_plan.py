@@ -4,7 +4,7 @@ A race has up to three workloads: the backtest in turns, the same from a cold pr
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,10 @@ from finazsm.plan.heats import SHARE_S, Starter, heat_s, heats, heats_of_race
 from finazsm.plan.model import Case, Method, Plan, RaceFacts, Skip, SkipCode, Slice
 from finazsm.plan.settings import settings
 from finazsm.plan.strategies import Strategies
-from finazsm.plan.work import Output
+from finazsm.plan.work import Backtest, Output, Work
+from finazsm.plan.work.shapes import in_floats
 from finazsm.progress import bar
+from finazsm.report.performance import performance
 from finazsm.words import count, duration, nanoseconds
 
 FIRST_LOOK = "A first look, from one rough run of each engine:"
@@ -219,8 +221,12 @@ def _sweep(race: Race, trials: Sequence[Trial], limit_s: float) -> tuple[list[Ca
     return _one_at_a_time(case, starters, absent), chosen, left_out | absent
 
 
-def _performance(race: Race, fills: Output | None, bars: Bars) -> dict[str, Any] | None:
-    return None
+def _performance(work: Work, fills: Output | None, bars: Bars) -> dict[str, Any] | None:
+    """Only of fills in whole ticks that lie within the bars: without an oracle, nothing else says that."""
+    if fills is None or in_floats(fills) or ((fills["bar"] < 0) | (fills["bar"] >= len(bars))).any():
+        return None
+    assert isinstance(work, Backtest)
+    return asdict(performance(fills, bars, work.strategy))
 
 
 def _planned(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
@@ -250,7 +256,7 @@ def _planned(race: Race, name: str) -> tuple[Plan, Slice, Bars]:
         cases=in_running_order([*backtests, *_first_results(race, working, backtests), *sweep]),
         declarations=plan.declarations + skips,
         absent=plan.absent | broken | too_slow,
-        race=RaceFacts(bars.decimals, _performance(race, fills, bars), candidates, unswept),
+        race=RaceFacts(bars.decimals, _performance(plan.cases[0].work, fills, bars), candidates, unswept),
     )
     return frozen, part, bars
 

@@ -128,10 +128,9 @@ class Checker:
         at = int(differs.argmax()) if differs.any() else common
         last = min((int(side["bar"][at]) for side in (got, wanted) if at < len(side["bar"])), default=-1)
         first = int(wanted["bar"][at - 1]) - 1 if at else 0
-        oracle = Oracle(self.work.terms)
-        for asset in bars[: max(last + 1, 0)].assets:
-            if ties := [bar for bar in oracle.near_ties(asset, self.work.strategy) if bar >= first]:
-                return f". The decision at the close of bar {ties[-1]} hung on {NEAR_TIE}"
+        near = Oracle(self.work.terms).near_ties(bars[: max(last + 1, 0)], self.work.strategy)
+        if ties := [bar for bar in near if bar >= first]:
+            return f". The decision at the close of bar {ties[-1]} hung on {NEAR_TIE}"
         return ""
 
     def _profit(self, output: Output, digest: str) -> int | None:

@@ -35,6 +35,7 @@ from finazsm.plan.work.shapes import Fingerprint, fingerprint, output_mode
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
 COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
 LENGTHS = 512  # among which the search for a disk cache draws, since a key may be no more than a length
+SHARE_SAMPLE_S, SHARE_SAMPLE_BARS = 0.3, 3000
 YOUR_TURN = b"t"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt's parameters, from glibc's malloc.h
 DISK_CACHE = (
@@ -171,6 +172,15 @@ def _described(timed: TimedWork, first: FirstRun, output: Output) -> tuple[dict[
     }, terms.both_levels
 
 
+def _adapter_share(timed: TimedWork, first: FirstRun) -> float | None:
+    """Outside any clock. A long run is sampled on its first bars, where those are enough to run on."""
+    from finazsm.measure.adapter_share import adapter_share  # not sooner: it would add to the start-up
+
+    enough = int(len(first.bars) * SHARE_SAMPLE_S * 1e9 / max(first.times.cpu_ns, 1))
+    window = Window(0, min(max(enough, timed.warmed.needed_bars, SHARE_SAMPLE_BARS), len(first.bars)))
+    return adapter_share(lambda: timed.on(window, first.bars)[1], SHARE_SAMPLE_S)
+
+
 def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[Reply, Output]:
     columns: dict[str, Any] = {"startup_wait_ns": host.runqueue_wait_ns()}
     columns["startup_ns"] = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
@@ -217,6 +227,8 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
 
     described, both_levels = _described(timed, first, output)
     files, columns["versions"] = software.files(), software.named(adapter)
+    if request.finds_share:
+        columns["adapter_share"] = _adapter_share(timed, first)
     may_cache = (times.read_bytes or 0) > COUNTERS_BYTES and request.adapter not in BUILTINS
     if may_cache and _keeps_answers(timed, first.bars):
         columns["error"] = DISK_CACHE

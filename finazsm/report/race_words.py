@@ -36,13 +36,15 @@ def _time(value: float | None) -> str:
     return ABSENT if value is None else nanoseconds(value)
 
 
-def _ratio(one: Standing, found: Standings) -> str:
+def bounded_ratio(one: Pair | Standing) -> str:
     if one.paired is None:
         return "withheld"
-    if one.adapter == found.against:
-        return "1×"
     ends = "no interval" if one.low is None or one.high is None else interval(one.low, one.high)
     return f"{ratio(one.paired, one.low, one.high)}× ({ends})" + " *" * (one.contaminated is not False)
+
+
+def _ratio(one: Standing, found: Standings) -> str:
+    return "1×" if one.adapter == found.against and one.published else bounded_ratio(one)
 
 
 def _columns(found: Standings) -> dict[str, Callable[[Standing], str]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from decimal import Decimal, localcontext
 from fractions import Fraction
 from itertools import combinations
 from math import inf
@@ -17,6 +16,7 @@ from finazsm.plan import wording
 from finazsm.plan.model import COLD_MODES, Case, Plan
 from finazsm.plan.work import Backtest, OnStrategy, Work
 from finazsm.report.results import Results
+from finazsm.trading.lots import exactly
 
 OPPOSITE = {"faster": "slower", "slower": "faster"}
 
@@ -107,10 +107,7 @@ class Standings:
 
 
 def money(amount: int, decimals: int, work: Work) -> str:
-    """Exactly, in the data's currency. An amount is in ticks times lots."""
-    lot = work.strategy.lot if isinstance(work, OnStrategy) else Fraction(1)
-    with localcontext(prec=60):
-        return f"{(Decimal(amount * lot.numerator) / lot.denominator).scaleb(-decimals):f}"
+    return exactly(amount, decimals, work.strategy.lot if isinstance(work, OnStrategy) else Fraction(1))
 
 
 def _median(values: Iterable[float | None]) -> float | None:

@@ -6,10 +6,10 @@ from finazsm.report.standings import Pair, Standing, Standings
 
 def race(*entrants):
     """Each is (engine, form, first result in s, further run in ms). Intervals reach 5 % either way."""
-    rows = [
-        Standing(f"{e}{form}", f"{e} ({form})" if form else e, e, form, e == "FUSED", True, True, 2, "1", first * 1e9, each * 1e6)
-        for e, form, first, each in sorted(entrants, key=lambda one: one[3])
-    ]  # fmt: skip
+    rows = []
+    for engine, form, first, each in sorted(entrants, key=lambda one: one[3]):
+        names = engine + form, f"{engine} ({form})" if form else engine, engine, form
+        rows.append(Standing(*names, engine == "FUSED", True, True, 2, "1", first * 1e9, each * 1e6))
     pairs = []
     for fast, slow in combinations(rows, 2):
         ratio = slow.repeat_ns / fast.repeat_ns
