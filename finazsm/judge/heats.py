@@ -77,7 +77,7 @@ class Heats:
                 rows += sorted(own, key=lambda row: (row.in_turns, row.position_in_pair))
         fields = {"subject": subject[0], "reference": reference[0], "id": self.entrants[subject].case_id}
         case = PairInHeats(
-            **self.cases[0].setup() | fields,
+            **self.cases[0].setup(**fields),
             warmup_rounds=0,
             rounds=len(sequence),
             method=self.cases[0].method,

@@ -219,7 +219,7 @@ class Heat:
         replies = {name: one.result.reply for name, one in fresh.items() if one.result}
         for name, reply in replies.items():
             self.notes.fresh[name] = dict(zip(map(str, asked[name][1]), reply.fingerprints, strict=False))
-        found = {}
+        found: dict[Entrant, dict[str, Any]] = {}
         for one in entrants:
             if window := first_wrong(one):
                 failure = replies[one.adapter].columns

@@ -16,7 +16,8 @@ REPEAT_S = 0.0004  # the harness's own, around each repeat
 FEWEST_SUBJECTS = 3  # for a campaign to hold heats
 #: The numbers of heats at which an interval leaves out one more of them at either end.
 STEPS = (FEWEST, 9, 12, 15, 17, 20)
-CAMPAIGN_S = 30  # what a campaign's heats on one workload may take, if the fewest fit in it
+CAMPAIGN_SHARE = 0.75  # a campaign holds nine heats, not six, if they take only that of its pairs' time
+#: What a race's heats may take: for each engine; in all; and in all, to reach nine.
 RACE_ENGINE_S, RACE_S, LONG_RACE_S = 9, 90, 180
 
 
@@ -104,7 +105,8 @@ def _starter(adapter: str, setup: Setup) -> Starter:
 def _in_place_of(pairs: Sequence[Case], fixed: Mapping[str, int | None]) -> list[Case]:
     first = pairs[0]
     reference, subjects = _starter(first.reference, first), [_starter(one.subject, one) for one in pairs]
-    usual = _fitting(CAMPAIGN_S, heat_s([reference, *subjects], Method.TURNS))
+    seconds = CAMPAIGN_SHARE * sum(one.estimate_s for one in pairs)
+    usual = min(_fitting(seconds, heat_s([reference, *subjects], Method.TURNS)), STEPS[1])
     subjects = [replace(s, heats=fixed[one.id] or usual) for s, one in zip(subjects, pairs, strict=True)]
     return heats(first, reference, subjects, Method.TURNS)
 

@@ -189,11 +189,11 @@ def answer(found: Standings) -> str:
         )
     best = ranked[0]
     if (other := next((one for one in ranked if one.engine != best.engine), None)) is None:
-        first = f"{_time(best.first_result_ns)} for a first result, and " * bool(best.first_result_ns)
+        start = f"{_time(best.first_result_ns)} for a first result, and " * bool(best.first_result_ns)
         alone = all(one.own or one.engine == best.engine or not one.ran for one in found.rows)
         rest = "" if alone else " No other engine that you could pick has a ratio to it."
         return (
-            f"{best.title} takes {first}{_time(best.repeat_ns)} for each {'further ' * bool(first)}run.{rest}"
+            f"{best.title} takes {start}{_time(best.repeat_ns)} for each {'further ' * bool(start)}run.{rest}"
         )
     gap = _gap(other, pair := found.pair(other.adapter, best.adapter))
     led = [next(same) for _, same in groupby(leaders(found), lambda lead: lead[1].engine)]

@@ -146,7 +146,7 @@ def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker()
 def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatch, crashes_at):
     monkeypatch.chdir(user.folder)
     user.write("mine.py", COUNTING.format(crashes_at))
-    spec = one_entry(subjects=["mine.py:run"], reference="ORACLE", bars=[500], rounds=3)
+    spec = one_entry(subjects=["mine.py:run"], reference="ORACLE", bars=[500], rounds=4)
 
     def frozen(keep):
         plan = build(spec, Universe(), settings("warn", {}), keep, control=False)
@@ -157,7 +157,7 @@ def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatc
     derive(campaign)
     (outcome,) = read_results(campaign).outcomes
     assert problems(campaign) == []
-    assert [row.round for row in outcome.rows] == ([1] if crashes_at else [0, 0, 1, 1, 2, 2])
+    assert [row.round for row in outcome.rows] == ([1] if crashes_at else [0, 0, 1, 1, 2, 2, 3, 3])
     assert outcome.speedup.published != bool(crashes_at)
 
 
