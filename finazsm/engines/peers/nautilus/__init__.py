@@ -29,6 +29,12 @@ GAPS = Limit(
     "Nautilus 1.231, which needs Python 3.12 or later, fills it at the open.",
     before_1_231,
 )
+PAIRS = Limit(
+    "limit_entry short",
+    "This version of Nautilus fills both orders of a pair that the open has passed, so it skips short limit "
+    "entries. Nautilus 1.231, which needs Python 3.12 or later, cancels the second.",
+    before_1_231,
+)
 WHOLE_SERIES = Limit(
     f"APPEND_CONTINUE {'|'.join(sorted(CALENDAR | COLUMNS | ACROSS_ASSETS))}",
     "Nautilus is given the calendar, `on`, `column`, `of` and `rank` as lines over the whole series, so it "
@@ -48,7 +54,7 @@ _row = partial(
     needs="nautilus_trader",
     package="nautilus_trader",
     can=EVERY_FEATURE,
-    limits=(GAPS, WHOLE_SERIES),
+    limits=(GAPS, PAIRS, WHOLE_SERIES),
     cost=COST,
     both_levels=BothLevels.HIGH_FIRST,
     caveats=(QUOTES, PATCH),
