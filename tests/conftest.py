@@ -20,3 +20,9 @@ def notes_are_shown():
 
     with verbose():
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--whole-spans", action="store_true", help="run every engine over all TradingView's trades"
+    )

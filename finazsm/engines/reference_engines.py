@@ -39,7 +39,7 @@ def fill_columns(fills: Iterable[Sequence[int]], symbols: bool = False) -> Fills
 @cache
 def _templates(indicator: str) -> list[Node]:
     """A tree for each of the indicator's lines, in the params `period` and `k`."""
-    lines = {name: Source(indicator, text) for name, text in INDICATORS[indicator].lines.items()}
+    lines = {name: Source(text) for name, text in INDICATORS[indicator].lines.items()}
     return [Scope(("period", "k"), lines).file.line(name).node for name in lines]
 
 

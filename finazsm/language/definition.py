@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from finazsm.language import library, operators
@@ -122,7 +122,7 @@ class _File(Tables):
     sizing: Sizing
 
     def source(self, key: str, text: Any, example: str) -> Source:
-        return Source(self.place(key), self.string(key, text, example))
+        return Source(self.string(key, text, example), partial(self.place, key))
 
     def term(self, table: str, name: str) -> Term | None:
         """An expression, or a bare number."""

@@ -227,6 +227,8 @@ class Reader:
         if name == "previous":
             return self.previous(spot, *arguments)
         given = list(map(self.term, arguments))
+        if name == "money":
+            return self.operators.money(*given)
         if name in CALLED:
             return self.operators.apply(spot, name, *given)
         return self.written_out(spot, self.functions[name], given)

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -29,19 +29,22 @@ def _is_name(text: str) -> bool:
 
 
 def _function(form: str, given: Any, place: Callable[[str], str], in_library: bool) -> Function:
-    where, found = place(form), re.fullmatch(r"(\w+) *\((.*)\)", form.strip())
+    found = re.fullmatch(r"(\w+) *\((.*)\)", form.strip())
     arguments = tuple(part.strip() for part in found[2].split(",")) if found and found[2].strip() else ()
     if not found or not all(map(_is_name, (found[1], *arguments))) or len(set(arguments)) < len(arguments):
-        refuse(where, f"give a name and its arguments' names, each once, like {EXAMPLE}")
+        refuse(place(form), f"give a name and its arguments' names, each once, like {EXAMPLE}")
     name, texts = found[1], given if isinstance(given, dict) else {found[1]: given}
     if name not in texts:
-        refuse(where, f"it has no value. Add a line named {name}")
+        refuse(place(form), f"it has no value. Add a line named {name}")
     for line, text in texts.items():
         if not isinstance(text, str) or not text.strip():
-            refuse(where, f"give each expression as text in quotes, like {EXAMPLE}")
+            refuse(place(form), f"give each expression as text in quotes, like {EXAMPLE}")
         if not _is_name(line) or line in arguments:
-            refuse(where, f"{line!r} cannot name a line. Use letters, digits and _, and no argument's name")
-    lines = {line: Source(where + f".{line}" * (texts is given), text) for line, text in texts.items()}
+            refuse(
+                place(form), f"{line!r} cannot name a line. Use letters, digits and _, and no argument's name"
+            )
+    keys = {line: f"{form}.{line}" if texts is given else form for line in texts}
+    lines = {line: Source(text, partial(place, keys[line])) for line, text in texts.items()}
     return Function(name, arguments, lines, in_library)
 
 

@@ -37,7 +37,7 @@ EXPONENTS: dict[Unit, tuple[Power, ...]] = {
 }
 #: The primitives that are written as names, numbers or operators.
 NOT_CALLED = {*SERIES, *STATE, "number", "calendar", "+", "-", "*", "/", "neg", ">", "and", "or", "not", "if"}
-#: The names of the arguments of each of the others.
+#: The names of the arguments of each of the others, and of `money`, which only changes a unit.
 CALLED = {
     op: (*row.arguments, *filter(None, [row.period]))
     for op, row in PRIMITIVES.items()
@@ -47,6 +47,7 @@ CALLED = {
     "first_of": ("period",),
     "last_of": ("period",),
     "column": ("name",),
+    "money": ("x",),
     "on": ("period", "x"),
     "of": ("symbol", "x"),
 }
@@ -133,6 +134,13 @@ class Operators:
 
         self.note(*branches)
         return _keeping_conditions(branches, chosen)._replace(optional=any(one.optional for one in branches))
+
+    def money(self, term: Term) -> Term:
+        """A plain number as an amount of the data's currency."""
+        self.note(term)
+        if (term := value(term)).power:
+            term.spot.refuse(f"{term.spot.quoted} is {term.what} already. Give money a plain number")
+        return in_power(term._replace(kind=Kind.CHOICE) if term.kind is Kind.VALUE else term, 1)
 
     def above(self, spot: Spot, a: Term, b: Term, swapped: bool = False) -> Term:
         self.note(a, b)

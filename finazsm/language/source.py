@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple, NoReturn
@@ -28,10 +29,10 @@ def refuse(place: str, problem: str) -> NoReturn:
 
 
 class Source:
-    """One expression. `key` says in words where it stands in its file."""
+    """One expression. `where` says in words where it stands, which takes a search of its file."""
 
-    def __init__(self, key: str, text: str) -> None:
-        self.key = key
+    def __init__(self, text: str, where: Callable[[], str] = str) -> None:
+        self.where = where
         self.text = re.sub(rf"{QUOTED}|\s+", lambda found: found[1] or " ", text.strip())
 
     def __repr__(self) -> str:
@@ -55,7 +56,7 @@ class Source:
             refuse(self.place(0), TOO_DEEP)
 
     def place(self, column: int) -> str:
-        return f"{self.key}, character {column + 1}"
+        return f"{self.where()}, character {column + 1}"
 
 
 class Spot(NamedTuple):

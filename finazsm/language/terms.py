@@ -99,7 +99,7 @@ def alike(spot: Spot, terms: Sequence[Term]) -> tuple[list[Term], Kind, Power]:
     powers = {term.power for term in terms if term.kind is Kind.VALUE}
     if len(powers) > 1:
         each = " and ".join(f"{term.spot.quoted} is {term.what}" for term in terms)
-        spot.refuse(f"{each}. Put a price beside a price, and a plain number beside a plain one")
+        spot.refuse(f"{each}. Put like beside like; money(x) makes a price of a plain number")
     kind = Kind.VALUE if powers else _unsettled(terms)
     power = powers.pop() if powers else 0
     return [in_power(term, power) for term in terms], kind, power

@@ -1,6 +1,8 @@
+import pickle
 from fractions import Fraction
 
 import pytest
+from generated_features import dated_portfolio
 from support import CLASSICS, bars_of, oracle_fills, strategy_of
 
 from finazsm.errors import BadInput
@@ -12,6 +14,14 @@ from finazsm.trading.contract import Terms
 LONG = '[rules]\nlong = "close > open"\n'
 DOUBLING = "".join(f'x{n} = "x{n - 1} + x{n - 1}"\n' for n in range(1, 30))
 CHAIN = "".join(f'x{n} = "x{n + 1}"\n' for n in range(3000))
+# Each calls the next twice, with other arguments, and keeps only one of the answers.
+TREE_OF_CALLS = '[functions]\n"f20(x)" = "x"\n"first(a, b)" = "a"\n' + "".join(
+    f'"f{n}(x)" = "first(f{n + 1}(x + 1), f{n + 1}(x + 2))"\n' for n in range(20)
+)
+
+
+def lines(**texts):
+    return "[lines]\n" + "".join(f'{name} = "{text}"\n' for name, text in texts.items()) + LONG
 
 
 def rule(text):
@@ -28,27 +38,31 @@ def rule(text):
         (rule("close > emma(close, 3)"), "unknown function 'emma'. Did you mean ema?"),
         (rule("Close > open"), "Did you mean close?"),
         (rule("rsi(close, 14) > close"), "`rsi(close, 14)` is a plain number and `close` is a price"),
-        (rule("close * open > 1"), "a price times a price"),
-        (rule("1 / close > 1"), "a plain number divided by a price"),
+        (rule("close * open > close"), "`close * open` is a price to the power 2 and `close` is a price"),
+        (rule("1 / close > volume"), "`1 / close` is a price to the power -1"),
+        (rule("sqrt(sqrt(sqrt(sqrt(close)))) > 1"), "a price to the power 1/16"),
+        (rule("close > column('stop')"), "money(x) makes a price of a plain number"),
+        (rule("close > money(open)"), "character 15: `open` is a price already"),
         (rule("close > shift(close, -1)"), "character 22: `-1` is -1. Give shift a whole number from 0"),
-        (rule("close > sma(close, fast / 5)"), "`fast / 5` is 2.4. Give sma a whole number from 2"),
+        (rule("close > sma(close, fast / 5)"), "`fast / 5` is 2.4. Give sma a whole number from 1"),
         (rule("close > sma(close, volume)"), "period must be made of numbers and params"),
         (rule("close > sma(close)"), "Write it like sma(x, period)"),
         (rule("close > sma(5, 3)"), "needs a series first"),
         (rule("close"), "it is a price, not a condition"),
-        (rule("close == open"), "For equality"),
+        (rule("hour in (9, 10)"), "not something that a strategy can say"),
+        (rule("close is open"), "only >, <, >=, <=, == and != compare"),
         (rule("(close > open) & (high > low)"), "Write `and`"),
         (rule("close > close[1]"), "write shift(x, n)"),
         (rule("close > 1e999"), "out of range"),
         (rule("close > 1e15 * 1e15"), "past 1e15"),
         (rule("close >"), "invalid syntax"),
         (rule("close > open # why\n and high > low"), "cannot hold a comment"),
-        (rule("close > " + "-" * 1900 + "1"), "nested more than 40"),
+        (rule("close > " + "-" * 1900 + "1"), "nested more than 80"),
         (rule("close > " + "(" * 900 + "1" + ")" * 900), "too many nested"),
         (rule(" or ".join(["close > open"] * 200)), "longer than 2,000"),
         (rule("__import__('os').system('true')"), "not something that a strategy can say"),
-        (f'[lines]\nx0 = "close"\n{DOUBLING}{LONG}', "lines.x8, character 1: it has more than 500 parts"),
-        (f'[lines]\n{CHAIN}x3000 = "close"\n{LONG}', "nested more than 40"),
+        (f'[lines]\nx0 = "close"\n{DOUBLING}{LONG}', "lines.x12, character 1: it has more than 5,000 parts"),
+        (f'[lines]\n{CHAIN}x3000 = "close"\n{LONG}', "nested more than 80"),
         (
             f'[lines]\na = "b + 1"\nb = "sma(a, 3)"\n{LONG}',
             "line 3, lines.b, character 5: the line a uses itself (a → b → a)",
@@ -71,6 +85,66 @@ def rule(text):
         (f"{rule('close > open')}[grid]\nfats = [1]", "Did you mean fast?"),
         (f'require = ["fast > 20"]\n{rule("close > open")}', "needs fast > 20"),
         (f'require = ["close > 20"]\n{LONG}', "on the params alone"),
+        (f'require = ["tick > 20"]\n{LONG}', "on the params alone"),
+        (rule("close > sma(entry_price, 3)"), "character 13: entry_price is the trade's state"),
+        (rule("crossed_above(close, best_price)"), "which cannot stand inside crossed_above"),
+        (rule("shift(position == 0, 1)"), "position is the trade's state, which cannot stand inside shift"),
+        (rule("rank(held) == 1"), "cannot stand inside rank"),
+        (rule("on('day', bars_held) > 1"), "cannot stand inside on"),
+        (rule("of('SPY', position) > 0"), "cannot stand inside of"),
+        (lines(a="held", b="previous(a, 0)"), "lines.b, character 10: held is the trade's state"),
+        (rule("equity > 5"), "rules.long, character 1: equity needs a positive starting balance"),
+        (lines(a="previous(a + 1, 0)"), "previous takes the name of a line"),
+        (lines(a="previous(b, 0)"), "lines.a, character 10: unknown name 'b'"),
+        (lines(a="previous(a, 1) * close"), "Give previous a first value of that unit"),
+        (lines(a="previous(b, False)", b="volume"), "b is a plain number, but its value at the bar before"),
+        (lines(a="on('day', previous(a, 0) + close)"), "a circle of lines passes through on"),
+        (lines(a="rank(previous(a, 0))"), "a circle of lines passes through rank"),
+        (lines(a="rank(close)", b="on('day', a + 1)"), "lines.b, character 1: rank cannot stand inside on"),
+        (rule("on('day', " * 7 + "close" + ")" * 7 + " > 1"), "nested more than 6 deep"),
+        (lines(**{f"x{n}": f"previous(x{n}, 0) + 1" for n in range(101)}), "more than 100 lines"),
+        (
+            f'timezone = "America/NewYork"\n{LONG}',
+            "line 1, timezone: unknown zone 'America/NewYork'. Did you",
+        ),
+        (f'timezone = "../../etc/passwd"\n{LONG}', "unknown zone"),
+        (f'dates = "all"\n{LONG}', 'give "own" or "shared"'),
+        (rule("first_of('montly')"), "character 10: unknown period 'montly'. Did you mean month?"),
+        (rule("last_of('25h')"), "up to a day"),
+        (rule("last_of(day)"), "Give text in quotes"),
+        (rule("close > 'open'"), "is text"),
+        (rule("hour() > 3"), "Write hour without brackets"),
+        (rule("close > (open if volume else low)"), "`volume` is a plain number, not a condition"),
+        (rule("close > (open if hour > 1 else None)"), "may be None"),
+        (rule("_range() > 1"), "unknown function"),
+        (rule("close > hma(close, 0.5)"), "Give hma"),
+        (f'[functions]\n"f(x)" = "g(x)"\n"g(x)" = "1 + f(x)"\n{LONG}', "calls itself"),
+        (f'[functions]\n"f(x)" = "1 + f(x)"\n{LONG}', "line 2, functions.f(x), character 5: the function f"),
+        (f'[functions]\n"sma(x, p)" = "x"\n{LONG}', "there is a function sma already"),
+        (f'[functions]\nf = "close"\n{LONG}', "give a name and its arguments' names"),
+        (f'{LONG}[functions."f(x)"]\ny = "x"', "line 3, functions.f(x): it has no value. Add a line named f"),
+        (
+            f'[functions]\n"f(x)" = "x + y"\n{rule("f(close) > 1")}',
+            "functions.f(x), character 5: unknown name",
+        ),
+        (f"{TREE_OF_CALLS}{rule('f0(1) > 1')}", "the file is past 50,000 parts"),
+        (
+            f'{LONG}[exits]\nstop_price = "volume"',
+            "line 4, exits.stop_price: it is a plain number. Give a price",
+        ),
+        (f"{LONG}[exits]\nstop_price = 5\ntrail = 0.1", "takes the place of trail"),
+        (f'{LONG}[exits]\nstop = "1 if hour > 1 else None"', "may be None"),
+        (f'{LONG}[entries]\nlong_stop = "high"\nlong_limit = "low"', "long_stop is given too"),
+        (f'{LONG}[entries]\nlong_stop = "high"\nshort_stop = "low"', "[rules] has no short"),
+        (f'{LONG}short = "True"\n[entries]\nlong_stop = "high"', "Add short_stop or short_limit"),
+        (f'{LONG}[entries]\nlong_stop = "high"\n[size]\ncash = 9\ncash_share = 1', "Use equity_share"),
+        (f'{LONG}[size]\ncash = 9\ncash_share = 1\nresize = "True"', "Use equity_share"),
+        (f'{LONG}[size]\nunits = "close"', "it is a price. Give a plain number"),
+        (f"{LONG}[size]\nlot = 0", "above 0"),
+        (f"{LONG}[size]\nlot = 1000", "100 units are 0 lots"),
+        (f"{LONG}[size]\nmax_positions = 1.5", "line 4, size.max_positions: give a whole number"),
+        (f'{LONG}[size]\npriority = "close"', "only under max_positions"),
+        (f"{LONG}[costs]\nfee_minimum = -1", "0 or more"),
     ],
     ids=lambda value: value[-30:],
 )
@@ -79,6 +153,40 @@ def test_a_bad_file_gets_one_message_with_its_key_and_place(text, message):
         strategy_of(text)
     assert message in str(refused.value)
     assert "\n" not in str(refused.value)
+
+
+def test_an_unknown_column_or_symbol_is_refused_with_its_place():
+    bars = dated_portfolio(1)
+    for text, data, message in (
+        ("column('signl') > 0", bars, "character 8: unknown column 'signl'. Did you mean signal?"),
+        ("column('signal') > 0", bars_of([1]), "The data has no other columns"),
+        ("of('SPY', close) > 0", bars, "line 5, rules.long, character 1: unknown symbol 'SPY'. Use one of"),
+        ("of('SPY', close) > 0", bars_of([1]), "Give several assets"),
+    ):
+        with pytest.raises(BadInput) as refused:
+            strategy_of(rule(text)).check_bars(data)
+        assert message in str(refused.value)
+
+
+def test_a_files_own_names_hide_the_built_in_ones_but_not_from_the_library():
+    own = '[params]\nhour = 3\n[functions]\n"atr(p)" = "p * tick"\n[lines]\nmacd = "macd(close, hour, 5)"\n'
+    hidden = strategy_of(f'{own}[rules]\nlong = "macd > atr(2) and supertrend(3, 10) > 0"')
+    plain = strategy_of(
+        '[rules]\nlong = "ema(close, 3) - ema(close, 5) > 2 * tick and supertrend(3, 10) > 0"'
+    )
+    assert hidden.program(2) == plain.program(2)
+
+
+def test_recursive_lines_are_equal_only_where_their_values_are():
+    """Engines keep values by node, across a sweep and across files."""
+    text = '[params]\na = 2\nb = 2\n[lines]\nx = "previous(x, 0) / a + close"\n[rules]\nlong = "x > b"'
+
+    def line(text, **params):
+        return strategy_of(text, **params).program(2).rules.long.args[0]
+
+    assert line(text) == line(text, b=3) == pickle.loads(pickle.dumps(line(text)))
+    assert line(text).args[0].args[0] != line(text, a=3).args[0].args[0]
+    assert line(text).args[0].args[0] != line(text.replace("close", "open")).args[0].args[0]
 
 
 def test_a_constant_beside_a_price_is_in_the_datas_currency_and_elsewhere_plain():

@@ -1,4 +1,4 @@
-"""Every evaluator against the oracle, on every row of the table of primitives."""
+"""Every evaluator against the oracle, on every primitive that needs only one asset's bars."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -9,6 +9,7 @@ from generated import check, declared, rough_bars
 from support import TERMS, strategy_of
 
 from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.capabilities import ALL_OPERATORS
 from finazsm.engines.registry import Unavailable, load
 from finazsm.errors import BadInput
 from finazsm.language.primitives import CONDITIONS, PRIMITIVES, SERIES, Unit
@@ -20,6 +21,13 @@ from finazsm.runtime.arrays import Arrays, Library
 BARS = rough_bars(7, 120)
 COLUMNS = {name: getattr(BARS, name).tolist() for name in SERIES}
 ENGINES = [name for name, row in BUILTINS.items() if row.races or name == "NT_FEATURES"]
+SPELLED = {
+    "if": "(shift(close, 2) - open if volume > 40 else high - low)",
+    "previous": "previous(close, shift(open, 2))",
+    "sqrt": "sqrt(shift(volume, 2) - 20)",
+    "log": "log(shift(volume, 2) - 20)",
+    "floor": "floor(shift(volume, 2) / 5 - 8)",
+}
 
 
 def written(op):
@@ -28,6 +36,8 @@ def written(op):
     if row.unit is Unit.PRODUCT:
         values[1] = "volume"
     given = ["close > shift(open, 1)", "volume > 40"] if row.on_conditions else values
+    if op in SPELLED:
+        return SPELLED[op]
     given = [f"({text})" for text in given[: len(row.arguments)]] + ["4"] * bool(row.period)
     if op in ("+", "-", "*", "/", ">", "and", "or"):
         return f" {op} ".join(given)
@@ -72,7 +82,7 @@ def evaluator(request):
 
 @pytest.mark.engine
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")
-@pytest.mark.parametrize("op", PRIMITIVES)
+@pytest.mark.parametrize("op", sorted(ALL_OPERATORS))
 def test_every_evaluator_gives_the_oracles_values_from_the_same_first_bar(evaluator, op):
     """An engine shows only fills, so it trades on which side of two of its quantiles the value lies."""
     template, bound, program = trees(op)
@@ -130,7 +140,7 @@ def test_a_function_of_the_library_is_written_out_and_messages_name_it():
     assert short.program(2) == full.program(2)
     assert {node.op for node in walk(short.program(2).rules)} <= set(PRIMITIVES)
     for text, message in (
-        ("close > atr(1)", "character 13: `1` is 1. Give atr a whole number from 2"),
+        ("close > atr(0)", "character 13: `0` is 0. Give atr a whole number from 1"),
         ("close > atr(volume)", "character 13: atr's period must be made of numbers and params"),
         ("crossed_above(close, volume)", "`close` is a price and `volume` is a plain number"),
         ("crossed_above(close)", "Write it like crossed_above(a, b)"),
