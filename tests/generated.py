@@ -3,16 +3,22 @@
 import random
 
 import numpy as np
+import pytest
 from support import listed, strategy_of
 
 from finazsm.engines import capabilities
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.reference_engines import Oracle
-from finazsm.engines.registry import load
+from finazsm.engines.registry import Unavailable, load
 from finazsm.market.bars import Bars
 from finazsm.market.synthetic import MINUTE_NS, START_NS
 from finazsm.trading.contract import Execution, Terms
 
+#: The usual forms share the tuned forms' order code and are slow, so test_usual_forms.py runs a sample on them.
+SLOW = ("BACKTRADER_USUAL", "BACKTESTING_PY_USUAL")
+ENGINES = [
+    name for name, row in BUILTINS.items() if (row.races or name == "NT_FEATURES") and name not in SLOW
+]
 SIGNALS = (
     'long = "close > shift(close, 1)"\nshort = "close < shift(close, 2)"',
     'long = "close > open"\nexit_long = "close < shift(low, 1)"',
@@ -109,6 +115,20 @@ def declared(adapter, data, strategy, execution, **more):
         strategy, execution, bool(data.symbols), own_dates=not data.shares_dates, **more
     )
     return BUILTINS[adapter].capabilities.refusal(needed)
+
+
+def available(adapter):
+    try:
+        load(adapter)
+    except Unavailable as error:
+        pytest.skip(str(error))
+    return adapter
+
+
+def runnable(adapter, cases, **more):
+    """Those that the adapter does not declare."""
+    kept = [case for case in cases if not declared(adapter, *case, **more)]
+    return kept or pytest.skip(declared(adapter, *cases[0], **more))
 
 
 def settled(data, strategy, execution="next_open"):

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
 from finazsm.oracle.operators import MARGIN, Columns, Stream
@@ -34,10 +34,15 @@ def highest_first(values: dict[int, Any]) -> list[int]:
     return order
 
 
+def _read_ahead(values: Stream) -> Stream:
+    """Going round hundreds of assets for one value of each would miss the CPU's caches at every step."""
+    return chain.from_iterable(iter(lambda: list(islice(values, 64)), []))
+
+
 def ranks(assets: Sequence[Columns], lines: Sequence[tuple[int, Stream]]) -> list[tuple[int, Stream]]:
     """Each asset's rank by its line, from that line's first bar."""
     stamps = iter(timeline(assets, range(len(assets))))
-    padded = [chain(repeat(None, first), values) for first, values in lines]
+    padded = [chain(repeat(None, first), _read_ahead(values)) for first, values in lines]
     unread: list[deque[Decimal]] = [deque() for _ in assets]
     places = [Decimal(place + 1) for place in range(len(assets))]
 

@@ -62,20 +62,32 @@ class Book:
             reached.sort(key=lambda one: 0 if prices[one] == opening else 1 if one.above else 2)
         return reached[0], prices[reached[0]], len(reached) > 1
 
-    def exit_reached(self, high_first: bool) -> tuple[int, bool] | None:
-        """The price of the exit that fills in this bar, and whether the bar reaches both levels.
+    def take_in_bar(self) -> bool:
+        """Update the position's best price, and say whether the bar reaches one of its levels."""
+        high, low, stop, target = (
+            self.columns["high"][self.at],
+            self.columns["low"][self.at],
+            self.stop,
+            self.target,
+        )
+        if self.side > 0:
+            if high > self.best_price:
+                self.best_price = high
+            return (stop is not None and low <= stop) or (target is not None and high >= target)
+        if low < self.best_price:
+            self.best_price = low
+        return (stop is not None and high >= stop) or (target is not None and low <= target)
+
+    def exit(self, high_first: bool) -> tuple[int, bool]:
+        """In a bar that reaches a level: the price of the fill, and whether it reaches both.
 
         A short position mirrors a long one, so every price is multiplied by the side.
         """
-        side, columns = self.side, self.columns
-        high, low = columns["high"][self.at], columns["low"][self.at]
-        worst, best = (low, high) if side > 0 else (-high, -low)
+        side = self.side
+        opening, ends = side * self.price("open"), (side * self.price("low"), side * self.price("high"))
         stop = -math.inf if self.stop is None else side * self.stop
         target = math.inf if self.target is None else side * self.target
-        stopped, reached = worst <= stop, best >= target
-        if not (stopped or reached):
-            return None
-        opening, both = side * self.price("open"), stopped and reached
-        if both and high_first:
+        stopped = min(ends) <= stop
+        if (both := stopped and max(ends) >= target) and high_first:
             stopped = opening <= stop or (opening < target and side < 0)
         return side * int(min(opening, stop) if stopped else max(opening, target)), both

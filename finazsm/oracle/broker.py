@@ -63,18 +63,21 @@ class Backtest:
 
     def _fills(self) -> Iterator[Fill]:
         always, tends, watches = self.always_decides, self.tends_positions, self.has_exits or self.state_read
-        waits = False
+        waits, trails = False, bool(self.trail)
         for bar, present in enumerate(timeline([book.columns for book in self.books], self.books)):
             self.bar = bar
             if waits:
                 self._execute(present, "open")
-                waits = any(book.order for book in self.books)
+                waits = present is not self.books and any(book.order for book in self.books)
             for book in present:
                 book.at += 1
                 if book.entries:
                     self._test_entries(book)
                 elif watches and book.side:
-                    self._test_levels(book)
+                    if book.take_in_bar():
+                        self._close_at_level(book)
+                    elif trails and book.side * (book.best_price - book.trailed) > 0:
+                        self._follow(book, book.best_price)
             for book in present:
                 row = book.row = next(book.rows)
                 if (
@@ -168,7 +171,7 @@ class Backtest:
             return BE_FLAT if book.side else None
         if not self.has_exits:
             return MarketOrder(side, lots, close)
-        stop, target = self._levels(book, side, state)
+        stop, target = self._levels(book, side, state) if self.tends_positions else (None, None)
         below, above = self._distances(book, state)
         stop, target = (close - side * below if below else stop), (close + side * above if above else target)
         return MarketOrder(side, lots, close, stop, target)
@@ -221,16 +224,10 @@ class Backtest:
                 self._follow(book, close)
 
     def _follow(self, book: Book, best: int) -> None:
-        book.trailed = best
-        if trail := self.trail:
-            book.stop = math.floor(best * (1 - trail)) if book.side > 0 else math.ceil(best * (1 + trail))
-
-    def _take_in_bar(self, book: Book) -> int:
-        """Its high, or for a short its low."""
-        best = book.price("high" if book.side > 0 else "low")
-        if book.side * (best - book.best_price) > 0:
-            book.best_price = best
-        return best
+        """A trailing stop stands that share of `best` away from it, rounded away."""
+        if self.trail:
+            part, whole = self.trail.as_integer_ratio()
+            book.trailed, book.stop = best, best + book.side * (-best * part // whole)
 
     def _test_entries(self, book: Book) -> None:
         reached, book.entries = book.entry_reached(self.high_first), ()
@@ -241,18 +238,14 @@ class Backtest:
             self._trade(book, side * lots, price, book.at - 1)
             book.stop, book.target = below and price - side * below, above and price + side * above
         if book.side:
-            self._take_in_bar(book)
+            book.take_in_bar()  # a level does not count in the bar of the fill
             self._follow(book, book.best_price)
 
-    def _test_levels(self, book: Book) -> None:
-        if reached := self.has_exits and book.exit_reached(self.high_first):
-            self.both_levels_bars += reached[1]
-            self._trade(book, 0, reached[0], book.at)
-            book.closed_in = self.bar
-        elif self.state_read or self.trail:
-            best = self._take_in_bar(book)
-            if self.trail and book.side * (best - book.trailed) > 0:
-                self._follow(book, best)
+    def _close_at_level(self, book: Book) -> None:
+        price, both = book.exit(self.high_first)
+        self.both_levels_bars += both
+        self._trade(book, 0, price, book.at)
+        book.closed_in = self.bar
 
     def _trade(self, book: Book, to_hold: int, price: int, closed_bar: int) -> None:
         if not (lots := to_hold - book.lots):
@@ -262,7 +255,7 @@ class Backtest:
             book.entry_price = book.best_price = price
         book.lots = to_hold
         self.cash -= lots * price
-        fee = Fraction(abs(lots) * price * self.task.fee_bps, 10_000)
+        fee = Fraction(abs(lots) * price * self.task.fee_bps, 10_000)  # `round` takes it half-even
         if self.fee_per_lot or self.fee_minimum:
             fee = max(fee + abs(lots) * self.fee_per_lot, self.fee_minimum)
         self.done.append((self.bar, 1 if lots > 0 else -1, abs(lots), price, round(fee), book.asset))

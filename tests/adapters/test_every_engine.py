@@ -3,38 +3,28 @@
 import numpy as np
 import pytest
 from generated import (
+    ENGINES,
+    available,
     check,
-    declared,
     engine_and_oracle,
     random_orders,
     random_rules,
     rough_bars,
     rough_portfolio,
+    runnable,
     settled,
 )
 from support import PARITY_SERIES, bars_of, example, listed, real_bars, real_portfolio, strategy_of
 
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.registry import Unavailable, load
 from finazsm.trading.contract import Execution
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
-ENGINES = [name for name, row in BUILTINS.items() if row.races or name == "NT_FEATURES"]
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 def name(request):
-    try:
-        load(request.param)
-    except Unavailable as error:
-        pytest.skip(str(error))
-    return request.param
-
-
-def runnable(name, cases, **more):
-    """Those that the adapter does not declare."""
-    kept = [case for case in cases if not declared(name, *case, **more)]
-    return kept or pytest.skip(declared(name, *cases[0], **more))
+    return available(request.param)
 
 
 def with_orders(seeds, bars=rough_bars):

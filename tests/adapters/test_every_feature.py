@@ -5,26 +5,20 @@ from functools import cache
 
 import numpy as np
 import pytest
-from generated import check, declared, engine_and_oracle, settled
+from generated import ENGINES, available, check, engine_and_oracle, runnable, settled
 from generated_features import FEATURES, feature_case
 from support import listed
 
 from finazsm.engines.builtin import BUILTINS
-from finazsm.engines.registry import Unavailable, load
 from finazsm.language.primitives import PRICES
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
-ENGINES = [name for name, row in BUILTINS.items() if row.races or name == "NT_FEATURES"]
 SEEDS = range(10)  # as many as the feature with the most forms has
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 def name(request):
-    try:
-        load(request.param)
-    except Unavailable as error:
-        pytest.skip(str(error))
-    return request.param
+    return available(request.param)
 
 
 @cache
@@ -34,11 +28,6 @@ def cases(feature):
 
 def one_of_each():
     return [cases(feature)[number % len(cases(feature))] for number, feature in enumerate(FEATURES)]
-
-
-def runnable(name, cases, **more):
-    kept = [case for case in cases if not declared(name, *case, **more)]
-    return kept or pytest.skip(declared(name, *cases[0], **more))
 
 
 @pytest.mark.parametrize("feature", FEATURES)

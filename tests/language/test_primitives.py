@@ -5,12 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from generated import check, declared, rough_bars
+from generated import ENGINES, available, check, declared, rough_bars
 from support import TERMS, strategy_of
 
-from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.capabilities import ALL_OPERATORS
-from finazsm.engines.registry import Unavailable, load
+from finazsm.engines.registry import load
 from finazsm.errors import BadInput
 from finazsm.language.primitives import CONDITIONS, PRIMITIVES, SERIES, Unit
 from finazsm.language.tree import Node, Rules, first_bar, walk
@@ -20,7 +19,6 @@ from finazsm.runtime.arrays import Arrays, Library
 
 BARS = rough_bars(7, 120)
 COLUMNS = {name: getattr(BARS, name).tolist() for name in SERIES}
-ENGINES = [name for name, row in BUILTINS.items() if row.races or name == "NT_FEATURES"]
 SPELLED = {
     "if": "(shift(close, 2) - open if volume > 40 else high - low)",
     "previous": "previous(close, shift(open, 2))",
@@ -66,6 +64,8 @@ def by_arrays(node, program):
 
 
 def by_stream(node, program):
+    if node.op == "number":  # which a row leaves out
+        node = Node("abs", (node,))
     row = stream.stream(replace(program, rules=Rules(stop=node), start=first_bar(program.rules.long)))
     bars = zip(*COLUMNS.values(), strict=True)
     return [row(SimpleNamespace(**dict(zip(SERIES, bar, strict=True))))[1] for bar in bars]
@@ -73,11 +73,7 @@ def by_stream(node, program):
 
 @pytest.fixture(scope="module", params=[by_arrays, by_stream, *ENGINES])
 def evaluator(request):
-    try:
-        isinstance(request.param, str) and load(request.param)
-    except Unavailable as error:
-        pytest.skip(str(error))
-    return request.param
+    return request.param if callable(request.param) else available(request.param)
 
 
 @pytest.mark.engine
