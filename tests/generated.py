@@ -14,7 +14,7 @@ from finazsm.market.bars import Bars
 from finazsm.market.synthetic import MINUTE_NS, START_NS
 from finazsm.trading.contract import Execution, Terms
 
-#: The usual forms share the tuned forms' order code and are slow, so test_usual_forms.py runs a sample on them.
+#: The usual forms share the tuned forms' order code and are slow. test_usual_forms.py runs a sample.
 SLOW = ("BACKTRADER_USUAL", "BACKTESTING_PY_USUAL")
 ENGINES = [
     name for name, row in BUILTINS.items() if (row.races or name == "NT_FEATURES") and name not in SLOW

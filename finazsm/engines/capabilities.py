@@ -11,7 +11,6 @@ from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput, suggestion
 from finazsm.language.model import Strategy
 from finazsm.language.primitives import PRIMITIVES, STATE
-from finazsm.market.bars import Bars
 from finazsm.trading.contract import INDICATORS
 
 # The primitives for which an engine must hand over more than one asset's prices and volume.
@@ -48,11 +47,6 @@ USER_CAPABILITIES = {
 }
 #: All that a backtest can ask for.
 EVERY_FEATURE = ALL_OPERATORS.union(MARKET_ORDERS, *(covered for covered, _ in USER_CAPABILITIES.values()))
-
-
-def has_own_dates(bars: Bars) -> bool:
-    """Whether some asset lacks a bar at some stamp of the others'."""
-    return not bars.shares_dates
 
 
 def features(
