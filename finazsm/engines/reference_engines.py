@@ -16,7 +16,7 @@ from finazsm.language.source import Source
 from finazsm.language.tree import Node, bind, walk
 from finazsm.market.bars import COLUMNS, Bars, Floats, Ints
 from finazsm.oracle import broker, decisions, evaluator, operators, ties
-from finazsm.runtime.arrays import Arrays, Library
+from finazsm.runtime.arrays import Arrays, Features, Library
 from finazsm.trading.contract import FILL_COLUMNS, INDICATORS, Indicator
 from finazsm.trading.ledger import Fills
 
@@ -110,7 +110,7 @@ class Canonical(Adapter):
 
     def values(self, data: Arrays, indicator: Indicator) -> Sequence[Floats]:
         trees = [bind(tree, vars(indicator), 0) for tree in _templates(indicator.name)]
-        known = {node: data.evaluate(node, {}) for node in walk(trees) if node.op in WINDOWS}
+        known: Features = {node: data.evaluate(node, {}) for node in walk(trees) if node.op in WINDOWS}
         lines = [data.absolute(data.evaluate(tree, known)) for tree in trees]
         for line in lines:
             line[: indicator.first] = np.nan

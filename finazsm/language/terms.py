@@ -46,6 +46,11 @@ class Term(NamedTuple):
         return {Kind.CONDITION: "a condition", Kind.TEXT: "text"}.get(self.kind, "a number")
 
 
+def _in_ticks(power: Power) -> Power:
+    """The power of ticks in which a tree holds a value of that power of price."""
+    return power if power > 0 else 0
+
+
 def literal(number: int | Fraction, spot: Spot) -> Term:
     return Term(Node("literal", (), number), Kind.CONSTANT, spot)
 
@@ -80,7 +85,7 @@ def in_power(term: Term, power: Power) -> Term:
         term = term._replace(node=Node("money" if power == 1 else "number", (), term.node))
         if power == 1:
             return term._replace(kind=Kind.VALUE, power=1)
-    return rescaled(term, max(power, 0))._replace(kind=Kind.VALUE, power=power, optional=term.optional)
+    return rescaled(term, _in_ticks(power))._replace(kind=Kind.VALUE, power=power, optional=term.optional)
 
 
 def rescaled(term: Term, by: Power) -> Term:
@@ -116,15 +121,15 @@ def multiplied(spot: Spot, op: str, terms: Sequence[Term], exponents: Sequence[P
         kind = Kind.VALUE
     terms = [in_power(term, 0) for term in terms]
     power = sum(term.power * exponent for term, exponent in zip(terms, exponents, strict=True))
-    held = sum(max(term.power, 0) * exponent for term, exponent in zip(terms, exponents, strict=True))
+    held = sum(_in_ticks(term.power) * exponent for term, exponent in zip(terms, exponents, strict=True))
     if kind is Kind.PENDING:
         power = held = 0
-    return rescaled(make(spot, op, kind, *terms, power=power), max(power, 0) - held)
+    return rescaled(make(spot, op, kind, *terms, power=power), _in_ticks(power) - held)
 
 
 def in_currency(spot: Spot, op: str, term: Term, keeps_unit: bool) -> Term:
     """`floor` or `log`, whose values would otherwise depend on the size of a tick."""
-    held = max(term.power, 0)
+    held = _in_ticks(term.power)
     found = make(spot, op, term.kind, rescaled(term, -held), power=term.power if keeps_unit else 0)
     return rescaled(found, held) if keeps_unit else found._replace(kind=Kind.VALUE)
 

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Context, Decimal, localcontext
 from itertools import chain, islice, pairwise, repeat, starmap, tee
-from typing import Any, Self
+from typing import Any
 
 from finazsm.oracle import across, periods
 from finazsm.oracle.operators import (
@@ -38,7 +38,7 @@ class Evaluator:
         self.count = len(columns["close"])
         self.portfolio: Mapping[str, Evaluator] = {}  # every asset's, by symbol, where there are several
         self.built: dict[Tree, tuple[int, Stream]] = {}
-        self._longer: dict[Any, tuple[Self, list[int]]] = {}  # by period
+        self._longer: dict[Any, tuple[Evaluator, list[int]]] = {}  # by period
         self._unbuilt: list[tuple[Evaluator, Tree, list[Any]]] = []  # the lines that a `previous` waits for
 
     def join(self, portfolio: Mapping[str, "Evaluator"]) -> None:

@@ -30,7 +30,7 @@ def bars_in(file):
 
 @cache
 def exported(name):
-    """The bars, and in the span that is known to agree, each fill's stamp, signed units and price in ticks."""
+    """The bars; and in the span known to agree, each fill's stamp, signed units and price in ticks."""
     case = json.loads(shared("tradingview/expected.json").read_text())[name]
     bars, rows = bars_in(case["bars"]), pd.read_csv(shared(f"tradingview/{name}.csv.gz"))
     trade, kind, time, _, price, units = (rows.iloc[:, column] for column in range(6))

@@ -64,7 +64,8 @@ def test_the_best_price_has_the_entry_bars_high_unless_the_fill_came_after_it():
 
 
 def test_levels_are_rounded_away_from_the_position_and_none_is_no_level():
-    text = f'{LONGS}{SHORTS}[exits]\nstop_price = "entry_price * (1 - position / 300) if bars_held > 0 else None"'
+    stop = "entry_price * (1 - position / 300) if bars_held > 0 else None"
+    text = f'{LONGS}{SHORTS}[exits]\nstop_price = "{stop}"'
     assert trades(text, A="100 long, 100/100/1/100, 100/100/1/100") == "1: +100 @ 100, 2: -100 @ 99.66"
     assert trades(text, A="100 short, 100/200/100/100, 100/200/100/100") == "1: -100 @ 100, 2: +100 @ 100.34"
 

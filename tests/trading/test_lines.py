@@ -16,7 +16,7 @@ BARS = bars_of([100, 400, 250, 250, 900])
 
 
 def values(text, data=BARS, top="", **lines):
-    """For each asset, the line at each of its bars as the oracle has it: prices in ticks; None if undefined."""
+    """For each asset, the oracle's value at each of its bars: prices in ticks, and None if undefined."""
     named = "".join(f'{name} = "{line}"\n' for name, line in lines.items())
     file = f'{top}\n[lines]\n{named}[rules]\nlong = "True"\n[size]\nmax_positions = 1\npriority = "{text}"'
     reading = Oracle(Terms()).run(data, strategy_of(file)).reading
