@@ -23,7 +23,7 @@ from support import (
     strategy_of,
 )
 
-from finazsm.engines.fused import adapter, kernel_cache, lowering, run
+from finazsm.engines.fused import adapter, kernel_cache, lowered_strategy, run
 from finazsm.engines.fused.adapter import Fused
 from finazsm.engines.fused.binding import BLOCK
 from finazsm.engines.reference_engines import Oracle
@@ -196,7 +196,7 @@ def test_the_dip_on_ten_real_stocks_makes_its_known_number_of_fills():
 def test_a_short_run_leaves_nothing_to_compile_for_other_numbers_bars_or_assets(monkeypatch):
     for strategy in (Strategy.of("P06"), strategy_of(BRACKET)):
         Fused(TERMS).backtest(synthetic(9), strategy)
-    lowering.lower.cache_clear()
+    lowered_strategy.lower.cache_clear()
     monkeypatch.setattr(kernel_cache, "_stored", lambda name: pytest.fail(f"{name} was not loaded"))
     others = (
         Strategy.of("P06", period=700, k=1.5),

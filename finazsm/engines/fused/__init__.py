@@ -1,14 +1,12 @@
 """FUSED: indicators, signals and broker in one compiled pass. docs/fused.md says how it is put together."""
 
-from finazsm.engines.capabilities import PORTFOLIO, STANDARD_ORDERS
+from finazsm.engines.capabilities import ACROSS_ASSETS, CALENDAR, COLUMNS, EVERY_FEATURE, Limit
 from finazsm.engines.description import ONLINE, Builtin, Cost
-from finazsm.language.primitives import SERIES
 
-#: Those of lowering.py's tables, which cannot be read here without importing LLVM.
-OPERATORS = frozenset({
-    *SERIES, "true_range", "number", "+", "-", "*", "/", "neg", "abs", "min", "max", "sma", "ema",
-    "rma", "rsi", "stddev", "highest", "lowest", "shift", ">", "and", "or", "not", "crossed",
-})  # fmt: skip
+NO_CONTINUE = (
+    "FUSED works out the calendar, other columns and other assets' lines beforehand, on the whole series, "
+    "so it cannot continue a run that reads them."
+)
 ADAPTERS: dict[str, Builtin] = {
     "FUSED": Builtin(
         "fused.adapter:Fused",
@@ -17,7 +15,10 @@ ADAPTERS: dict[str, Builtin] = {
         modes=ONLINE,
         needs="llvmlite",
         package="llvmlite",
-        can=OPERATORS | STANDARD_ORDERS | PORTFOLIO,
+        can=EVERY_FEATURE,
+        limits=(
+            Limit(f"APPEND_CONTINUE {'|'.join(sorted(CALENDAR | COLUMNS | ACROSS_ASSETS))}", NO_CONTINUE),
+        ),
         cost=Cost(startup_s=0.24, run_ns=6, base_mib=200, bar_bytes=4, first_call_s=0.03, sweep_ns=1),
         races=True,
         own=True,

@@ -4,17 +4,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from finazsm.engines.fused.layout import BOOK, FILL, MOST, POSITION, RUN, SIGNALS, SOURCES
+from finazsm.engines.fused.layout import BOOK, FILL, MOST, POSITION, RUN, SIGNALS
 from finazsm.engines.fused.llvm_code import INT, Array, Code, Record, Value
+from finazsm.engines.fused.numbering import header_at, number_of
+
+
+class Stake:
+    """An asset's present block, and a candidate's position in it. Its bars count from the block's first."""
+
+    def __init__(self, account: "Account", place: Value) -> None:
+        self.place, self.arena = place, account.arenas + place * account.arena_size
+        self.asset = header_at(self.arena)
+        self.start, self.count = self.asset.start, self.asset.count
+        self.position = Record(account.positions() + account.position_size * place, POSITION)
+        self.words = self.arena + account.book.signals
+
+    def prices(self, name: str) -> Array:
+        """A column's ticks."""
+        return Array(getattr(self.asset, name) + 8 * self.start, INT)
+
+    def row(self, offset: Value) -> Array:
+        return Array(self.arena + offset)
+
+    def signals(self, word: Value, signal: Any) -> Value:
+        return Array(self.words, INT)[len(SIGNALS) * word + signal]
+
+    def number(self, bar: Value) -> Value:
+        return number_of(self.asset, self.start + bar)
 
 
 class Account:
     """A broker's view of a run, for one block, and of the candidate whose turn it is."""
 
-    def __init__(self, code: Code) -> None:
-        address, self.arenas, self.start, self.count = code.arguments
-        self.code, self.run = code, Record(address, RUN)
-        self.assets, self.arena_size, self.units = self.run.assets, self.run.arena_size, self.run.units
+    def __init__(self, code: Code, unit_fees: bool = False) -> None:
+        self.code, self.run, self.unit_fees = code, Record(code.arguments[0], RUN), unit_fees
+        self.assets, self.arenas, self.arena_size = self.run.assets, self.run.arenas, self.run.arena_size
+        self.units, self.position_size = self.run.units, self.run.position_size
         self.fee = self.run.fee_top, self.run.fee_bottom
         self.reciprocal = Value(code, code.builder.udiv(INT(-1), self.fee[1].raw))  # in units of 2^-64
         self.cash, self.fills, self.fees, self.overflow = (code.variable(0) for _ in range(4))
@@ -29,21 +54,8 @@ class Account:
                 getattr(self, name).set(getattr(book, name))
             yield book
             book.cash, book.fills, book.fees = self.cash(), self.fills(), self.fees()
-            self.positions.add(8 * len(POSITION) * self.assets)
+            self.positions.add(self.position_size * self.assets)
         self.run.fills, self.run.overflow = self.written(), self.run.overflow | self.overflow() >> 63
-
-    def arena(self, asset: Value) -> Value:
-        return self.arenas + asset * self.arena_size
-
-    def position(self, asset: Value) -> Record:
-        return Record(self.positions() + 8 * len(POSITION) * asset, POSITION)
-
-    def prices(self, name: str, asset: Value) -> Array:
-        """A column's ticks, from the block's first bar."""
-        return Array(Array(self.arena(asset), INT)[SOURCES.index(name)] + 8 * self.start, INT)
-
-    def signals(self, asset: Value, word: Value, signal: Any) -> Value:
-        return Array(self.arena(asset) + self.book.signals, INT)[len(SIGNALS) * word + signal]
 
     def bounded(self, estimate: Value, most: float = MOST / 2) -> Value:
         """Note an overflow where a float is too large, and give one that is safe to go on with."""
@@ -80,11 +92,17 @@ class Account:
                     (down, rest), self.scaled(quantity * price, top, bottom), strict=True
                 ):
                     variable.set(value)
-        return down() + (2 * rest() + (down() & 1) > bottom).whole()
+        if self.unit_fees:
+            more, left = self.scaled(quantity, self.run.fee_per_lot, bottom)
+            carried = (rest() + left >= bottom).whole()
+            down.add(more + carried)
+            rest.add(left - carried * bottom)
+        fee = down() + (2 * rest() + (down() & 1) > bottom).whole()
+        return fee.max(self.run.fee_minimum) if self.unit_fees else fee
 
     def fill(
         self,
-        asset: Value,
+        stake: Stake,
         bar: Value,
         change: Value,
         price: Value,
@@ -102,6 +120,6 @@ class Account:
         if kept:
             with self.code.when(self.recording):
                 row = Record(self.written(), FILL)
-                row.bar, row.side, row.quantity = self.start + bar, (change > 0).pick(1, -1), abs(change)
-                row.price, row.fee, row.symbol = price, fee, asset
+                row.bar, row.side, row.quantity = stake.number(bar), (change > 0).pick(1, -1), abs(change)
+                row.price, row.fee, row.symbol = price, fee, stake.place
                 self.written.add(self.run.fill_size)  # for one series, the next row covers the symbol

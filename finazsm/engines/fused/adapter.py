@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines.fused.binding import Binding
-from finazsm.engines.fused.lowering import lower
+from finazsm.engines.fused.lowered_strategy import lower
 from finazsm.engines.fused.memory import Columns
 from finazsm.engines.fused.run import Run
 from finazsm.engines.protocol import Adapter
@@ -37,7 +37,7 @@ class Fused(Adapter):
     )
 
     def convert(self, bars: Bars | Columns) -> Columns:
-        return bars if isinstance(bars, Columns) else Columns(bars)
+        return bars if isinstance(bars, Columns) else Columns.of(bars)
 
     def backtest(self, data: Bars | Columns, strategy: Strategy) -> Fills:
         columns = self.convert(data)
@@ -52,7 +52,7 @@ class Fused(Adapter):
         return run
 
     def resume(self, state: Run, bars: Bars) -> Fills:
-        fills = state.copy().fills(Columns(bars))
+        fills = state.copy().fills(Columns.of(bars))
         self.lap("simulate")
         return fills
 
@@ -67,13 +67,15 @@ class Fused(Adapter):
         return rows
 
     def _summaries(self, columns: Columns, last_close: Any, candidates: Sequence[Strategy]) -> Ints:
+        if len(candidates) > 1 and not lower(candidates[0].defined, self.terms.execution).sweeps:
+            return np.vstack([self._summaries(columns, last_close, [one]) for one in candidates])
         binding, half = self._bind(columns, candidates), len(candidates) // 2
         if max(binding.starts) >= columns.bars:  # those never trade, and their windows could fill the memory
             rows = np.zeros((len(candidates), len(SUMMARY_COLUMNS)), np.int64)
             if trading := [place for place, start in enumerate(binding.starts) if start < columns.bars]:
                 rows[trading] = self._summaries(columns, last_close, [candidates[place] for place in trading])
             return rows
-        if half and binding.arena_size * columns.assets > PASS_BYTES:
+        if half and binding.size > PASS_BYTES:
             halves = candidates[:half], candidates[half:]
             return np.vstack([self._summaries(columns, last_close, part) for part in halves])
         run = Run(binding, self.terms)

@@ -18,7 +18,7 @@ def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
     """
     step = Step(code)
     out, x = step.rows(2)
-    period, begin = step.number(), step.number().whole()
+    period, begin = step.number(), step.whole()
     keep = (period - 1) / (period + 1 if kind == "ema" else period)
     weight = -keep if of_moves else 2 / (period + 1) if kind == "ema" else 1 / period
     settled = step.place(begin + period.whole() + LANES)
@@ -59,12 +59,12 @@ def strength(code: Code) -> None:
     """The rsi, from the averages of the gains and of the losses."""
     step = Step(code)
     out, gains, losses = step.rows(3)
-    first = step.number().whole()
+    period, first = step.number(), step.whole()
     least = code.variable(1.0, 2 * LANES)
     with code.each(step.place(first), step.count, 2 * LANES) as i:
         total = gains[i, 2 * LANES] + losses[i, 2 * LANES]
         out[i] = 100 * gains[i, 2 * LANES] / total
         least.set(total.min(least()))
     with code.when(least().folded(Value.min) < STILL), code.each(step.place(first), step.count) as i:
-        held = (step.start + i).equals(first).pick(50, out[i - 1])
+        held = ((step.start + i).equals(first) | period.equals(1)).pick(50, out[i - 1])
         out[i] = (gains[i] + losses[i] < STILL).pick(held, out[i])

@@ -6,8 +6,8 @@ It follows the position 64 bars at a stroke, and visits only the bars at which i
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from finazsm.engines.fused.account import Account
-from finazsm.engines.fused.layout import MOST, SCRATCH, SIGNALS, WORD
+from finazsm.engines.fused.account import Account, Stake
+from finazsm.engines.fused.layout import MOST, SIGNALS, WORD
 from finazsm.engines.fused.llvm_code import Code, Record, Value, Variable
 
 #: A word of bars in which the position turns, the bar that its lowest bit fills in, and the sides held.
@@ -45,12 +45,13 @@ class FixedSizeBroker(Account):
         self.listed.add(changes.differs(0).whole() * 8 * len(ENTRY))
         self.found.add(self.code.intrinsic("ctpop", changes))
 
-    def find(self, asset: Value, position: Record) -> None:
+    def find(self, stake: Stake) -> None:
         """List the words with a turn. An order decided at a block's last close waits for the next block."""
-        code, count, first = self.code, self.count, self.book.start - self.start
+        code, position, count = self.code, stake.position, stake.count
+        first = position.start - stake.start
         holds = [code.variable(position.wanted.equals(side).whole()) for side in (1, -1)]
-        signals, changes = self.arena(asset) + self.book.signals, code.variable(0)
-        self.listed.set(self.arenas + SCRATCH)
+        signals, changes = stake.words, code.variable(0)
+        self.listed.set(self.run.scratch)
         self.found.set(0)
         self._list(0, position.pending, [held() for held in holds])
 
@@ -77,7 +78,7 @@ class FixedSizeBroker(Account):
     def each_turn(self) -> Iterator[tuple[Record, Value]]:
         """Each fill's entry in the list, and its bit there."""
         code = self.code
-        at = code.variable(self.arenas + SCRATCH)
+        at = code.variable(self.run.scratch)
         left = code.variable(Record(at(), ENTRY).changes)
         with code.each(0, self.found()):
             entry, place, following = Record(at(), ENTRY), left().lowest_bit(), at() + 8 * len(ENTRY)
@@ -86,8 +87,8 @@ class FixedSizeBroker(Account):
             at.set(more.equals(0).pick(following, at()))
             yield entry, place
 
-    def book_all(self, asset: Value, position: Record, recording: bool) -> None:
-        code, prices = self.code, self.prices("open" if self.lag else "close", asset)
+    def book_all(self, stake: Stake, recording: bool) -> None:
+        code, position, prices = self.code, stake.position, stake.prices("open" if self.lag else "close")
         if recording:  # a lone candidate is the first to read these prices, so they are far from the cache
             with self.each_turn() as (entry, place):
                 code.prefetch(prices, entry.bar + place)
@@ -98,18 +99,19 @@ class FixedSizeBroker(Account):
                 wanted = ((entry.long >> place & 1) - (entry.short >> place & 1)) * self.units
             else:
                 wanted = self.units - units()
-            self.fill(asset, bar, wanted - units(), prices[bar], prices[bar] < self.small_price, recording)
+            self.fill(stake, bar, wanted - units(), prices[bar], prices[bar] < self.small_price, recording)
             units.set(wanted)
         position.units = units()
 
 
 def broker(code: Code, next_open: bool, shorts: bool) -> None:
     turns = FixedSizeBroker(code, next_open, shorts)
-    with turns.candidates(), code.each(0, turns.assets) as asset:
-        position = turns.position(asset)
-        turns.find(asset, position)
-        with code.either(turns.recording) as (recorded, summed):
-            with recorded:
-                turns.book_all(asset, position, True)
-            with summed:
-                turns.book_all(asset, position, False)
+    with turns.candidates(), code.each(0, turns.assets) as place:
+        stake = Stake(turns, place)
+        with code.when(stake.count > 0, likely=True):
+            turns.find(stake)
+            with code.either(turns.recording) as (recorded, summed):
+                with recorded:
+                    turns.book_all(stake, True)
+                with summed:
+                    turns.book_all(stake, False)

@@ -5,20 +5,26 @@ which is exact, and a rest that stays small. An average of the close is the clos
 from it, and in the difference of two averages the closes cancel before any code is written.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from finazsm.language.tree import Node
 from finazsm.trading.contract import TIE
 
-#: An operator and its operands' places in the IR. `row`, `number` and `literal` have other operands.
+#: An operator and its operands' places in the IR. Leaves have other operands. What is `known` is given
+#: by the code that runs the IR: the trade's state, or a recursion's own values.
 Instruction = tuple[Any, ...]
-LEAVES = ("row", "number", "literal")
+LEAVES = ("row", "number", "literal", "known")
 
 
 class Number(NamedTuple):
-    """What a step needs to know of a template node, which differs from one candidate to the next."""
+    """What a step needs to know of a template node, which differs by candidate or by asset.
 
-    fact: str  # a constant's float, error, whole or rest; an indicator's period; any node's first bar
+    The fact is a constant's float, error, whole or rest; an indicator's period; any node's first bar, and
+    `plus` more; or the operand at the place `plus` of an input or an output, which only the data can give.
+    """
+
+    fact: str
     node: Node
     plus: int = 0
 
@@ -31,46 +37,60 @@ class Split(NamedTuple):
     constant: Node | None = None
 
 
+class Excerpt(NamedTuple):
+    """The instructions hold nothing of a strategy's file: the rows and numbers that they read stand apart."""
+
+    instructions: tuple[Instruction, ...]
+    results: tuple[int, ...]
+    rows: tuple[Any, ...]
+    numbers: tuple[Number, ...]
+
+
 class IrBuilder:
     """A list of instructions, the IR. Equal ones are added once, and each is known by its place."""
 
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
         self._places: dict[Instruction, int] = {}
+        self.reach: list[int] = []  # for each, how many bars back it reads
 
     def put(self, *instruction: Any) -> int:
         if instruction not in self._places:
             self._places[instruction] = len(self.instructions)
             self.instructions.append(instruction)
+            op, *of = instruction
+            reach = 0 if op in LEAVES else max(map(self.reach.__getitem__, of), default=0)
+            self.reach.append(reach + (op == "before"))
         return self._places[instruction]
 
     def literal(self, value: float) -> int:
         return self.put("literal", value)
 
     def constant(self, node: Node) -> Split:
-        return Split(
-            self.put("number", Number("whole", node)), self.put("number", Number("rest", node)), node
-        )
+        """One that is whole whatever the parameters has no rest."""
+        typed_whole = node.value.op == "literal" and node.value.value % 1 == 0
+        rest = None if typed_whole else self.put("number", Number("rest", node))
+        return Split(self.put("number", Number("whole", node)), rest, node)
 
-    def excerpt(
-        self, results: tuple[int, ...]
-    ) -> tuple[tuple[Instruction, ...], tuple[int, ...], list[Any], list[Any]]:
-        """The instructions behind `results`, renumbered, and apart, the rows and numbers that they read."""
+    def excerpt(self, results: Sequence[int], own: int | None = None) -> Excerpt:
+        """The instructions behind `results`, renumbered. Rows of the stage `own` are known by their part."""
         places: dict[int, int] = {}
         kept: list[Instruction] = []
         operands: dict[str, list[Any]] = {"row": [], "number": []}
-
-        def visit(place: int) -> int:
-            if place not in places:
-                op, *of = self.instructions[place]
-                if op in operands:
+        waiting = list(reversed(results))
+        while waiting:
+            op, *of = self.instructions[waiting[-1]]
+            if missing := [each for each in of if op not in LEAVES and each not in places]:
+                waiting += reversed(missing)
+            elif (place := waiting.pop()) not in places:
+                if op == "row" and of[0].stage == own:
+                    op, of = "known", [of[0].part]
+                elif op in operands:
                     operands[op].append(of.pop())
-                kept.append((op, *(of if op in LEAVES else map(visit, of))))
-                places[place] = len(kept) - 1
-            return places[place]
-
-        renumbered = tuple(map(visit, results))
-        return tuple(kept), renumbered, operands["row"], operands["number"]
+                places[place] = len(kept)
+                kept.append((op, *(of if op in LEAVES else map(places.get, of))))
+        renumbered = tuple(map(places.__getitem__, results))
+        return Excerpt(tuple(kept), renumbered, tuple(operands["row"]), tuple(operands["number"]))
 
     def add(self, a: int | None, b: int | None) -> int | None:
         return b if a is None else a if b is None else self.put("add", a, b)
@@ -82,9 +102,6 @@ class IrBuilder:
 
     def present(self, place: int | None) -> int:
         return self.literal(0.0) if place is None else place
-
-    def change(self, place: int | None) -> int | None:
-        return None if place is None else self.sub(place, self.put("before", place))
 
     def plain(self, line: Split) -> int:
         """The line as one float."""
@@ -113,8 +130,8 @@ class IrBuilder:
         )
 
     def times(self, a: Split, b: Split) -> Split:
-        if a.constant or a.whole is None:
-            a, b = b, a
+        if a.constant or a.whole is None or (a.rest is None and b.whole is not None and not b.constant):
+            a, b = b, a  # the factor is taken as one float
         if a.constant or a.whole is None:
             return Split(rest=self.put("mul", self.plain(a), self.plain(b)))
         factor = self.plain(b)
@@ -142,6 +159,23 @@ class IrBuilder:
         """The greater for `gt`, and the lesser for `lt`."""
         a, b = self._paired(a, b)
         return self.pick(self.put(comparison, self.plain(self.minus(a, b)), self.literal(0.0)), a, b)
+
+    def floor(self, x: Split) -> Split:
+        if x.rest is None:
+            return Split(x.whole)
+        return Split(self.add(x.whole, self.put("floor", self.put("add", x.rest, self.literal(TIE)))))
+
+    def tidy(self, x: Split) -> Split:
+        """With the whole numbers of its rest moved to its whole part."""
+        whole = None if x.rest is None else self.put("rint", x.rest)
+        return Split(self.add(x.whole, whole), self.sub(x.rest, whole))
+
+    def sqrt(self, x: Split) -> Split:
+        return Split(rest=self.put("sqrt", self.put("max", self.plain(x), self.literal(0.0))))
+
+    def log(self, x: Split) -> Split:
+        positive = self.put("above", self.plain(x))
+        return Split(rest=self.put("log", self.put("pick", positive, self.plain(x), self.literal(1.0))))
 
     def above(self, a: Split, b: Split) -> int:
         """a > b and b > a share one difference."""

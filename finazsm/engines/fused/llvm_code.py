@@ -98,6 +98,10 @@ class Value:
         """A vector of bits as one integer, the first lane lowest."""
         return Value(self.code, self.code.builder.bitcast(self.raw, ir.IntType(self.lanes)))
 
+    def anywhere(self) -> "Value":
+        """Whether a bit, or any of a vector of them, is set."""
+        return self.bits().differs(0) if self.lanes else self
+
     def lowest_bit(self) -> "Value":
         """The place of the lowest bit that is set, or the width."""
         return Value(self.code, self.code.builder.cttz(self.raw, BIT(0)))

@@ -1,4 +1,4 @@
-"""Writes the steps over a window of bars: sma, stddev, highest and lowest.
+"""Writes the steps over a window of bars: sma, wma, stddev, mean_dev, highest and lowest.
 
 Each block starts afresh from the values that its input keeps, so no error outlives a block. An
 input is one row, or two whose sum it is.
@@ -6,8 +6,9 @@ input is one row, or two whose sum it is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
-from finazsm.engines.fused.layout import SCRATCH
 from finazsm.engines.fused.llvm_code import Array, Code, Value
 from finazsm.engines.fused.steps import Step
 
@@ -28,7 +29,7 @@ class Sum:
     tail: Value | None = None
 
     @staticmethod
-    def of(a: Value, b: Value) -> "Sum":
+    def of(a: Value, b: Value | float) -> "Sum":
         """Knuth's sum of two floats, with nothing lost."""
         head = a + b
         part = head - a
@@ -96,11 +97,11 @@ class Running:
 
 
 def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
-    """The stddev, or the sma less the whole part. Whole numbers that stay near enough need only one float."""
+    """The stddev, or a mean less the whole part. Whole numbers that stay near enough need only one float."""
     step = Step(code)
     out, *rows = step.rows(1 + whole + rest)
-    period, begin = step.number(), step.place(step.number().whole())
-    back = period.whole() - 1
+    period, begin = step.number(), step.place(step.whole())
+    back, weight = period.whole() - 1, period * (period + 1) / 2 if kind == "wma" else period
 
     def write(fine: bool) -> None:
         def value(i: Value) -> Sum:
@@ -113,13 +114,23 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
             x = value(i)
             return x.times(x) if fine else Sum(x.head * x.head)
 
+        def places(i: Value) -> Value:
+            return i.floated() + code.value(range(LANES)).floated()
+
+        def by_place(i: Value) -> Sum:
+            return value(i).times(Sum(places(i))) if fine else Sum(value(i).head * places(i))
+
         def share(x: Value) -> Value:
-            return x / period if fine else x * (1 / period)
+            return x / weight if fine else x * (1 / weight)
 
         totals = Running(code, value, begin, back, fine)
         squares = Running(code, square, begin, back, fine) if kind == "stddev" else None
+        weighted = Running(code, by_place, begin, back, fine) if kind == "wma" else None
         with code.each(begin, step.count, LANES) as i:
             total = totals.at(i)
+            if weighted:  # a bar's weight is its place less that of the bar before the window
+                before = places(i) - period
+                total = weighted.at(i) - (total.times(Sum(before)) if fine else Sum(total.head * before))
             if squares:
                 spread = squares.at(i).times(Sum(period)).less(total.times(total))
                 if fine:
@@ -127,7 +138,7 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
                 out[i] = share(code.intrinsic("sqrt", spread))
             else:
                 here = rows[0][i, LANES] - anchor if whole else code.value(0.0)
-                excess = total.less(Sum(here).times(Sum(period))) if fine else total.head - period * here
+                excess = total.less(Sum(here).times(Sum(weight))) if fine else total.head - weight * here
                 out[i] = share(excess)
 
     with code.when(begin < step.count):
@@ -146,7 +157,8 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
         if rest:
             write(fine=True)
             return
-        largest = (period + 2 * LANES) * (widest * widest if kind == "stddev" else widest)
+        factor = {"stddev": widest, "wma": 2 * (period + step.count.floated() + LANES)}.get(kind, 1)
+        largest = (period + 2 * LANES) * widest * factor
         with code.either((largest < EXACT) & (widest < NEAR)) as (near, far):
             with near:
                 write(fine=False)
@@ -154,24 +166,41 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
                 write(fine=True)
 
 
+def mean_dev(code: Code, parts: int) -> None:
+    """It takes two passes over each bar's window, with values measured from that bar's."""
+    step = Step(code)
+    out, *rows = step.rows(1 + parts)
+    period, begin = step.number(), step.place(step.whole())
+    with code.each(begin, step.count, 4 * LANES) as i:
+
+        def mean(term: Callable[[Value], Value]) -> Value:
+            total = code.variable(0.0, 4 * LANES)
+            with code.each(i + 1 - period.whole(), i + 1) as at:
+                total.add(term(reduce(add, (row[at, 4 * LANES] - row[i, 4 * LANES] for row in rows))))
+            return total() / period
+
+        middle = mean(lambda x: x)
+        out[i] = mean(lambda x, middle=middle: abs(x - middle))  # type: ignore[misc]
+
+
 def extreme(code: Code, kind: str, parts: int) -> None:
     """The highest or lowest. Each pass joins four windows into one, up to four times as wide."""
     step = Step(code)
     outs, rows = step.rows(parts), step.rows(parts)
-    period, begin = step.number().whole(), step.place(step.number().whole())
+    period, begin = step.whole(), step.place(step.whole())
 
     def better(a: list[Value], b: list[Value]) -> list[Value]:
         ours, theirs = (a[0], b[0]) if parts == 1 else (a[0] - b[0], b[1] - a[1])
         wins = ours > theirs if kind == "highest" else ours < theirs
         return [wins.pick(x, y) for x, y in zip(a, b, strict=True)]
 
-    span, width = step.count - begin + period, code.variable(1)
+    span, width, unfinished = step.count - begin + period, code.variable(1), code.variable(begin < step.count)
     sources = [code.variable(row.address + 8 * (begin - period + 1)) for row in rows]
-    with code.repeat(lambda: (width() < period) & (begin < step.count)):
+    with code.repeat(unfinished):
         wider = (4 * width()).min(period)
         offsets = [(k * width()).min(wider - width()) for k in range(4)]
         inputs = [[Array(source() + 8 * offset) for source in sources] for offset in offsets]
-        scratch = [step.arena + SCRATCH + 8 * part * (span + 2 * LANES) for part in range(parts)]
+        scratch = [step.asset.scratch + 8 * part * (span + 2 * LANES) for part in range(parts)]
         for source, out, spare in zip(sources, outs, scratch, strict=True):
             source.set(wider.equals(period).pick(out.address + 8 * begin, spare))
         written = [Array(source()) for source in sources]
@@ -180,3 +209,4 @@ def extreme(code: Code, kind: str, parts: int) -> None:
             for row, best in zip(written, better(better(a, b), better(c, d)), strict=True):
                 row[i] = best
         width.set(wider)
+        unfinished.set(wider < period)
