@@ -92,7 +92,7 @@ def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
                 "Name a strategy, as in `finazsm race ema-cross`. Or give --engines two or more functions of "
                 "your own that are under @finazsm.engine and take only prices."
             )
-        universe, portfolio = given.universe(data, asked)
+        universe, portfolio = given.universe(data, asked, strategy)
         sizes = asked.candidates, asked.rounds
         race = Race(named, universe, names, asked.execution, portfolio, asked.bars, limits_of(asked), *sizes)
         against = None if asked.against is None else _against(given.engine(asked.against), race)

@@ -19,6 +19,7 @@ from finazsm.engines.protocol import CacheMode
 from finazsm.errors import BadInput, say
 from finazsm.files import temporary_folder
 from finazsm.judge.samples import Sample
+from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, save
 from finazsm.measure.checker import expected_output
 from finazsm.measure.child import TOO_SLOW
@@ -34,6 +35,7 @@ from finazsm.plan.heats import SHARE_S, Starter, heat_s, heats, heats_of_race
 from finazsm.plan.model import Case, Method, Plan, RaceFacts, Skip, SkipCode, Slice
 from finazsm.plan.settings import settings
 from finazsm.plan.strategies import Strategies
+from finazsm.plan.synthetic_series import suited_kind
 from finazsm.plan.work import Backtest, Output, Work
 from finazsm.plan.work.shapes import in_floats
 from finazsm.progress import bar
@@ -83,7 +85,7 @@ def _draft(race: Race, names: Sequence[str], keep: start.Keep | None = None, **m
         executions=[race.execution],
         portfolio=race.portfolio,
         bars=[race.bars or ("all" if race.universe.series else SYNTHETIC_BARS)],
-        synthetic="gapped",
+        synthetic=(race.strategy["id"] and suited_kind(Strategy.of(race.strategy["id"]))) or "gapped",
         rounds=1,
         **more,
     )

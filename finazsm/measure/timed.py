@@ -127,6 +127,8 @@ class TimedWork:
         """Run the shortest window that the engine trades on, so that its code is compiled."""
         found = WarmUp()
         for window in windows.for_warm_up(len(bars)):
+            if found.window and windows.is_nearly_all(window, len(bars)):
+                break
             try:
                 output = self.rehearse(window, bars)
             except BaseException as error:  # perhaps for lack of bars. A Rust panic is no Exception

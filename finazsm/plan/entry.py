@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from finazsm.engines.protocol import CacheMode
 from finazsm.engines.registry import canonical, plain
 from finazsm.plan.schedule import MAX_CANDIDATES, MAX_ROUNDS
-from finazsm.plan.universe import MOST_BARS, PREFIXES
+from finazsm.plan.synthetic_series import KINDS
+from finazsm.plan.universe import MOST_BARS
 from finazsm.trading.contract import INDICATORS, Execution
 
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     SyntheticKind = str
 else:
     IndicatorName = Annotated[Literal[tuple(INDICATORS)], any_spelling({name: name for name in INDICATORS})]
-    SyntheticKind = Literal[tuple(PREFIXES)]
+    SyntheticKind = Literal[tuple(KINDS)]
 
 
 class Strict(BaseModel):

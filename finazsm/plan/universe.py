@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from finazsm.reading.options import ReadOptions
     from finazsm.reading.read import Series
 
-PREFIXES = KINDS
 MOST_BARS = 100_000_000  # of one series, and of several that are held together
 OTHER_COLUMNS = "other_columns"  # the key, among a plan's `read_options`, of those that its strategies name
 
