@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from generated import check, declared, engine_and_oracle, random_orders, rough_bars, rough_portfolio
+from generated_features import feature_case
 from nautilus_trader.core import nautilus_pyo3
 from support import bars_of, listed, strategy_of
 
@@ -24,12 +25,16 @@ BY_VOLUME = '[rules]\nlong = "volume > sma(volume, 3)"\nexit_long = "volume < 30
 
 
 def cases(adapter):
-    """Each kind of exit and of size, on one asset and on three."""
+    """Each kind of exit and of size, on one asset and on three; then entries, own dates and the calendar."""
     strategies = [*map(random_orders, (0, 1, 2, 3, 4, 5, 6, 27)), strategy_of(BY_VOLUME)]
     for n, strategy in enumerate(strategies):
         case = (rough_bars if n % 3 else rough_portfolio)(n, 24), strategy, list(Execution)[n // 2 % 2]
         if not declared(adapter, *case):
             yield case
+    for seed, feature in enumerate(("entries", "rotation on own dates", "mixture on own dates", "on")):
+        data, *rest = feature_case(feature, seed)
+        if not declared(adapter, data[:24], *rest):
+            yield data[:24], *rest
 
 
 @pytest.mark.parametrize("adapter", ["NT_ONLINE_FULL", "NT_ONLINE_STOCK"])
@@ -92,6 +97,19 @@ def test_applied_is_what_the_engine_was_given_and_its_own_rule_for_both_levels(a
     engine.terms = Terms()  # too late to reach the venue
     engine.backtest(data, strategy)
     assert applied(engine, strategy) == ("same_close", "high_first", "0.5 of cash, 2.5 bp, 900.5 cash")
+
+
+@pytest.mark.parametrize("adapter", BOTH)
+def test_a_least_fee_beyond_nautilus_money_is_refused(adapter):
+    with pytest.raises(BadInput, match="Use lower fees"):
+        check(adapter, rough_bars(2, 30), strategy_of(f"{FLIPS}[costs]\nfee_minimum = 1e12"))
+
+
+def test_the_report_is_told_which_lines_are_not_nautiluss_own():
+    strategy = strategy_of("[rules]\nlong = \"wma(cum(close), 3) > on('day', close)\"")
+    online, fed = (" ".join(load(name)(Terms()).remarks(strategy)) for name in ("NT_ONLINE", "NT_FEATURES"))
+    assert "streaming evaluator works out `previous`" in online and "array evaluator works out `on`" in online
+    assert "VectorTA has no kernel for `previous` and `on`" in fed
 
 
 def test_stops_are_declared_on_just_the_versions_that_fill_a_gap_at_the_level():

@@ -9,6 +9,7 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 from generated import check, engine_and_oracle, rough_bars, rough_portfolio
+from generated_features import dated_portfolio
 from support import QUICK, ROOT, TERMS, bars_of, listed, strategy_of
 
 from finazsm.engines.effective_terms import applied
@@ -133,6 +134,54 @@ def test_it_sizes_by_cash_in_one_run_unless_floats_get_a_size_wrong(monkeypatch,
     assert len(calls) == runs
 
 
+@pytest.mark.parametrize("execution", Execution)
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        written(LONG, "stop = 0.03\ntarget = 0.04", "cash = 900\ncash_share = 0.5"),
+        written(LONG, "trail = 0.002", "cash = 30\ncash_share = 0.9"),
+        written(FLIPS, "stop = 0.04", "cash = 9_000\nequity_share = 2"),
+        written(FLIPS, "target = 0.03", 'cash = 30\nequity_share = "volume / 70"'),
+        written(LONG, "", 'cash = 25\ncash_share = 0.8\nmax_positions = 2\npriority = "volume"'),
+        written(FLIPS, "", 'cash = 40\nequity_share = 0.4\nresize = "volume > 50"\nmax_positions = 2'),
+    ],
+    ids=["cash", "trail", "equity", "formula", "places", "resize"],
+)
+def test_an_order_that_waits_over_missing_bars_is_sized_at_the_right_time(strategy, execution):
+    cases = [dated_portfolio(seed, own_dates=True) for seed in range(5)]
+    assert sum(check("VECTORBT", data, strategy, execution) for data in cases) > 30
+
+
+def test_missing_bars_leave_the_sizing_by_cash_to_the_engine(monkeypatch):
+    calls, strategy = spied(monkeypatch, load("VECTORBT"), "records"), "cash = 900\ncash_share = 0.5"
+    for seed in range(4):
+        check("VECTORBT", dated_portfolio(seed, own_dates=True), written(LONG, "target = 0.03", strategy))
+    assert len(calls) > 4 and {call[3][0] for call in calls} == {90_000}
+
+
+@both
+def test_a_sweep_of_sizes_and_places_gives_the_oracles_summaries(name):
+    portfolio = dated_portfolio(1, own_dates=True)
+    for data, size in (
+        (rough_bars(2), 'units = "volume * x"'),
+        (portfolio, 'cash = 900\nequity_share = "0.9 / x"\nmax_positions = "x"\nresize = "True"'),
+    ):
+        strategy = strategy_of(f"[params]\nx = 1\n[rules]\n{FLIPS}\n[size]\n{size}")
+        engine, oracle, _ = engine_and_oracle(name, strategy, "next_open", data)
+        candidates = [strategy.tuned({"x": x}) for x in (1, 3, 2)]
+        expected = oracle.sweep(data, candidates, data.last_close)
+        assert engine.sweep(engine.convert(data), candidates, data.last_close) == expected
+        assert len(set(expected)) == 3
+
+
+def test_the_report_is_told_what_vectorbt_did_not_work_out_itself():
+    engine = load("VECTORBT")(TERMS)
+    rotation = " ".join(engine.remarks(Strategy.of("momentum-rotation")))
+    assert all(words in rotation for words in ("NumPy ranks", "The calendar", "target sizes"))
+    assert "Both runs" not in rotation
+    assert "Numba compiles" in " ".join(engine.remarks(Strategy.of("supertrend")))
+
+
 @pytest.mark.parametrize(
     ("strategy", "message"),
     [
@@ -207,16 +256,19 @@ sys.modules["vectorbt_rust"] = None
 sys.path.append("adapters")
 import test_vectorbt
 from generated import *
-from finazsm.engines.peers.vectorbt.adapter import Vectorbt, simulate
+from generated_features import feature_case
+from finazsm.engines.peers.vectorbt.adapter import Vectorbt, from_orders, from_signals
 assert "numba" in Vectorbt.distributions and "on Numba" in Vectorbt.settings[0]
 for seed in range(28):
     check("VECTORBT", (rough_bars, rough_portfolio)[seed % 3 == 0](seed, 30), random_orders(seed))
 test_vectorbt.test_a_mean_of_fractions_does_not_drift_from_a_tie()
-assert len(simulate.signatures) == 1
+assert len(from_signals.func.signatures) == 1
+assert check("VECTORBT", *feature_case("rotation on own dates", 0))
+assert len(from_orders.func.signatures) == 1
 """
 
 
-def test_without_rust_one_compiled_simulator_runs_every_kind_of_order():
+def test_without_rust_each_simulator_is_compiled_once_for_every_kind_of_order():
     run = subprocess.run(
         [sys.executable, "-c", WITHOUT_RUST], cwd=ROOT / "tests", capture_output=True, text=True
     )

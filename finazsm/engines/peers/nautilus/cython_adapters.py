@@ -63,7 +63,7 @@ class Features(OnCython):
         if "stddev" in ops:
             yield COARSE
         if ours := [f"`{op}`" for op in ("previous", *sorted(stream.FROM_ARRAYS)) if op in ops]:
-            yield f"VectorTA has no {listed(ours)}, so finazsm's array evaluator works that out."
+            yield f"VectorTA has no kernel for {listed(ours)}, which finazsm's array evaluator works out."
 
     def indicators(self, data: Loaded, strategy: Strategy) -> Lines:
         return self._precomputed(data.bars, stream.compared_lines(strategy.program(data.bars.decimals)))

@@ -1,7 +1,6 @@
 """The stages that both vectorbt adapters share. They differ in how they call the library."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -52,7 +51,8 @@ REMARKS = {
     "float, which alone tells its record from a stop's.",
     "trail": "Its trailing level falls between ticks, so that price is rounded afterwards, as the rules say.",
     "cash_share": "It sizes by cash itself, and each size is checked in whole numbers. Where one is off, or "
-    "the stop trails, it runs again with sizes worked out from its records, and that time counts.",
+    "the stop trails, it runs again with sizes worked out from its records. It also runs again where an "
+    "asset is stopped out just before a bar that it misses. That time counts.",
     "equity_share": "Its signals cannot size by equity. It runs with single units, and then again with sizes "
     "worked out from those records. Both runs count.",
     "wma mean_dev": "It has no weighted average and no mean deviation, so NumPy computes them.",
@@ -157,9 +157,8 @@ class Base(Adapter):
         cash = [float(one.program.cash) if shares.by_engine(first) else np.inf for one in chunk]
         records = self.records(data, arguments, cash, first.has_exits)
 
-        def again(one: Orders, size: Any) -> Trades:
-            made = self.records(data, one.arguments | prices | {"size": size}, [np.inf], first.has_exits)
-            return orders.trades(market, one.program, made)
+        def again(own: Arguments, cash: float) -> Trades:
+            return orders.trades(market, first, self.records(data, own | prices, [cash], first.has_exits))
 
         parts = (
             np.split(records, np.searchsorted(records["col"], range(1, len(chunk))))
@@ -169,7 +168,7 @@ class Base(Adapter):
         for one, own in zip(chunk, parts, strict=True):
             trades = orders.trades(market, one.program, own)
             fixed = first.sizing is Sizing.UNITS
-            yield trades if fixed else shares.settled(market, one, trades, partial(again, one))
+            yield trades if fixed else shares.settled(market, one, trades, again)
 
     def extract(self, data: Converted, result: Result) -> Fills:
         program, (row, asset, units, price, stopped) = result

@@ -24,6 +24,8 @@ from finazsm.trading.contract import Sizing
 from finazsm.trading.ledger import MOST
 
 MOST_SIZINGS = 20_000_000  # over all trial runs of one backtest
+MOST_RERUNS = 4  # at its own sizes, after which they are worked out from a trial run
+Run = Callable[[Arguments, float], Trades]  # simulates again, with those arguments and that cash
 
 
 def by_engine(program: Program) -> bool:
@@ -78,19 +80,38 @@ def _before_their_fills(market: PriceTables, arguments: Arguments) -> Arguments:
     return moved
 
 
-def _entered_after_a_stop(market: PriceTables, trades: Trades, entries: Bools) -> bool:
-    """Whether an order that was moved may have come from a close at which nothing is decided."""
-    row, asset = trades.row[trades.stopped], trades.asset[trades.stopped]
-    return bool((entries[row, asset] & (market.fill_bar(row, asset) > row + 1)).any())
+def _sized_by_engine(market: PriceTables, orders: Orders, trades: Trades, run: Run) -> Trades | None:
+    """Those of a run in which the engine got every size right, if there is one.
+
+    A signal that was moved is no longer displaced by a stop in its own bar. Where the records show such a
+    stop, it runs again without that signal.
+    """
+    entries, dropped = orders.arguments["long_entries"], np.empty(0, np.int64)
+    for _ in range(MOST_RERUNS):
+        row, asset = trades.row[trades.stopped], trades.asset[trades.stopped]
+        displaced = (row * market.shape[1] + asset)[
+            entries[row, asset] & (market.fill_bar(row, asset) > row + 1)
+        ]
+        if np.array_equal(displaced, dropped):
+            return trades if _exact(market, orders.program, trades) else None
+        dropped, fewer = displaced, entries.copy()
+        fewer.put(dropped, False)
+        changed = orders._replace(arguments=orders.arguments | {"long_entries": fewer})
+        trades = run(arguments(market, changed, 0), float(orders.program.cash))
+    return None
 
 
-def settled(market: PriceTables, orders: Orders, first: Trades, run: Callable[[Any], Trades]) -> Trades:
-    """The engine's trades at the rules' sizes. `run(size)` simulates again, with units for each close."""
-    program, entries = orders.program, entering(market, orders.arguments)
-    if by_engine(program):
-        if _exact(market, program, first) and not _entered_after_a_stop(market, first, entries):
-            return Trades(*(column[first.units != 0] for column in first))
-        first = run(np.ones((1, 1)))
+def settled(market: PriceTables, orders: Orders, first: Trades, run: Run) -> Trades:
+    """The engine's trades at the rules' sizes, from those of its first run."""
+
+    def sized(size: Any) -> Trades:
+        return run(orders.arguments | {"size": size}, np.inf)
+
+    if by_engine(orders.program):
+        if trades := _sized_by_engine(market, orders, first, run):
+            return trades if trades.units.all() else Trades(*(column[trades.units != 0] for column in trades))
+        first = sized(np.ones((1, 1)))
+    entries = entering(market, orders.arguments)
     trial, size, work = first, np.ones(market.shape), 0
     asked: tuple[Ints, ...] = (np.empty(0, np.int64),) * 2
     while True:
@@ -107,8 +128,8 @@ def settled(market: PriceTables, orders: Orders, first: Trades, run: Callable[[A
                 "vectorbt needs another run whenever a share buys less than one unit, and here that "
                 "happens too often. Give more cash."
             )
-        trial = run(np.sign(size))
-    final = run(size)
+        trial = sized(np.sign(size))
+    final = sized(size)
     if not np.array_equal(final.units, units):
         raise _too_large()
     return final
