@@ -4,7 +4,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import vector_ta
-from generated import check, random_rules, rough_bars, rough_portfolio, settled
+from generated import check, random_rules, rough_bars, settled
+from generated_features import dated_portfolio
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
@@ -146,13 +147,15 @@ def test_random_trees_carry_their_state_from_block_to_block(block, monkeypatch):
         'long = "(close - sma(close, 5)) / stddev(close, p) < -k"\nexit_long = "rsi(volume, 3) > 60"',
         'long = "sma(high, p) > low + k / 50"\nshort = "sma(high, p) < low + k / 50"',
         'long = "max(open, sma(close, p)) > close"\nexit_long = "max(open, sma(close, p)) < close"',
+        'long = "sma(crossed(close > open), p) > k / 3"\nshort = "ema(crossed(close > open), 2) < 0.1"',
+        'long = "wma(close / 3, p) > open / 3"\nexit_long = "mean_dev(high, p - 1) < k / 40"',
         'short = "crossed_below(close, open)"\nexit_short = "close > shift(lowest(high, p), 2) + k / 100"',
     ],
 )
-def test_a_file_is_swept_and_run_in_stages_on_a_portfolio(rules, monkeypatch):
+def test_a_file_is_swept_and_run_in_stages_on_assets_with_their_own_dates(rules, monkeypatch):
     monkeypatch.setattr(pipeline, "SWEEP_BLOCK", 11)
     monkeypatch.setattr(pipeline, "BLOCK", 11)
-    strategy, data = strategy_of(f"[params]\np = 3\nk = 1\n[rules]\n{rules}"), rough_portfolio(1)
+    strategy, data = strategy_of(f"[params]\np = 3\nk = 1\n[rules]\n{rules}"), dated_portfolio(1, 70, True)
     engine, oracle = pipeline.Pipeline(TERMS), Oracle(TERMS)
     arguments = (
         data,
