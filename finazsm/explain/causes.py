@@ -21,7 +21,7 @@ from finazsm.explain.engine_state import Parting
 from finazsm.explain.habits import Habits, Observed
 from finazsm.explain.legs import END, Legs
 from finazsm.explain.money import DUST, apart, share
-from finazsm.explain.reasons import FOLLOWERS, OF_LEVELS, REASONS
+from finazsm.explain.reason_names import FOLLOWERS, OF_LEVELS, REASONS
 from finazsm.market.bars import Ints
 
 CAUSES = ("timing", "price", "size", "fees", "adjustment", "only_a", "only_b")
@@ -229,8 +229,7 @@ class Split:
         leads = row[np.diff(pair[row], prepend=-1) != 0]
         rest[leads] += (total - np.add.reduceat(np.where(differs, rest, 0), self.first))[pair[leads]]
 
-        row = np.flatnonzero(differs & parts)
-        lone = [Found.of(row, rest[row], TIMING, REASONS.index("in_parts"))]
+        lone = [self._in_parts(np.flatnonzero(differs & parts), rest)]
         for own, (cause, side) in enumerate(((ONLY_A, -1), (ONLY_B, 1))):
             row = np.flatnonzero(differs & carried & self.has[own])
             seen = Observed(self.habits[own], self.rows.legs[own][row])
@@ -240,6 +239,16 @@ class Split:
         row = np.flatnonzero(differs & self.both & ~parts)
         allowed = self._tolerated(self.size[0][row], self.size[1][row], 0)
         return Found.of(row, rest[row], SIZE, np.where(allowed, TOLERATED, 0)), lone, carried
+
+    def _in_parts(self, row: Ints, rest: np.ndarray) -> Found:
+        """Those rows are of trades that have the same units on both sides."""
+        found, pair = Found.of(row, rest[row], TIMING, REASONS.index("in_parts")), self.rows.pair
+        for own, side in enumerate((-1, 1)):
+            extra = row[self.has[own][row] & ~self.both[row]]
+            seen = Observed(self.habits[own], self.rows.legs[own][extra])
+            early = np.isin(pair[row], pair[extra[reasons.part_off_on_entry_bar(seen, self.habits[1 - own])]])
+            found.reason[early], found.side[early] = REASONS.index("partial_on_entry_bar"), side
+        return found
 
     def _name_sizes(self, sized: Found, everything: Found) -> None:
         ended = np.where(self.loose, self.when, self.when[self.last[self.rows.pair]])

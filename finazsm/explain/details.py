@@ -8,7 +8,7 @@ import numpy as np
 from finazsm.explain.causes import TIMING, Found, Split
 from finazsm.explain.evidence import MOST
 from finazsm.explain.habits import Observed
-from finazsm.explain.reasons import REASONS
+from finazsm.explain.reason_names import REASONS
 from finazsm.explain.remedies import REMEDIES
 from finazsm.market.bars import Ints
 
@@ -70,9 +70,11 @@ def detail(reason: str | None, side: int, rows: Ints, split: Split) -> str:
             usual = [price for price in ("open", "close") if other.at(price).mean() >= MOST]
             return "".join(f", and {SIDES[_places(side)[1]]} at the {price}" for price in usual[:1])
         case "one_direction":
-            own = _places(side)[0]
-            ways = set(Observed(split.habits[own], split.rows.legs[own][rows]).direction.tolist())
-            return f": {' and '.join('long' if way > 0 else 'short' for way in ways)}"
+            own, lacking = _places(side)
+            legs = Observed(split.habits[own], split.rows.legs[own][rows])
+            ways = " and ".join("long" if way > 0 else "short" for way in set(legs.direction.tolist()))
+            flips = f"; it reverses where {SIDES[lacking]} only closes (a flip is one fill, of both sizes)"
+            return f": {ways}" + flips * bool(legs.flips.all())
     return ""
 
 

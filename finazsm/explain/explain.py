@@ -12,7 +12,7 @@ from finazsm.explain.causes import CAUSES, Found, Split, Tolerance
 from finazsm.explain.clock import Series, fit, without_latency, zone_shifts
 from finazsm.explain.legs import END, Legs, legs_of
 from finazsm.explain.money import decimal
-from finazsm.explain.reasons import REASONS
+from finazsm.explain.reason_names import REASONS
 from finazsm.explain.zone_flag import zone_flag
 from finazsm.market.bars import Floats, Ints
 

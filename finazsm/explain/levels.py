@@ -46,7 +46,8 @@ class Levels:
             basis = _bases(entries)[min(rule.bases)]
             level = basis + entries.direction * rule.distance * (basis if rule.relative else 1)
             beyond = sign * entries.direction * (exits.price - level) >= -exits.tick
-            self.ended |= exits.exits & exits.at("open") & beyond
+            exactly = np.abs(exits.price - level) <= exits.tick / 1000  # however near to the close that is
+            self.ended |= exits.exits & (exactly | (exits.at("open") & beyond))
 
     @staticmethod
     def _rule(exits: Seen, entries: Seen, sign: int) -> LevelRule | None:

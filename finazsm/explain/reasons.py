@@ -1,4 +1,4 @@
-"""The finer reasons: for each, its wording and the evidence that it needs.
+"""The evidence that each reason of reason_names.py needs.
 
 A test takes the side that the wording calls {x}, then the other. It is tried both ways round, so
 swapping the sides cannot change what is found. The first test that holds names the reason. A test sees the
@@ -11,67 +11,13 @@ from typing import Any
 import numpy as np
 
 from finazsm.explain.evidence import MOST, Seen
-from finazsm.explain.habits import Habits, Observed
+from finazsm.explain.habits import FEWEST_EXITS, Habits, Observed
 from finazsm.explain.legs import END
 from finazsm.explain.money import DUST, apart
+from finazsm.explain.reason_names import REASONS, WORDING
 
 Test = Callable[[Any, Any], np.ndarray]
-
-WORDING = {
-    "time_zone": "the times of {x} are in another time zone",
-    "close_vs_next_open": "{x} fills a bar early, at the close, and {y} at the next open",
-    "stop_on_entry_bar": "{x} is stopped out on the entry bar, and {y} is not",
-    "target_on_entry_bar": "{x} takes its target on the entry bar, and {y} does not",
-    "partial_on_entry_bar": "{x} takes a part of its position off on the entry bar, and {y} only later",
-    "close_of_touch": "{y} exits at its stop or target, and {x} at the close of the bar that touched it",
-    "level_basis": "{x} measures its stop or target from a close, and {y} from the fill",
-    "refused": "{x} refuses orders that it lacks the cash for",
-    "cut": "{x} has the cash for only a part of the size",
-    "sized_at_close": "{x} takes its size from the signal's close, and {y} from the fill price",
-    "signal": "the signals differ",
-    "midpoint": "{x} fills at the midpoint of the bar's high and low",
-    "exit_slippage": "{x} pays slippage on exits only",
-    "no_entry_fee": "{x} charges no fee on entries, and the same rate as {y} on exits",
-    "no_exit_fee": "{x} charges no fee on exits, and the same rate as {y} on entries",
-    "stop_at_close": "{x} exits at a close beyond the level at which {y} exits within a bar",
-    "level": "the stop or target is at another level",
-    "stop_or_target": "{x} exits at a stop or target within a bar, and {y} holds on",
-    "bars_late": "{x} fills a steady number of bars late",
-    "bar_late": "{x} fills a bar late, or {y} a bar early",
-    "warm_up": "warm-up: only the first trades differ, as when an indicator has another seed or start",
-    "left_open": "{x} has a position left open at the end, which {y} closes or does not list",
-    "still_in_trade": "{x} was still in an earlier trade",
-    "within_bar": "{x} fills later within the same bar",
-    "in_parts": "the same units are filled in other parts, at other times",
-    "higher_prices": "{x} buys and sells at steadily higher prices, as on other or adjusted data",
-    "slippage": "{x} pays a steady slippage or spread",
-    "open_vs_close": "open and close of one bar: {x} fills at the close, and {y} at the open",
-    "rounding": "rounding",
-    "both_levels": "one bar reaches both levels: {x} takes the stop, and {y} the target",
-    "gap": "a gap through a level: {x} fills at the level, and {y} at the open",
-    "outside_bar": "{x} fills at a price outside the bar",
-    "whole_units": "{x} trades whole units, and {y} fractions",
-    "scale": "every size of {x} is larger by one factor",
-    "drift": "sizes drift, as the cash or the price that they come from already differs",
-    "flip": "{x} reverses where {y} only closes (a flip is one fill, of both sizes)",
-    "opposite": "the sides enter at the same time in opposite directions",
-    "one_direction": "only {x} trades in this direction",
-    "extra_fill": "{x} has a fill that {y} lacks, so their positions differ after it",
-    "not_stated": "{x} states no fees, so its profit is before fees",
-    "no_fees": "{x} charges no fees",
-    "turnover": "the same rate of fee, on other prices or sizes",
-    "fee_rounding": "fee rounding",
-    "fee_rate": "{x} charges a higher rate of fee",
-    "currency": "a profit is converted to another currency than that of the prices",
-    "rounded_prices": "a table's profits come from more exact prices or sizes than it shows",
-    "mark": "each side values its open position at a last price of its own",
-    "tolerance": "within the tolerance",
-}
-REASONS = ("", *WORDING)
-#: What is no cause of its own, but comes of an earlier difference.
-FOLLOWERS = ("still_in_trade", "drift", "turnover")
-#: What comes of a level, which in turn comes of the entry.
-OF_LEVELS = ("level", "stop_or_target")
+MOST_TRIED = 200  # fills, by a test that must read the bars of each
 
 
 def name(
@@ -106,10 +52,14 @@ def _agree(x: Observed, y: Observed) -> np.ndarray:
 
 
 def _at_market(holds: np.ndarray, x: Observed, y: Observed) -> np.ndarray:
-    """`holds`, for entries if it does for most of them, and likewise for the exits that no level caused."""
+    """`holds`, for a symbol's entries if it does for most, and likewise for exits that no level caused."""
+
+    def usual(among: np.ndarray) -> np.ndarray:
+        count, holding = (np.bincount(x.symbol, own)[x.symbol] for own in (among, among & holds))
+        return (holding >= MOST * count) & (mostly(holds, among) | (holding >= FEWEST_EXITS))
+
     market = ~(x.virtual | y.virtual | x.triggered | y.triggered)
-    entries = mostly(holds, market & ~x.reduces)
-    return holds & np.where(x.reduces, entries or (market & mostly(holds, market & x.reduces)), entries)
+    return holds & (usual(market & ~x.reduces) | (x.reduces & market & usual(market & x.reduces)))
 
 
 def _close_vs_next_open(x: Observed, y: Observed) -> np.ndarray:
@@ -131,16 +81,16 @@ def _on_entry_bar(x: Observed, y: Observed) -> np.ndarray:
 
 
 def _partial_on_entry_bar(x: Observed, y: Observed) -> np.ndarray:
-    early = x.reduces & ~x.exits & (x.bar == x.entry_bar) & (y.entry_bar == x.bar) & (y.time > x.time)
-    return early & (not y.habits.exits_on_entry_bars)
+    return part_off_on_entry_bar(x, y.habits) & (y.entry_bar == x.bar) & (y.time > x.time)
 
 
 def _close_of_touch(x: Observed, y: Observed) -> np.ndarray:
-    """Some such close lies short of the level, so it is not the closes that are tested against it."""
+    """Also where that close has come back from the level, so it is not the closes that are tested."""
     holds = x.exits & x.at("close") & (x.bar == y.bar)
-    recovered = holds & y.at_level & ((x.price - y.price) * y.direction * np.sign(y.gain) < 0)
-    usual = not x.habits.levels.any and mostly(holds, y.at_level & (x.entry_bar == y.entry_bar))
-    return holds & (y.triggered | y.at("open")) & (usual and recovered.any())
+    touched = y.at_level & (x.entry_bar == y.entry_bar)
+    came_back = touched & ((y.of_bar("close") - y.price) * y.direction * y.gain < 0)
+    usual = not x.habits.levels.any and mostly(holds, touched) and mostly(holds, came_back)
+    return holds & (y.triggered | y.at("open")) & usual
 
 
 def _by_a_level(x: Observed, y: Observed) -> np.ndarray:
@@ -157,10 +107,12 @@ def _other_levels(x: Observed, y: Observed) -> np.ndarray:
 
 
 def _left_open(x: Observed, y: Observed) -> np.ndarray:
-    """The other side closes the trade because the data ends."""
+    """The other side closes the trade because the data ends, and not for whatever moves its other exits."""
     ends = np.array([len(bars) - 2 if bars else np.nan for bars in y.series])[y.symbol]
     latest = max(own.time[~own.virtual].max(initial=0) for own in (x.habits.every_leg, y.habits.every_leg))
-    return x.virtual & ~y.triggered & np.where(np.isnan(ends), y.time == latest, y.bar >= ends)
+    others, lag = x.exits & y.exits, np.nan_to_num(x.bar - y.bar)
+    in_step = not others.any() or mostly(lag == np.median(lag[others]), others)
+    return x.virtual & ~y.triggered & np.where(np.isnan(ends), y.time == latest, y.bar >= ends) & in_step
 
 
 def _refused(x: Habits, y: Observed, missed: np.ndarray) -> np.ndarray:
@@ -170,8 +122,18 @@ def _refused(x: Habits, y: Observed, missed: np.ndarray) -> np.ndarray:
 
 
 def _stop_at_close(x: Observed, y: Observed) -> np.ndarray:
-    further = (x.price - y.price) * y.direction * np.sign(y.gain) > 0
-    return x.exits & x.at("close") & y.triggered & further & (x.bar >= y.bar) & (not x.habits.levels.any)
+    """Wherever a close lies beyond the other side's level, this side exits at the first such close."""
+    holds = y.triggered & (x.entry_bar == y.entry_bar) & (x.time >= y.time) & ~_agree(x, y)
+    if x.habits.levels.any:
+        return holds & False
+    prompt, at_close = [], x.at("close") & ~x.at("open")
+    for row in np.flatnonzero(holds & y.at_level & (x.bar >= y.bar))[:MOST_TRIED]:
+        bars = y.series[y.symbol[row]]
+        assert bars is not None
+        closes = bars.close[int(y.bar[row]) : int(x.bar[row]) + 1] * y.tick[row]
+        if (beyond := (closes - y.price[row]) * y.direction[row] * y.gain[row] > 0).any():
+            prompt.append(beyond.argmax() == len(beyond) - 1 and at_close[row])
+    return holds & bool(sum(prompt) >= max(min(FEWEST_EXITS, holds.sum()), MOST * len(prompt)))
 
 
 def _level(x: Seen, y: Seen) -> np.ndarray:
@@ -191,9 +153,12 @@ def _gap(x: Seen, y: Seen) -> np.ndarray:
     return x.exits & y.at("open") & jumped & (x.beyond(1) | (x.entry_bar >= x.bar - 1))
 
 
-def _rounded(x: Seen, y: Seen) -> np.ndarray:
+def _rounded(x: Observed, y: Observed) -> np.ndarray:
+    """Among many prices that differ for another reason, a few are that close by chance."""
     gap, step = np.abs(x.price - y.price), x.legs.steps[0]
-    return (gap < x.tick * 0.999) | ((y.legs.steps[0] < step <= 0.01) & (gap <= step * 0.501))
+    holds = (gap < x.tick * 0.999) | ((y.legs.steps[0] < step <= 0.01) & (gap <= step * 0.501))
+    holds &= x.triggered == y.triggered
+    return holds & mostly(holds, (x.time == y.time) & ~_agree(x, y), 1 / 3)
 
 
 def moved(early: np.ndarray) -> list[tuple[str, Test]]:
@@ -272,10 +237,10 @@ def repriced() -> list[tuple[str, Test]]:
         ("close_vs_next_open", stamped_at_next_bar),
         ("level_basis", _level_basis),
         ("level", _other_levels),
+        ("stop_at_close", _stop_at_close),
         ("rounding", _rounded),
         ("both_levels", _both_levels),
         ("gap", _gap),
-        ("stop_at_close", _stop_at_close),
         ("level", _level),
         ("outside_bar", lambda x, y: x.beyond() & ~y.beyond()),
     ]
@@ -315,6 +280,12 @@ def resized(gap: np.ndarray) -> list[tuple[str, Test]]:
         ("whole_units", whole_units),
         ("drift", drift),
     ]
+
+
+def part_off_on_entry_bar(x: Observed, other: Habits) -> np.ndarray:
+    """Partial exits on the entry bar, where the other side makes some too, but never there."""
+    later = (other.every_leg.reduces & ~other.every_leg.exits).any() and not other.exits_on_entry_bars
+    return x.reduces & ~x.exits & (x.bar == x.entry_bar) & later
 
 
 def alone(x: Observed, lacking: Habits, early: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -93,5 +93,6 @@ class Sizing:
         smaller = (
             own.enters & (np.abs(own.size) < np.abs(other.size)) & (np.abs(other.size * other.price) > power)
         )
-        same_rule = not their.varies or (own.enters & ~apart(own.size, other.size, DUST)).sum() > 1
+        # Where both sides always invest all that they have, nothing was cut.
+        same_rule = not their.varies or (own.enters & ~spent & ~apart(own.size, other.size, DUST)).sum() > 1
         return smaller & spent & same_rule

@@ -8,7 +8,7 @@ import numpy as np
 from finazsm import terminal
 from finazsm.explain.clock import HOUR, bar_at
 from finazsm.explain.explain import Cause, Explanation, Leg
-from finazsm.explain.reasons import WORDING
+from finazsm.explain.reason_names import WORDING
 from finazsm.market.bars import Bars
 
 Names = tuple[str, str]

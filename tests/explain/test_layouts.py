@@ -18,6 +18,17 @@ STATE_NO_PROFIT = (
     *("coinbase", "ibkr", "lean-order", "ninjatrader", "pair-dry", "pair-gap"),
     *("symbol", "zipline", "two", "negative"),
 )
+#: The `truth` of each pair, as the first causes' reasons and the sides that they are said of.
+TRUTHS = {
+    "pair-dry-run": [("within_bar", "b")],
+    "pair-exit-tick": [("exit_slippage", "b")],
+    "pair-gap-stop": [("gap", "b")],
+    "pair-half-exit-late": [("partial_on_entry_bar", "a")],
+    "pair-long-only": [("one_direction", "b")],
+    "pair-mid-bar": [("midpoint", "b")],
+    "pair-tv-commission": [("no_entry_fee", "b")],
+    "pair-tv-vs-spread": [("slippage", "b"), ("not_stated", "b")],
+}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -28,6 +39,7 @@ def test_a_table_gives_its_sources_profit(command, name):
     assert list(found["profit"].values()) == case["profit"]
     still_open = name in ("symbol-called-stock", "coinbase-fills")
     assert [found["trades"][side] - still_open for side in "ab"] == case["closed_trades"]
+    assert [(c["reason"], c["side"]) for c in found["causes"]] == TRUTHS.get(name, [])
     assert found["same"] == (case["a"] == case["b"])
     assert list(found["reconciled"].values()) == [None if name.startswith(STATE_NO_PROFIT) else True] * 2
     assert sum(Decimal(c["profit"]) for c in found["causes"]) == Decimal(case["profit"][1]) - Decimal(
