@@ -107,7 +107,9 @@ def run(
     strategy.check_bars(bars)
     if name in BUILTINS:
         strategy.program(bars.decimals)  # refuses a strategy that only its name stands for
-    needed = capabilities.features(strategy, setting.execution, bool(symbols))
+    needed = capabilities.features(
+        strategy, setting.execution, bool(symbols), own_dates=not bars.shares_dates
+    )
     if not issubclass(adapter, Frames) and (why := registry.capabilities_of(name, adapter).refusal(needed)):
         raise BadInput(why)
     with _running(name):
@@ -120,6 +122,6 @@ def run(
     for rule, wrong in faults(fills, market).items():
         if wrong.any():
             raise BadInput(f"{name}: fill {wrong.argmax()} breaks the rule that {rule}. Mend the adapter.")
-    book = from_ticks(name, fills, market)
+    book = from_ticks(name, fills, market, strategy.lot)
     point_value = np.nan_to_num(table.multiplier_of(book.symbols), nan=1)[book.symbol]
     return replace(book, units=book.units * point_value, fee=book.fee * point_value)

@@ -23,6 +23,10 @@ AT_THE_CLOSE = (
     "It fills at the very close that gives the signal. That is no look-ahead, but a live order would have "
     "to be placed before that close is known."
 )
+OWN_COLUMNS = (
+    "Each value of your own columns is taken to be known at its bar's close. To test the code that computed "
+    "them, give it as a function."
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -59,6 +63,7 @@ def answer(side: Any, data: Any, asked: options.Untimed) -> LookAheadResult:
         f"{name} makes {count(len(search.fills), 'fill')} on {count(len(bars), 'bar')}.",
         *(_evidence(found, bars) if found else []),
         AT_THE_CLOSE * at_close,
+        OWN_COLUMNS * bool(bars.columns and not found),
         _settling(settles),
         f"looks_ahead: {name} {_reads(found, bars)}" if found else clean + failed,
     ]

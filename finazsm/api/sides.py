@@ -22,11 +22,14 @@ from finazsm.explain.sources.engines import result_of
 from finazsm.explain.sources.options import TableOptions
 from finazsm.explain.sources.results import book_from
 from finazsm.explain.symbols import listed, spellings
-from finazsm.market.bars import Bars, aligned
+from finazsm.language.model import Strategy
+from finazsm.market.bars import Bars, aligned, together
+from finazsm.plan.universe import columns_of, keeps_own_dates
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.read import read_all, read_assets
 from finazsm.trading.contract import Terms
+from finazsm.trading.lots import scaled
 
 T = TypeVar("T")
 
@@ -73,25 +76,28 @@ def books(sides: Sequence[Side], setting: Setting) -> tuple[list[Book], Market]:
     if not engines and (setting.strategy or setting.params):
         raise BadInput("--strategy and --param are for an engine, but both sides are tables. Leave them out.")
     found = {at: _table(side, setting) for at, side in enumerate(sides) if at not in engines}
-    bars, market = _bars(setting, bool(engines), list(found.values())) if setting.data else (None, {})
-    if engines and bars is not None:
-        strategy = engine_sides.strategy_for(setting, engines.values())
+    strategy = engine_sides.strategy_for(setting, engines.values()) if engines else None
+    bars, market = _bars(setting, strategy, list(found.values())) if setting.data else (None, {})
+    if strategy and bars is not None:
         for at, adapter in engines.items():
             found[at] = engine_sides.run(sides[at].name, adapter, strategy, setting, sides[at].table, bars)
         if any(sides[at].name == ORACLE for at in engines):
-            fee_bps = strategy.terms(Terms(setting.execution)).fee_bps
-            found = {at: _charged(book, float(fee_bps), bars.decimals) for at, book in found.items()}
+            found = {at: _charged(book, strategy, bars.decimals) for at, book in found.items()}
     symbols = [side.reading.symbol or setting.reading.symbol for side in sides]
     return [_of_symbol(found[at], symbol) for at, symbol in enumerate(symbols)], market
 
 
-def _charged(book: Book, fee_bps: float, decimals: int) -> Book:
+def _charged(book: Book, strategy: Strategy, decimals: int) -> Book:
     """Against the oracle, a side that states no fees pays those of the trading rules."""
     if book.states_fees:
         return book
-    note = f"{book.name} states no fees, so it is charged the oracle's: {fee_bps:g} bp of each fill."
-    ticks = np.round(np.abs(book.units * book.price) * 10.0**decimals * fee_bps / 10_000, 6)
-    return replace(book, fee=np.rint(ticks) / 10**decimals, states_fees=True, notes=(*book.notes, note))
+    program, fee_bps = strategy.program(decimals), float(strategy.terms(Terms()).fee_bps)
+    more = ", and the file's other costs" * bool(program.fee_per_lot or program.fee_minimum)
+    note = f"{book.name} states no fees, so it is charged the oracle's: {fee_bps:g} bp of each fill{more}."
+    lots = np.abs(book.units) / float(strategy.lot)
+    money = lots * (np.abs(book.price) * 10.0**decimals * fee_bps / 10_000 + float(program.fee_per_lot))
+    fee = np.rint(np.round(np.maximum(money, float(program.fee_minimum)), 6))
+    return replace(book, fee=scaled(fee, decimals, strategy.lot), states_fees=True, notes=(*book.notes, note))
 
 
 def _is_engine(name: str) -> bool:
@@ -139,20 +145,22 @@ def _table(side: Side, setting: Setting) -> Book:
     return _where_they_fit(lambda options: read_book(path, replace(options, **own), side.table), shared)
 
 
-def _bars(setting: Setting, to_run: bool, tables: Sequence[Book]) -> tuple[Any, Market]:
-    """What an engine runs on, and the bars by symbol."""
+def _bars(setting: Setting, strategy: Strategy | None, tables: Sequence[Book]) -> tuple[Any, Market]:
+    """What an engine runs that strategy on, and the bars by symbol. With no strategy, nothing is run."""
     data = setting.data
     assert data is not None
-    series = _where_they_fit(partial(read_assets if setting.portfolio else read_all, data), setting.reading)
+    read, columns = read_assets if setting.portfolio else read_all, columns_of(strategy)
+    series = _where_they_fit(lambda options: read(data, options, columns), setting.reading)
     setting.notes.extend(note for one in series for note in one.notes if not isinstance(note, Routine))
     if setting.portfolio:
-        if not len(portfolio := aligned({one.symbol: one.bars for one in series})):
+        joined = together if not strategy or keeps_own_dates(strategy) else aligned
+        if not len(portfolio := joined({one.symbol: one.keeping(columns) for one in series})):
             raise BadInput(f"The symbols of {data} share no times. Leave out those of other periods.")
         return portfolio, market_of(portfolio)
     if len(series) == 1:
         several = any(len(book.traded) > 1 for book in tables) and not setting.reading.symbol
-        return series[0].bars, {series[0].symbol if several else "": series[0].bars}
-    if not to_run:
+        return series[0].keeping(columns), {series[0].symbol if several else "": series[0].bars}
+    if not strategy:
         return None, {one.symbol: one.bars for one in series}
     raise BadInput(f"{data} holds {len(series)} symbols. Choose one with --symbol, or pass --portfolio.")
 
@@ -176,6 +184,5 @@ def rerunnable(side: Side, setting: Setting) -> tuple[Callable[[Bars], Book], Ba
             "as file.py:function."
         )
     strategy = engine_sides.strategy_for(setting, [adapter])
-    return partial(engine_sides.run, side.name, adapter, strategy, setting, side.table), _bars(
-        setting, True, []
-    )[0]
+    bars, _ = _bars(setting, strategy, [])
+    return partial(engine_sides.run, side.name, adapter, strategy, setting, side.table), bars

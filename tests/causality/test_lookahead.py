@@ -9,9 +9,10 @@ from driving import write_bars
 import finazsm
 from finazsm.engines import capabilities
 from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.frames import frame_of
 from finazsm.language import lookup
 from finazsm.language.model import Strategy
-from finazsm.market.synthetic import gapped
+from finazsm.market.synthetic import gapped, listed, sessions
 
 BARS = gapped(1500, step_ns=3600 * 10**9)
 PRICES = pd.DataFrame(
@@ -142,6 +143,15 @@ def test_the_command_exits_1_with_the_fill_and_refuses_a_table(user):
 
 ENGINES = ["ORACLE", *(name for name, row in BUILTINS.items() if row.races)]
 
+#: Bars on which those strategies trade that need more than 500 hours of one asset.
+MEANT_FOR = {
+    "faber": frame_of({"": listed(0, 700)}),
+    "momentum-rotation": {f"S{number}": frame_of({"": listed(number, 300)}) for number in range(6)},
+    "opening-range": frame_of({"": sessions(1500, step_ns=300 * 10**9)}),
+    "rsi-2": PRICES,
+    "shrinking-target": PRICES,
+}
+
 
 @pytest.mark.engine
 @pytest.mark.parametrize("engine", ENGINES)
@@ -150,10 +160,13 @@ def test_built_in_strategies_are_clean(engine):
     row = BUILTINS[engine]
     if row.needs and not find_spec(row.needs):
         pytest.skip(f"{engine} is not installed")
-    able = [
-        s
-        for s in lookup.built_in()
-        if not row.capabilities.refusal(capabilities.features(Strategy.of(s), "next_open"))
-    ]
-    for strategy in able if row.own else (able[0], able[-1]):
-        assert finazsm.lookahead(engine, PRICES[:500], strategy=strategy).outcome == "clean", strategy
+    able = []
+    for name in lookup.built_in():
+        several = isinstance(MEANT_FOR.get(name), dict)
+        needed = capabilities.features(Strategy.of(name), "next_open", several, own_dates=several)
+        able += [] if row.capabilities.refusal(needed) else [name]
+    assert engine != "ORACLE" or able == list(lookup.built_in())
+    for name in able if row.own else (able[0], able[-1]):
+        assert (
+            finazsm.lookahead(engine, MEANT_FOR.get(name, PRICES[:500]), strategy=name).outcome == "clean"
+        ), name

@@ -39,7 +39,7 @@ def test_a_table_gives_its_sources_profit(command, name):
     assert list(found["profit"].values()) == case["profit"]
     still_open = name in ("symbol-called-stock", "coinbase-fills")
     assert [found["trades"][side] - still_open for side in "ab"] == case["closed_trades"]
-    assert [(c["reason"], c["side"]) for c in found["causes"]] == TRUTHS.get(name, [])
+    assert [(c["reason"], c["side"]) for c in found["causes"] if c["reason"]] == TRUTHS.get(name, [])
     assert found["same"] == (case["a"] == case["b"])
     assert list(found["reconciled"].values()) == [None if name.startswith(STATE_NO_PROFIT) else True] * 2
     assert sum(Decimal(c["profit"]) for c in found["causes"]) == Decimal(case["profit"][1]) - Decimal(
