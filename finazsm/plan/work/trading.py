@@ -11,6 +11,7 @@ from finazsm.engines.description import Kind
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.engines.reference_engines import Oracle, fill_columns
 from finazsm.language.model import Strategy
+from finazsm.language.tree import walk
 from finazsm.market.bars import Bars
 from finazsm.oracle import broker
 from finazsm.plan.schedule import ORACLE_CANDIDATES, checked_candidates
@@ -18,6 +19,8 @@ from finazsm.plan.work.shapes import Effort, Output, as_summaries, in_floats
 from finazsm.trading.contract import Execution, Terms
 
 TRAINING, TRADING = 15 / 8, 5 / 8  # a walk-forward's five windows, as shares of its bars
+#: The cost in an engine's row, and in the oracle's, is that of a strategy of up to so many distinct parts.
+USUAL_PARTS, ORACLE_PARTS = 20, 10
 
 
 def _with(name: str, params: Mapping[str, Any]) -> str:
@@ -43,6 +46,13 @@ class OnStrategy:
     def has_oracle(self) -> bool:
         return self.strategy.definition is not None
 
+    def _effort(self, runs: float, oracle_runs: float, conversions: float = 1) -> Effort:
+        """A larger strategy counts as more runs."""
+        parts = len(walk(self.strategy.defined.roots, inside=True)) if self.has_oracle else 0
+        return Effort(
+            runs * max(parts / USUAL_PARTS, 1), conversions, oracle_runs * max(parts / ORACLE_PARTS, 1)
+        )
+
 
 @dataclass(frozen=True)
 class Backtest(OnStrategy):
@@ -50,7 +60,9 @@ class Backtest(OnStrategy):
 
     split: int = 0  # so many earlier bars are run before the clock starts, and their fills left out
 
-    effort: ClassVar = Effort()
+    @property
+    def effort(self) -> Effort:
+        return self._effort(1, 1)
 
     @property
     def title(self) -> str:
@@ -96,7 +108,7 @@ class Sweep(Search):
 
     @property
     def effort(self) -> Effort:
-        return Effort(len(self.candidates), oracle_runs=min(len(self.candidates), ORACLE_CANDIDATES))
+        return self._effort(len(self.candidates), min(len(self.candidates), ORACLE_CANDIDATES))
 
     def call(self, adapter: Adapter, data: Any, bars: Bars) -> Callable[[], Any]:
         return partial(self.search, adapter, data, bars.last_close)
@@ -121,7 +133,7 @@ class WalkForward(Search):
     @property
     def effort(self) -> Effort:
         runs = len(self.candidates) * TRAINING
-        return Effort(runs, TRAINING + TRADING, runs)
+        return self._effort(runs, runs, TRAINING + TRADING)
 
     def run(self, adapter: Adapter, bars: Bars) -> Output:
         """It converts each window itself, so nothing of it can be prepared."""
