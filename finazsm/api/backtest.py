@@ -29,12 +29,18 @@ from finazsm.plan.work import Backtest, Output
 from finazsm.reading.dates import iso
 from finazsm.report.performance import equity_curve
 from finazsm.report.spreadsheet import cell
+from finazsm.runtime.arrays import Library
+from finazsm.runtime.market_arrays import MarketArrays
 from finazsm.trading import ledger
 from finazsm.trading.contract import FILL_COLUMNS, BothLevels
 from finazsm.trading.lots import exactly, scaled
 from finazsm.words import count
 
 SHOWN_FILLS = 10
+NEVER_DEFINED = (
+    "note: The strategy decides nothing, because at no close are all of its values defined. "
+    "Give it more bars, or shorter periods."
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -95,6 +101,7 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
                 [("subject", result)]
             )
             given.notes += _notes(run, work.strategy)
+            given.notes += [NEVER_DEFINED] * (not len(fills["bar"]) and _never_defined(work.strategy, bars))
             parity, rule = not checked["divergence"], checked["execution_contract"].partition(", ")[2]
             under = rule and f" under {rule}, its rule for a bar that reaches both levels"
             remark = f"{made}, the same as the oracle's{under}."
@@ -138,6 +145,12 @@ def _notes(run: broker.Backtest, strategy: Strategy) -> Iterator[str]:
             f"note: {count(run.both_entries_bars, 'bar')} reached both the long and the short entry. A bar "
             f"does not say which came first, so {'the long was' if first else 'the high was'} taken to."
         )
+
+
+def _never_defined(strategy: Strategy, bars: Bars) -> bool:
+    market, program = MarketArrays(bars, Library()), strategy.program(bars.decimals)
+    starts = market.starts(program, market.indicators(program))
+    return all(start >= len(asset) for start, asset in zip(starts, bars.assets, strict=True))
 
 
 def _times(stamps: np.ndarray) -> pd.DatetimeIndex:
