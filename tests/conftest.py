@@ -24,5 +24,7 @@ def notes_are_shown():
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--whole-spans", action="store_true", help="run every engine over all TradingView's trades"
+        "--thorough",
+        action="store_true",
+        help="give every engine all the cases that it usually gets a sample of",
     )

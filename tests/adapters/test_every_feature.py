@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from generated import ENGINES, available, check, engine_and_oracle, runnable, settled
 from generated_features import FEATURES, feature_case
-from support import listed
+from support import listed, oracle_fills
 
 from finazsm.engines.builtin import BUILTINS
 from finazsm.language.primitives import PRICES
+from finazsm.trading.contract import Terms
 
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")]
 SEEDS = range(10)  # as many as the feature with the most forms has
@@ -19,6 +20,17 @@ SEEDS = range(10)  # as many as the feature with the most forms has
 @pytest.fixture(scope="module", params=ENGINES)
 def name(request):
     return available(request.param)
+
+
+@pytest.fixture
+def sample(name, request):
+    """Of the cases that it can run, each engine gets a different quarter; or all, under pytest --thorough."""
+
+    def sample(cases, **more):
+        kept, step = runnable(name, cases, **more), 1 if request.config.getoption("--thorough") else 4
+        return kept[ENGINES.index(name) % min(step, len(kept)) :: step]
+
+    return sample
 
 
 @cache
@@ -31,29 +43,27 @@ def one_of_each():
 
 
 @pytest.mark.parametrize("feature", FEATURES)
-def test_each_feature_gives_the_oracles_fills(name, feature):
-    assert sum(check(name, *case) for case in runnable(name, cases(feature))) > 0
+def test_each_feature_gives_the_oracles_fills(name, feature, sample):
+    assert sum(check(name, *case) for case in sample(cases(feature))) > 0
 
 
 @pytest.mark.parametrize("feature", FEATURES)
 def test_the_cases_of_each_feature_trade_and_seldom_hang_on_a_near_tie(feature):
-    counts = [check("ORACLE", *case) for case in cases(feature)]
+    counts = [len(oracle_fills(*case[:2], case[1].terms(Terms(case[2])))["bar"]) for case in cases(feature)]
     assert sum(count > 4 for count in counts) >= 6
 
 
-def test_a_sweep_of_each_feature_gives_the_oracles_summaries(name):
-    for data, strategy, execution in runnable(name, one_of_each(), sweep=True):
+def test_a_sweep_of_each_feature_gives_the_oracles_summaries(name, sample):
+    for data, strategy, execution in sample(one_of_each(), sweep=True):
         engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
         found = engine.sweep(engine.convert(data), [strategy] * 2, data.last_close)
         assert np.array_equal(found, oracle.sweep(data, [own] * 2, data.last_close)), strategy.defined.text
 
 
-def test_a_cut_and_continued_run_of_each_feature_equals_an_uncut_one(name):
+def test_a_cut_and_continued_run_of_each_feature_equals_an_uncut_one(name, sample):
     if "APPEND_CONTINUE" not in BUILTINS[name].modes:
         pytest.skip("it does not continue a run")
-    for cut, (data, strategy, execution) in enumerate(
-        runnable(name, one_of_each(), mode="APPEND_CONTINUE"), 7
-    ):
+    for cut, (data, strategy, execution) in enumerate(sample(one_of_each(), mode="APPEND_CONTINUE"), 7):
         engine, oracle, own = engine_and_oracle(name, strategy, execution, data)
         whole = oracle.backtest(data, own)
         later = engine.resume(engine.checkpoint(engine.convert(data[:cut]), strategy), data[cut:])
@@ -89,8 +99,8 @@ def assert_no_lookahead(name, cases):
     assert moved > len(cases) / 2
 
 
-def test_later_prices_never_change_an_earlier_fill(name):
-    assert_no_lookahead(name, runnable(name, one_of_each()))
+def test_later_prices_never_change_an_earlier_fill(name, sample):
+    assert_no_lookahead(name, sample(one_of_each()))
 
 
 def test_nothing_in_the_language_reads_a_later_price():

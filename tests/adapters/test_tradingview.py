@@ -18,8 +18,8 @@ from finazsm.trading.contract import Terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")
 NAMES = sorted(path.stem for path in (ROOT.parent / "shared/tradingview").glob("*.toml")) or ["absent"]
-#: The slow engines run only so many of a span's fills, unless pytest is given --whole-spans.
-FIRST_FILLS = {"BACKTRADER": 12, "BACKTESTING_PY": 60}
+#: The slow engines run only so many of a span's fills, unless pytest is given --thorough.
+FIRST_FILLS = {"BACKTRADER": 10, "BACKTESTING_PY": 30}
 WARM_UP = 600  # bars before the first of those
 
 
@@ -60,7 +60,7 @@ def exported(name):
 )
 def test_the_fills_are_tradingviews_own(adapter, name, request):
     bars, wanted = exported(name)
-    if adapter in FIRST_FILLS and not request.config.getoption("--whole-spans"):
+    if adapter in FIRST_FILLS and not request.config.getoption("--thorough"):
         wanted = wanted[: FIRST_FILLS[adapter]]
         first, last = bars.timestamp.searchsorted([wanted[0][0], wanted[-1][0]])
         bars = bars[max(first - WARM_UP, 0) : last + 2]

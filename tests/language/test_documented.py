@@ -4,8 +4,7 @@ import re
 import tomllib
 
 import pytest
-from generated import check
-from support import ROOT, strategy_of
+from support import ROOT, oracle_fills, strategy_of
 
 from finazsm.language.operators import CALLED, NAMES
 from finazsm.language.tables import TABLES, TOP
@@ -22,7 +21,7 @@ def blocks(page):
 @pytest.mark.parametrize("text", blocks(GUIDE), ids=range(len(blocks(GUIDE))))
 def test_each_whole_file_of_the_guide_trades(text):
     data = Bars.portfolio({name: listed(number, 400) for number, name in enumerate("ABCDE")})
-    assert check("ORACLE", data, strategy_of(text)) > 5
+    assert len(oracle_fills(data, strategy_of(text))["bar"]) > 5
 
 
 def test_each_recipe_of_the_guide_is_valid():
