@@ -47,9 +47,13 @@ def closes_of(market: MarketArrays, program: Program, features: Any) -> list[Clo
     found, starts = [], market.starts(program, features)
     each = zip(market.lines([*screens.values(), *read], features), starts, strict=True)
     for number, (lines, start) in enumerate(each):
-        signals = np.zeros(len(bars.assets[number]), np.uint8)
+        own = bars.assets[number]
+        signals = np.zeros(len(own), np.uint8)
         for weight, screen in screens.items():
             signals += lines[screen] * np.uint8(weight)
+        if program.trail:
+            signals[1:] += (own.high[1:] <= own.high[:-1]) * np.uint8(decisions.NO_HIGHER)
+            signals[1:] += (own.low[1:] >= own.low[:-1]) * np.uint8(decisions.NO_LOWER)
         found.append(Closes.of(bars, number, signals, start, [lines[node] for node in read]))
     return found
 

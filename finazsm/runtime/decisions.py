@@ -16,7 +16,11 @@ from finazsm.runtime.pointwise import CODE, defined
 
 LONG, SHORT, EXIT_LONG, EXIT_SHORT = WEIGHTS.values()
 RESIZE = 16  # its weight in a signal
-EVERY_SIGNAL = frozenset(range(2 * RESIZE))
+#: Two weights that an engine may add where a bar's high, or its low, does not pass that of the bar before.
+#: A trailing stop cannot move there, which spares a call.
+NO_HIGHER, NO_LOWER = 32, 64
+OF_CONDITIONS = range(NO_HIGHER)  # the signals without those two
+EVERY_SIGNAL = frozenset(range(2 * NO_LOWER))
 SIDES = (0, 1, -1)  # in the order in which a side indexes a sequence
 ALWAYS = Node(">", (Node("number", (), 1.0), Node("number", (), 0.0)))
 
@@ -109,19 +113,25 @@ def _choice(signal: int, side: int, has_entries: bool, has_exits: bool) -> Choic
 @cache
 def choices(has_entries: bool, has_exits: bool) -> list[list[Choice]]:
     """By the side held, and then by the signal."""
-    signals = sorted(EVERY_SIGNAL)
-    return [[_choice(signal, side, has_entries, has_exits) for signal in signals] for side in SIDES]
+    return [[_choice(signal, side, has_entries, has_exits) for signal in OF_CONDITIONS] * 4 for side in SIDES]
 
 
 @cache
 def acting_signals(has_entries: bool, has_exits: bool, unsettled: int) -> tuple[frozenset[int], ...]:
     """By the side held, the signals that may lead to an order. The `unsettled` weights may drop out."""
+    found = []
+    for side in SIDES:
+        chosen = zip(OF_CONDITIONS, choices(has_entries, has_exits)[side], strict=False)
+        acting = [signal for signal, one in chosen if one != (side, ()) or (side and signal & RESIZE)]
+        spare = {signal & (unsettled | NO_HIGHER | NO_LOWER) for signal in EVERY_SIGNAL}
+        found.append(frozenset({signal | weights for signal in acting for weights in spare}))
+    return tuple(found)
 
-    def acts(signal: int, side: int) -> bool:
-        return choices(has_entries, has_exits)[side][signal] != Choice(side) or bool(side and signal & RESIZE)
 
-    dropped = {weights & unsettled for weights in EVERY_SIGNAL}
-    return tuple(
-        frozenset(signal for signal in EVERY_SIGNAL if any(acts(signal & ~some, side) for some in dropped))
-        for side in SIDES
-    )
+@cache
+def trailing_signals(acting: tuple[frozenset[int], ...]) -> tuple[frozenset[int], ...]:
+    """Those, and the signals at which a trailing stop may move."""
+    may_move = [
+        [signal for signal in EVERY_SIGNAL if not signal & weight] for weight in (NO_HIGHER, NO_LOWER)
+    ]
+    return acting[0], acting[1].union(may_move[0]), acting[-1].union(may_move[1])

@@ -102,8 +102,10 @@ class OrderManager:
         self._choices = decisions.choices(has_entries, self._has_exits)
         self._acting = acting = decisions.acting_signals(has_entries, self._has_exits, formulas.unsettled)
         always = acting[0], EVERY_SIGNAL, EVERY_SIGNAL
-        self._acts_on = always if self._follows or formulas.prices_move else acting  # by side
-        self._after_fill = always if self._exits_change else self._acts_on
+        self._acts_on = decisions.trailing_signals(acting) if self._trails else acting  # by side
+        if self._counts or formulas.prices_move:
+            self._acts_on = always
+        self._after_fill = always if self._exits_change or self._trails else self._acts_on
         self.positions = [Position(number, asset, acting[0]) for number, asset in enumerate(assets)]
         self.waiting: list[Decision] = []
         self.cash = program.cash  # fees are left out
@@ -134,6 +136,7 @@ class OrderManager:
         self._equity = None
         for position, signal in closes:
             side = position.side
+            position.acts_on = self._acts_on[side]
             if side and self._follows:  # take in a bar that the position has survived
                 extreme = self.driver.price(position, "high" if side > 0 else "low")
                 if self._counts:
@@ -144,7 +147,6 @@ class OrderManager:
                     position.trailed = extreme
                 elif not (signal in self._acting[side] or self._exits_change or position.entries):
                     continue
-            position.acts_on = self._acts_on[side]
             if position.exited:  # nothing is decided in that bar
                 position.exited, self._from_exits = False, 0
                 continue

@@ -1,6 +1,5 @@
 """The backtesting.py strategy: it passes the order manager's orders to the broker, and the fills back."""
 
-from operator import attrgetter
 from typing import Any
 
 import backtesting
@@ -29,7 +28,8 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
         (self.held,), broker = self.manager.positions, self._broker
         # The properties `trades`, `closed_trades` and `orders` would copy these lists at each call.
         self.open, self.closed, self.queue = broker.trades, broker.closed_trades, broker.orders
-        self.has_orders, self.exits_read, self.units_sent = False, 0, 0
+        self.net_position, self.trades_read = broker.position, 0
+        self.has_orders, self.sent = False, MarketOrder(0)
         self.executed: list[tuple[int, int, int, float]] = []  # bar, asset, units and price
         self.upcoming, self.on_close = iter(self.closes[0].signals), broker._trade_on_close
         if self.program.has_entries:
@@ -47,18 +47,23 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
 
         A bar has at most the fill of a market or entry order, and then that of a stop or target.
         """
-        held, ended = self.held, self.closed[self.exits_read :]
-        self.exits_read += len(ended)
-        exited = held.exits and ended and not self.open
+        held, closed, first = self.held, self.closed, self.trades_read
+        self.trades_read = len(closed)
+        exited = held.exits and not self.open and self.trades_read > first
         if held.awaits_fill or held.entries:
-            units = (self.units_sent or ended[0].size) if exited else self._broker.position.size - held.units
+            if not exited:
+                units = self.net_position.size - held.units
+            else:  # an order for an amount of cash has its units only in its trade
+                units = self.sent.units or closed[first].size
             if units * held.units < 0:
-                self._report(ended[0].exit_bar, units, ended[0].exit_price)
+                self._report(closed[first].exit_bar, units, closed[first].exit_price)
             elif units:  # there are none where the cash bought none
-                trade = self.open[-1] if self.open else max(ended, key=attrgetter("entry_bar"))
+                trade = (
+                    next(one for one in closed[first:] if one.tag is self.sent) if exited else self.open[-1]
+                )
                 self._report(trade.entry_bar, units, trade.entry_price)
         if exited:
-            self._report(ended[-1].exit_bar, -held.units, ended[-1].exit_price)
+            self._report(closed[-1].exit_bar, -held.units, closed[-1].exit_price)
         self.has_orders = bool(self.queue)
 
     def _report(self, bar: int, units: int, price: float) -> None:
@@ -66,21 +71,21 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
         self.manager.filled(self.held, units, int(price))
 
     def place(self, position: Position, order: MarketOrder) -> None:
-        self.units_sent, exits, cash = order
-        size: float = abs(exact_size(order.units, ENGINE))
+        units, exits, cash = self.sent = order
+        size: float = abs(exact_size(units, ENGINE))
         if cash:  # as a fraction of the equity. Half a tick more absorbs the float's error
             size = (exact_size(cash, ENGINE) + 0.5) / self.equity
-        send = self.sell if order.units < 0 else self.buy
+        send = self.sell if units < 0 else self.buy
         self.has_orders, self._broker._trade_on_close = True, self.on_close
         if not exits:
             send(size=size)
             return
         stop, target = _stop_and_target(exits)
         try:
-            send(size=size, sl=stop, tp=target)
+            send(size=size, sl=stop, tp=target, tag=order)
         except ValueError:  # it refuses levels on the far side of the close, though its broker follows them
-            send(size=size)._replace(sl_price=stop, tp_price=target)
-        if position.units * (position.units + order.units) > 0:  # a resize, which leaves earlier trades open
+            send(size=size, tag=order)._replace(sl_price=stop, tp_price=target)
+        if position.units * (position.units + units) > 0:  # a resize, which leaves earlier trades open
             resize = self.queue.pop()
             self.set_exits(position, exits)
             self.queue.insert(0, resize)  # a stop would go ahead of it

@@ -1,12 +1,14 @@
 """RAPTORBT: its array runner for fixed units without stops, and its sessions for the rest."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from finazsm.engines.peers import conversions
-from finazsm.engines.peers.raptorbt import driver, engine
+from finazsm.engines.peers.raptorbt import driver, engine, sessions
 from finazsm.engines.protocol import Adapter, as_fills
 from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
@@ -24,6 +26,9 @@ TIMINGS = {Execution.NEXT_OPEN: "next_bar_open", Execution.SAME_CLOSE: "same_bar
 BATCH_CELLS = 1 << 20  # bars x candidates in one call, each of which comes back with its curves
 #: The features that need its sessions.
 STEPWISE = RESTING | {"cash_share", "equity_share", "state", "size_formula", "resize", "max_positions"}
+LEGS = attrgetter(
+    "entry_idx", "direction", "size", "entry_price", "exit_idx", "direction", "size", "exit_price"
+)
 NOT_ITS_OWN = ("wma", "mean_dev", "previous", *sorted(FROM_ARRAYS))
 
 
@@ -53,19 +58,19 @@ def _sides(signals: Signals) -> Iterator[tuple[Any, Any, int]]:
             yield entries, exits[0] if len(exits) == 1 else exits[0] | exits[1], direction
 
 
-def _records(results: Sequence[Any], place: int, bar_numbers: Ints | None) -> Floats:
-    """One asset's trades as rows of bar, asset, units and price.
+def _legs(result: Any) -> Floats:
+    """Rows of bar, direction, units and price. raptorbt closes a trade at the end, which is no fill."""
+    trades = result.trades()
+    table = np.fromiter(chain.from_iterable(map(LEGS, trades)), np.float64, 8 * len(trades)).reshape(-1, 4)
+    table[:, 2] *= table[:, 1]
+    table[1::2, 2] *= -1
+    return table[:-1] if trades and trades[-1].exit_reason == "EndOfData" else table
 
-    raptorbt closes the last at the end, which is no fill.
-    """
-    legs: list[float] = []
-    for result in results:
-        for trade in result.trades():
-            units = trade.size * trade.direction
-            legs += trade.entry_idx, place, units, trade.entry_price
-            if trade.exit_reason != "EndOfData":
-                legs += trade.exit_idx, place, -units, trade.exit_price
-    table = np.array(legs, np.float64).reshape(-1, 4)
+
+def _records(results: Sequence[Any], place: int, bar_numbers: Ints | None) -> Floats:
+    """One asset's fills as rows of bar, asset, units and price."""
+    table = np.concatenate([np.empty((0, 4)), *map(_legs, results)])
+    table[:, 1] = place
     if bar_numbers is not None:
         table[:, 0] = bar_numbers[table[:, 0].astype(np.int64)]
     if len(results) > 1:  # a flip is one side's exit and the other's entry
@@ -100,7 +105,7 @@ class Raptorbt(Adapter):
         if strategy.features & {"stop_entry", "limit_entry", "resize"}:
             yield (
                 "Entries and resizes are its typed orders. Each step scans all that a session has had, so "
-                f"the position moves to a fresh session after every {driver.MOST_TYPED_ORDERS}."
+                f"the position moves to a fresh session after every {sessions.MOST_TYPED_ORDERS}."
             )
         if ours := [f"`{op}`" for op in NOT_ITS_OWN if op in strategy.defined.ops]:
             yield f"finazsm's array evaluator works out {listed(ours)}."

@@ -64,4 +64,6 @@ class Indicators(Library):
         return rsi
 
     def atr(self, high: Floats, low: Floats, close: Floats, period: int) -> Floats:
+        if len(close) == period:  # where it gives no value
+            return super().atr(high, low, close, period)
         return raptorbt.atr(high, low, close, period)
