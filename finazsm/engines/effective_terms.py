@@ -8,18 +8,13 @@ from typing import Any, NamedTuple
 
 from finazsm.engines.protocol import Adapter, WrongShape
 from finazsm.language.model import Strategy
-from finazsm.language.tree import constant
+from finazsm.language.tree import constant, walk
 from finazsm.trading.contract import BothLevels, Execution, Sizing
 
 SIZES = {"quantity": "{} units", "cash_share": "{} of cash", "equity_share": "{} of equity"}
 UNIT_FEES = {"fee_per_unit": "{} a unit", "fee_minimum": "at least {} a fill"}
-NUMBERS = (
-    *SIZES,
-    "cash",
-    "fee_bps",
-    "lot",
-    *UNIT_FEES,
-)  # sizes are in units, and money in the data's currency
+#: A quantity is in lots, as in `Terms`. Cash and fees are in the data's currency.
+NUMBERS = (*SIZES, "cash", "fee_bps", "lot", *UNIT_FEES)
 CHOICES = {"execution": Execution, "both_levels": BothLevels}
 TERMS = (*CHOICES, *NUMBERS)
 
@@ -39,11 +34,17 @@ def _sent(adapter: Adapter, strategy: Strategy | None) -> dict[str, Any]:
     sent |= {"cash": file.cash} if file.keeps_cash else {}
     sent |= {key: value for key in UNIT_FEES if (value := getattr(file, key))}
     sent |= {"lot": file.lot} if file.lot != 1 else {}
-    if file.formulas.size:
-        return sent
     if file.share and file.sizing is not Sizing.UNITS:
         return sent | {file.sizing.value: constant(file.share, strategy.params)}
-    return sent | {"quantity": terms.quantity * file.lot}
+    return sent | {"quantity": terms.quantity}
+
+
+def _has_one_size(strategy: Strategy | None, searched: bool) -> bool:
+    """If not, there is no number to compare, and parity alone shows that the sizes were equal."""
+    if not (file := strategy and strategy.definition):
+        return True
+    swept = searched and any(node.op == "param" for node in walk([file.share]))
+    return not (file.formulas.size or swept)
 
 
 def _text(number: Any) -> str:
@@ -51,8 +52,8 @@ def _text(number: Any) -> str:
     return f"{float(number):.15g}"
 
 
-def applied(adapter: Adapter, strategy: Strategy | None) -> Applied:
-    """What the adapter says, and for the rest what it was sent."""
+def applied(adapter: Adapter, strategy: Strategy | None, searched: bool = False) -> Applied:
+    """What the adapter says, and for the rest what it was sent. `searched`, it ran with several params."""
     said = adapter.applied
     if not isinstance(said, Mapping) or not set(said) <= set(TERMS):
         raise WrongShape(f"`applied` must be a dict with keys among {', '.join(TERMS)}")
@@ -74,8 +75,9 @@ def applied(adapter: Adapter, strategy: Strategy | None) -> Applied:
             if terms.get(key, unsaid) != unsaid
         ]
 
+    size = " and ".join(in_words(SIZES | ({"quantity": "{} lots"} if terms.get("lot", 1) != 1 else {})))
     policy = [
-        " and ".join(in_words(SIZES)) or "sizes by formula",
+        size if _has_one_size(strategy, searched) else "sizes by formula",
         *in_words({"lot": "lots of {}"}, unsaid=1),
         f"{_text(terms['fee_bps'])} bp",
         *in_words(UNIT_FEES, unsaid=0),

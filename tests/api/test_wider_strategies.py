@@ -6,6 +6,7 @@ import pytest
 
 import finazsm
 from finazsm.causality.futures import Change, Future
+from finazsm.engines.effective_terms import applied
 from finazsm.engines.reference_engines import Oracle
 from finazsm.judge.fills import explain_fills
 from finazsm.language.definition import parse
@@ -144,3 +145,19 @@ def test_code_that_reads_a_later_value_of_a_column_looks_ahead(ahead, outcome):
 
     one = frame(np.linspace(10, 20, 60).round(2), np.sin(np.arange(60)), pd.date_range("2024", periods=60))
     assert finazsm.lookahead(run, {"A": one, "B": one}, strategy=SIGNAL).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("size", "said", "searched", "policy"),
+    [
+        ("units = 0.3\nlot = 0.1", {"quantity": 3}, False, "3 lots, lots of 0.1, 1 bp, unlimited cash"),
+        ('cash = 9\nunits = "equity / close"', {"quantity": 100}, False, "sizes by formula, 1 bp, 9 cash"),
+        ('cash = 9\nequity_share = "1 / top"', {"equity_share": 0.5}, False, "0.5 of equity, 1 bp, 9 cash"),
+        ('cash = 9\nequity_share = "1 / top"', {"equity_share": 0.2}, True, "sizes by formula, 1 bp, 9 cash"),
+    ],
+)
+def test_an_engine_that_states_its_size_has_the_terms_of_one_that_does_not(size, said, searched, policy):
+    strategy = Strategy("", {"top": 2}, parse(f"[params]\ntop = 2\n{SIGNAL}[size]\n{size}"))
+    silent, stating = (Oracle(strategy.terms(Terms())) for _ in range(2))
+    stating.applied = said
+    assert [applied(one, strategy, searched).capital_policy for one in (silent, stating)] == [policy] * 2
