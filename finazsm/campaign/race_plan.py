@@ -44,7 +44,7 @@ from finazsm.words import count, duration, nanoseconds
 
 FIRST_LOOK = "A first look, from one rough run of each engine:"
 SYNTHETIC_BARS = 10_000
-COLD_HEATS, COLD_S = 3, 25  # so many heats for the first results, if they fit in so long
+COLD_HEATS, COLD_S = 3, 10  # so many heats for the first results, if they fit in so long
 SLIGHT_WARM_UP = 0.05  # of a run. An engine that runs once after no more than that needs no cold heat
 USUAL_CANDIDATES, SWEEP_S = (100, 10), 5  # by default, an engine sweeps only if that should take no longer
 
@@ -167,14 +167,17 @@ def _backtests(race: Race, plan: Plan, trials: Sequence[Trial]) -> list[Case]:
     fits = needed <= MEMORY_MARGIN * min(plan.settings.mem_limit_bytes, psutil.virtual_memory().total)
     method = Method.TURNS if fits else Method.ALONE
 
-    def starter(one: Trial, most: int) -> Starter:
-        in_time = int(plan.settings.time_limit_s / max(one.estimate.seconds, 1e-3))
-        entered = 1 if one.row.failed else max(min(most, in_time), 1)
+    def starter(one: Trial, entered: int) -> Starter:
         return replace(one.starter(entered), once=fits and one.once)
 
     each_s = heat_s([starter(one, 1) for one in (reference, *working)], method)
-    most = race.rounds or heats_of_race(each_s, len(working))
-    return heats(plan.cases[0], starter(reference, most), [starter(one, most) for one in trials], method)
+
+    def entered(one: Trial) -> int:
+        wanted = race.rounds or heats_of_race(each_s, len(working), one.estimate.timed_s)
+        in_time = int(plan.settings.time_limit_s / max(one.estimate.seconds, 1e-3))
+        return 1 if one.row.failed else max(min(wanted, in_time), 1)
+
+    return heats(plan.cases[0], starter(reference, 1), [starter(one, entered(one)) for one in trials], method)
 
 
 def _one_at_a_time(case: Case | None, starters: Sequence[Starter], absent: Mapping[str, str]) -> list[Case]:

@@ -27,7 +27,7 @@ from finazsm.measure.process import usable_cpus
 from finazsm.measure.repeats import REMEMBERS, scale_of
 from finazsm.measure.round import as_sample, first_columns, touch_free_memory
 from finazsm.measure.side_by_side import Process, side_by_side
-from finazsm.plan import schedule
+from finazsm.plan import costs, schedule
 from finazsm.plan.model import Case, Entrant, Method, Plan
 from finazsm.plan.rounds import MOST_REPEATS
 from finazsm.plan.work import Backtest, Output
@@ -155,7 +155,10 @@ class Heat:
 
             return process, stopping()
 
-        side_by_side((then_stopped(one, _begin(one)) for one in processes.values()), self.at_once)
+        slow_first = sorted(processes, key=lambda one: -costs.sample(one.adapter, self.case).startup_s)
+        side_by_side(
+            (then_stopped(processes[one], _begin(processes[one])) for one in slow_first), self.at_once
+        )
         repeating = (process for one, process in alive().items() if not one.once)
         side_by_side((then_stopped(one, self._first_run(one)) for one in repeating), 1)
         room = self._room(alive())

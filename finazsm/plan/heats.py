@@ -11,14 +11,14 @@ from finazsm.plan.model import HEAT, Case, Entrant, Method, Setup
 from finazsm.plan.naming import case_id
 from finazsm.plan.rounds import AT_ONCE, FEWEST, MOST_REPEATS, against_turns
 
-SHARE_S = 0.4  # an engine repeats for so long in a heat, and one that needs longer runs once
+SHARE_S = 0.3  # an engine repeats for so long in a heat, and one that needs longer runs once
 REPEAT_S = 0.0004  # the harness's own, around each repeat
 FEWEST_SUBJECTS = 3  # for a campaign to hold heats
 #: The numbers of heats at which an interval leaves out one more of them at either end.
 STEPS = (FEWEST, 9, 12, 15, 17, 20)
 CAMPAIGN_SHARE = 0.75  # a campaign holds nine heats, not six, if they take only that of its pairs' time
-#: What a race's heats may take: for each engine; in all; and in all, to reach nine.
-RACE_ENGINE_S, RACE_S, LONG_RACE_S = 9, 90, 180
+RACE_ENGINE_S, RACE_S = 9, 90  # what a race's heats may take, for each engine and in all
+SLOW_RUN_S = 0.9  # a run so long evens out the host's moments by itself, so the fewest heats will do for it
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,10 @@ def _fitting(seconds: float, each_s: float) -> int:
     return max(count for count in STEPS if count == FEWEST or count * each_s <= seconds)
 
 
-def heats_of_race(each_s: float, engines: int) -> int:
-    """A long race still gets nine where it can, since of six a single stray heat sets the interval."""
-    usual = _fitting(min(RACE_ENGINE_S * engines, RACE_S), each_s)
-    return max(usual, min(_fitting(LONG_RACE_S, each_s), STEPS[1]))
+def heats_of_race(each_s: float, engines: int, run_s: float) -> int:
+    """For an engine whose run takes `run_s`. Of only six heats, a single stray one sets the interval."""
+    fitting = _fitting(min(RACE_ENGINE_S * engines, RACE_S), each_s)
+    return fitting if run_s >= SLOW_RUN_S else max(fitting, STEPS[1])
 
 
 def _starter(adapter: str, setup: Setup) -> Starter:

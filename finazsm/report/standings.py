@@ -114,11 +114,10 @@ def _median(values: Iterable[float | None]) -> float | None:
     return median(known) if (known := [value for value in values if value is not None]) else None
 
 
-def _net(rows: Sequence[Sample], *parts: str) -> float | None:
-    """The median sum of those parts of a process's life, without its waits for a core."""
-    waits = {"startup": "startup_wait_ns", "prepare": "prepare_wait_ns", "wall": "runqueue_wait_ns"}
-    firsts = (row for row in rows if not row.in_turns)
-    return _median(sum(max(row[f"{p}_ns"] - (row[waits[p]] or 0), 0) for p in parts) for row in firsts)
+def _net(rows: Sequence[Sample], part: str) -> float | None:
+    """The median time of that part of a process's life, without its waits for a core."""
+    waits = "runqueue_wait_ns" if part == "wall" else f"{part}_wait_ns"
+    return _median(max(row[f"{part}_ns"] - (row[waits] or 0), 0) for row in rows if not row.in_turns)
 
 
 def _failure(rows: Sequence[Sample]) -> str | None:
@@ -160,9 +159,12 @@ def _with_other_times(one: Standing, main: Heats, cold: Heats | None, sweep: Hea
     if not one.parity or one.repeat_ns is None:
         return one
     key, first, swept = (one.adapter, "subject"), _rows_of(one.adapter, cold), _rows_of(one.adapter, sweep)
-    first_ns = None if _failure(first) else _net(first, "startup", "wall")
-    if not first and main.entrants[key].once:  # its run in a heat is a first run, after a slight warm-up
-        first_ns = (_net(main.samples[key], "startup", "prepare") or 0) + one.repeat_ns
+    startup_ns = _net([row for row in (*first, *main.samples[key]) if not row.error], "startup") or 0
+    first_ns = None
+    if first and not _failure(first):
+        first_ns = startup_ns + (_net(first, "wall") or 0)
+    elif not first and main.entrants[key].once:  # its run in a heat is a first run, after a slight warm-up
+        first_ns = startup_ns + (_net(main.samples[key], "prepare") or 0) + one.repeat_ns
     why = _failure(swept) or (main.plan.race and main.plan.race.unswept.get(one.adapter)) or None
     one = replace(one, sweep_ns=None if why else _net(swept, "wall"), sweep_reason=why)
     return replace(one, first_result_ns=first_ns, sweep_failed=bool(why and swept))

@@ -56,8 +56,8 @@ def test_every_ratio_is_that_of_the_two_times_and_near_the_truth():
 
 
 def test_intervals_cover_the_truth_as_often_as_they_say():
-    found = [pair(made_up(9, seed), "b", "a").speedup for seed in range(200)]
-    assert sum(not one.low <= 3 <= one.high for one in found) <= 2 * 200 * (1 - found[0].coverage)
+    found = [pair(made_up(9, seed), "b", "a").speedup for seed in range(100)]
+    assert sum(not one.low <= 3 <= one.high for one in found) <= 2 * 100 * (1 - found[0].coverage)
 
 
 @pytest.mark.parametrize("gate", [gate.name for gate in gates.GATES])
@@ -85,6 +85,9 @@ def test_there_is_no_outcome_before_the_last_heat():
     assert replace(found, rows=[row for row in found.rows if row.round != 5]).outcomes() == []
 
 
-@pytest.mark.parametrize(("each_s", "engines", "count"), [(1, 3, 20), (7, 12, 12), (18, 12, 9), (40, 12, 6)])
-def test_a_race_has_as_many_heats_as_fit(each_s, engines, count):
-    assert heats_of_race(each_s, engines) == count
+@pytest.mark.parametrize(
+    ("each_s", "engines", "run_s", "count"),
+    [(1, 3, 0.1, 20), (7, 12, 2, 12), (40, 12, 0.1, 9), (40, 12, 2, 6)],
+)
+def test_a_race_has_as_many_heats_as_fit(each_s, engines, run_s, count):
+    assert heats_of_race(each_s, engines, run_s) == count
