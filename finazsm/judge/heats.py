@@ -63,10 +63,12 @@ class Heats:
         )
 
     def pair(self, subject: Key, reference: Key) -> Outcome:
-        """Judged like any case, on the heats that both entered."""
-        sides, sequence, rows = dict(zip(ROLES, (subject, reference), strict=True)), [], []
+        """Judged like any case, on the heats that both entered. In a parity check the oracle enters none."""
+        sides = {r: key for r, key in zip(ROLES, (subject, reference), strict=True) if key in self.entrants}
+        sequence, rows = [], []
         for heat in self.cases:
-            if len(order := [one.key for one in heat.entrants if one.key in (subject, reference)]) == 2:
+            order = [one.key for one in heat.entrants if one.key in (subject, reference)]
+            if len(order) == len(sides):
                 sequence.append("AB" if order[0] == subject else "BA")
                 own = (
                     replace(row, role=role)
@@ -78,6 +80,7 @@ class Heats:
         fields = {"subject": subject[0], "reference": reference[0], "id": self.entrants[subject].case_id}
         case = PairInHeats(
             **self.cases[0].setup(**fields),
+            timed=self.cases[0].timed,
             warmup_rounds=0,
             rounds=len(sequence),
             method=self.cases[0].method,

@@ -31,11 +31,12 @@ class Starter:
     once: bool = False
 
 
-def heat_s(starters: Sequence[Starter], method: Method) -> float:
-    """In turns, processes are prepared side by side. Otherwise each ends before the next begins."""
+def heat_s(starters: Sequence[Starter], method: Method, timed: bool = True) -> float:
+    """In turns, processes are prepared side by side. Otherwise only untimed ones overlap."""
     each = [one.estimate for one in starters]
     if method is Method.ALONE:
-        return CASE_S + sum(one.seconds for one in each)
+        whole = [one.seconds for one in each]
+        return CASE_S + (sum(whole) if timed else max(sum(whole) / AT_ONCE, *whole))
     preparing = [one.seconds - one.timed_s for one in each]
     repeating = (min(SHARE_S, MOST_REPEATS * (s.estimate.timed_s + REPEAT_S)) for s in starters if not s.once)
     return CASE_S + max(sum(preparing) / AT_ONCE, *preparing) + sum(e.timed_s for e in each) + sum(repeating)
@@ -44,11 +45,12 @@ def heat_s(starters: Sequence[Starter], method: Method) -> float:
 def heats(
     setup: Setup, reference: Starter, subjects: Sequence[Starter], method: Method, timed: bool = True
 ) -> list[Case]:
-    """The reference enters every heat, whatever its own number says."""
+    """The reference enters every heat, unless its number is 0."""
     shared, cases = Setup(**setup.setup(subject=HEAT, reference=reference.adapter)), []
     for number in range(max(one.heats for one in subjects or [reference])):
         name = case_id(shared, f"{HEAT}{number:02}")
-        entered = [(reference, "reference"), *((one, "subject") for one in subjects if one.heats > number)]
+        entered = [(reference, "reference")] * bool(reference.heats)
+        entered += [(one, "subject") for one in subjects if one.heats > number]
         entrants = [
             Entrant(
                 one.adapter,
@@ -59,7 +61,7 @@ def heats(
             )
             for one, role in entered
         ]
-        sizes = [one.estimate.bytes for one, _ in entered]
+        sizes = sorted((one.estimate.bytes for one, _ in entered), reverse=True)
         cases.append(
             Case(
                 **shared.setup(),
@@ -69,8 +71,8 @@ def heats(
                 rounds=1,
                 method=method,
                 sequence=[],
-                estimate_s=round(heat_s([one for one, _ in entered], method), 2),
-                estimate_bytes=sum(sizes) if method is Method.TURNS else max(sizes),
+                estimate_s=round(heat_s([one for one, _ in entered], method, timed), 2),
+                estimate_bytes=sum(sizes if method is Method.TURNS else sizes[: 1 if timed else AT_ONCE]),
                 entrants=running_order(name, entrants),
                 heat=number,
             )
@@ -94,17 +96,18 @@ def heats_of_race(each_s: float, engines: int, run_s: float) -> int:
     return fitting if run_s >= SLOW_RUN_S else max(fitting, STEPS[1])
 
 
-def _starter(adapter: str, setup: Setup) -> Starter:
+def _starter(adapter: str, setup: Case) -> Starter:
     """The estimate of a user's adapter is a guess, so it always repeats."""
-    estimate = costs.sample(adapter, setup)
-    return Starter(
-        adapter, estimate, 0, adapter.partition("@")[0] in BUILTINS and estimate.timed_s >= SHARE_S
-    )
+    estimate, known = costs.sample(adapter, setup), adapter.partition("@")[0] in BUILTINS
+    return Starter(adapter, estimate, 1, setup.timed and known and estimate.timed_s >= SHARE_S)
 
 
 def _in_place_of(pairs: Sequence[Case], fixed: Mapping[str, int | None]) -> list[Case]:
     first = pairs[0]
     reference, subjects = _starter(first.reference, first), [_starter(one.subject, one) for one in pairs]
+    if not first.timed:  # one check of each, and none of a reference that a pair would not run either
+        reference = replace(reference, heats=first.samples.get("reference", 1))
+        return heats(first, reference, subjects, Method.ALONE, timed=False)
     seconds = CAMPAIGN_SHARE * sum(one.estimate_s for one in pairs)
     usual = min(_fitting(seconds, heat_s([reference, *subjects], Method.TURNS)), STEPS[1])
     subjects = [replace(s, heats=fixed[one.id] or usual) for s, one in zip(subjects, pairs, strict=True)]
@@ -118,7 +121,7 @@ def where_quicker(cases: Sequence[Case], fixed: Mapping[str, int | None], most_b
     """
     shared, planned = defaultdict(list), {case.id: case for case in cases}
     for case in cases:
-        if case.id in fixed and not against_turns(case):
+        if case.id in fixed and not (case.timed and against_turns(case)):
             shared[Setup(**case.setup(subject=HEAT)).digest].append(case)
     for pairs in (pairs for pairs in shared.values() if len(pairs) >= FEWEST_SUBJECTS):
         found = _in_place_of(pairs, fixed)

@@ -142,6 +142,24 @@ def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker()
     assert not any(one.is_heat for one in cases(three, method="auto", cache_modes=["COLD_PROCESS_FULL"]))
 
 
+def test_a_campaign_in_heats_gives_each_subject_its_figures_and_verifies(user):
+    user.write("idle.py", IDLE)
+    subjects = {"subjects": ["FUSED", "VTA_PIPELINE", "idle.py:run"], "reference": "ORACLE", "bars": [500]}
+    control = {"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [500]}
+    user.plan(subjects | {"scenario": "B00"}, subjects, control, method="auto", rounds=2)
+    user.measure()
+    user.finazsm("verify", user.campaign)
+    summary = user.summary()
+    assert len(user.cases()) == summary["n_cases"] == 3
+    assert [one["passed"] for one in summary["parity"]] == [True, True, False]
+    assert {one["subject"]: one["published"] for one in summary["speedups"]} == {
+        "FUSED": True,
+        "ORACLE": True,
+        "VTA_PIPELINE": True,
+        "idle.py:run": False,
+    }
+
+
 @pytest.mark.parametrize("crashes_at", [None, 2])
 def test_rounds_that_start_together_keep_their_order_and_verify(user, monkeypatch, crashes_at):
     monkeypatch.chdir(user.folder)
