@@ -29,7 +29,7 @@ from finazsm.measure.stops import Stops
 from finazsm.measure.timed import FirstRun, TimedWork
 from finazsm.measure.windows import Window
 from finazsm.plan.model import candidates_hash
-from finazsm.plan.work import OnStrategy, Output
+from finazsm.plan.work import OnStrategy, Output, Search
 from finazsm.plan.work.shapes import Fingerprint, fingerprint, output_mode
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
@@ -157,7 +157,10 @@ def timed_work(request: Request, adapter: type[Adapter]) -> TimedWork:
 def _described(timed: TimedWork, first: FirstRun, output: Output) -> tuple[dict[str, Any], str]:
     """The columns that say what ran, for the gates and the report; and its rule for both levels."""
     strategy = timed.work.strategy if isinstance(timed.work, OnStrategy) else None
-    terms, remarks = applied(first.adapter, strategy), first.adapter.remarks(strategy) if strategy else ()
+    terms, remarks = (
+        applied(first.adapter, strategy, isinstance(timed.work, Search)),
+        first.adapter.remarks(strategy) if strategy else (),
+    )
     return {
         "data_hash": first.bars.data_hash(),  # afterwards, so that an altered input shows
         "formula_version": str(first.adapter.formula_version),

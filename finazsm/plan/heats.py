@@ -13,7 +13,7 @@ from finazsm.plan.rounds import AT_ONCE, FEWEST, MOST_REPEATS, against_turns
 
 SHARE_S = 0.3  # an engine repeats for so long in a heat, and one that needs longer runs once
 REPEAT_S = 0.0004  # the harness's own, around each repeat
-FEWEST_SUBJECTS = 3  # for a campaign to hold heats
+FEWEST_SUBJECTS = 4  # for a campaign to hold heats
 #: The numbers of heats at which an interval leaves out one more of them at either end.
 STEPS = (FEWEST, 9, 12, 15, 17, 20)
 CAMPAIGN_SHARE = 0.75  # a campaign holds nine heats, not six, if they take only that of its pairs' time

@@ -133,25 +133,28 @@ def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker()
         spec = one_entry(subjects=subjects, bars=[5000], **more)
         return build(spec, Universe(), settings("warn", {}), control=False).cases
 
-    three = ["VTA_PIPELINE", "FUSED", "ORACLE"]
-    heats, pairs = cases(three, method="auto"), cases(three)
+    four = ["VTA_PIPELINE", "FUSED", "ORACLE", "NT_ONLINE"]
+    heats, pairs = cases(four, method="auto"), cases(four)
     assert all(one.is_heat for one in heats) and not any(one.is_heat for one in pairs)
     assert {one.case_id for one in heats[0].entrants} == {"", *(one.id for one in pairs)}
     assert len({tuple(one.entrants) for one in heats}) > 1
-    assert not any(one.is_heat for one in cases(three[:2], method="auto"))
-    assert not any(one.is_heat for one in cases(three, method="auto", cache_modes=["COLD_PROCESS_FULL"]))
+    assert not any(one.is_heat for one in cases(four[:3], method="auto"))
+    assert not any(one.is_heat for one in cases(four, method="auto", cache_modes=["COLD_PROCESS_FULL"]))
 
 
 def test_a_campaign_in_heats_gives_each_subject_its_figures_and_verifies(user):
     user.write("idle.py", IDLE)
-    subjects = {"subjects": ["FUSED", "VTA_PIPELINE", "idle.py:run"], "reference": "ORACLE", "bars": [500]}
-    control = {"subjects": ["ORACLE"], "reference": "ORACLE", "bars": [500]}
-    user.plan(subjects | {"scenario": "B00"}, subjects, control, method="auto", rounds=2)
+    entry = {
+        "subjects": ["FUSED", "ORACLE", "VTA_PIPELINE", "idle.py:run"],
+        "reference": "ORACLE",
+        "bars": [500],
+    }
+    user.plan(entry | {"scenario": "B00"}, entry, method="auto", rounds=2)
     user.measure()
     user.finazsm("verify", user.campaign)
     summary = user.summary()
     assert len(user.cases()) == summary["n_cases"] == 3
-    assert [one["passed"] for one in summary["parity"]] == [True, True, False]
+    assert [one["passed"] for one in summary["parity"]] == [True, True, True, False]
     assert {one["subject"]: one["published"] for one in summary["speedups"]} == {
         "FUSED": True,
         "ORACLE": True,

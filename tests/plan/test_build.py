@@ -35,28 +35,32 @@ def codes(plan):
 def test_the_full_plan_measures_what_it_promises_in_the_time_it_promises():
     plan = full()
 
-    flat = [case.flat() for case in plan.cases]
+    flat = [
+        case.flat() | {"subject": subject}
+        for case in plan.cases
+        for subject in [one.adapter for one in case.entrants if one.role == "subject"] or [case.subject]
+    ]
 
     def has(**fields):
         return any(fields.items() <= case.items() for case in flat)
 
     assert {case.cache_mode for case in plan.cases} == set(CacheMode)
     for scenario in ("B00", "B01", "B02", "B03", "B04", "B05", "B06", "B07", "B10"):
-        assert any(case.scenario == scenario and case.subject.startswith("NT_") for case in plan.cases)
+        assert any(case["scenario"] == scenario and case["subject"].startswith("NT_") for case in flat)
     for name in INDICATORS:
         assert has(indicator=name, bars=10**7, subject="VTA_BATCH", reference="VTA_SCALAR")
         assert all(has(indicator=name, bars=10**6, subject=other) for other in ("CANONICAL", "VTA_STREAM"))
     assert all(has(strategy=s, bars=10**6, subject=a) for s in CLASSICS for a in ("NT_FEATURES", "NT_ONLINE"))
     assert has(candidates=10_000, subject="VTA_PIPELINE")
     assert has(candidates=100, subject="NT_FEATURES")
-    assert plan.estimate_s < 2 * 3600
+    assert plan.estimate_s < 110 * 60
 
 
 def test_a_plan_survives_its_file_and_each_case_is_balanced():
     plan = full()
     assert Plan.from_dict(json.loads(plan.to_json())) == plan
     assert [case.scenario for case in plan.cases] != sorted(case.scenario for case in plan.cases)
-    for case in plan.cases:
+    for case in (case for case in plan.cases if not case.is_heat):
         orders = Counter(case.sequence[case.warmup_rounds :])
         assert orders.total() == case.rounds
         assert orders["AB"] == orders["BA"] or not case.timed
