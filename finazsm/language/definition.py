@@ -10,18 +10,15 @@ from typing import Any
 from finazsm.language import library, operators
 from finazsm.language.expression import Scope
 from finazsm.language.operators import CALLED, Constant
-from finazsm.language.primitives import EXACT_TIE, PRIMITIVES, SERIES, STATE
+from finazsm.language.primitives import PRIMITIVES, SERIES, STATE
 from finazsm.language.source import Source, refuse
 from finazsm.language.tables import CONDITIONS as CONDITIONS
 from finazsm.language.tables import RULE, Tables
 from finazsm.language.terms import Kind, Term, in_power
-from finazsm.language.tree import NUMBERS, Formulas, Node, Rules, exact, walk
-from finazsm.trading.contract import MAX_QUANTITY, BothLevels, Sizing, Terms
+from finazsm.language.tree import NUMBERS, Formulas, Node, Rules, walk
+from finazsm.trading.contract import BothLevels, Sizing
 
 MOST_BYTES = 64 << 10
-MOST_BPS = 10_000
-#: The keys of [exits] that cannot stand together.
-RIVALS = (("trail", "stop"), ("stop_price", "stop"), ("stop_price", "trail"), ("target_price", "target"))
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,6 @@ def parse(text: str, origin: str = "the strategy") -> Definition:
 
 class _File(Tables):
     scope: Scope
-    sizing: Sizing
 
     def source(self, key: str, text: Any, example: str) -> Source:
         return Source(self.string(key, text, example), partial(self.place, key))
@@ -210,40 +206,6 @@ class _File(Tables):
             "max_positions": self.constant("size", "max_positions", "a whole number"),
         }
 
-    def check_keys(self) -> None:
-        """Those that need or exclude each other."""
-        rules, entries, exits, size = (self.top[name] for name in ("rules", "entries", "exits", "size"))
-        if "long" not in rules and "short" not in rules:
-            self.refuse("rules", f'it never trades. Under [rules], add one like long = "{RULE}"')
-        for key, rival in RIVALS:
-            if key in exits and rival in exits:
-                self.refuse(f"exits.{key}", f"it takes the place of {rival}. Keep one of them")
-        for side in ("long", "short") if entries else ():
-            given = [key for key in entries if key.startswith(side)]
-            if len(given) > 1:
-                self.refuse(f"entries.{given[1]}", f"{given[0]} is given too. Keep one of them")
-            if given and side not in rules:
-                self.refuse(f"entries.{given[0]}", f"[rules] has no {side}. Add it, or leave this out")
-            if side in rules and not given:
-                self.refuse(
-                    "entries", f"[rules] has {side}, which needs a price. Add {side}_stop or {side}_limit"
-                )
-        if others := [one for one in Sizing if one in size and one is not self.sizing]:
-            self.refuse(f"size.{others[0]}", f"{self.sizing} is given too. Keep one of them")
-        if "priority" in size and "max_positions" not in size:
-            self.refuse("size.priority", "it chooses among entries only under max_positions. Add that")
-        if self.sizing is Sizing.CASH_SHARE:
-            if "short" in rules:
-                self.refuse(
-                    "size.cash_share", "a short sale spends no cash. Use equity_share, or leave out short"
-                )
-            if entries or "resize" in size:
-                needs = "an order of [entries]" if entries else "resize"
-                self.refuse("size.cash_share", f"{needs} is sized at the deciding close. Use equity_share")
-
-    def amount(self, table: str, name: str, default: int) -> Fraction:
-        return Fraction(exact(self.number(f"{table}.{name}", self.top[table].get(name, default))))
-
     def cash(self, named: Mapping[Node, str]) -> Fraction:
         if (cash := self.amount("size", "cash", 0)) <= 0:
             remedy = "a positive starting balance. Under [size], give one like cash = 100_000"
@@ -255,35 +217,6 @@ class _File(Tables):
                     refuse(place, f"{node.op} needs {remedy}")
         return cash
 
-    def lots(self, lot: Fraction) -> int | None:
-        """The fixed size, where the file sets it."""
-        size = self.top["size"]
-        if self.sizing is not Sizing.UNITS or isinstance(size.get("units"), str):
-            return None
-        if "units" not in size and lot == 1:
-            return None
-        units = self.amount("size", "units", Terms.quantity)
-        if "lot" not in size and (units % 1 or not 1 <= units <= MAX_QUANTITY):
-            remedy = "or a lot like 0.001 for parts of a unit"
-            self.refuse("size.units", f"give a whole number from 1 to {MAX_QUANTITY:,}, {remedy}")
-        if not 1 <= (lots := math.floor(units / lot + EXACT_TIE)) <= MAX_QUANTITY:
-            problem = f"{float(units):g} units are {lots:,} lots"
-            self.refuse("size.lot", f"{problem}. Give units and a lot that make 1 to {MAX_QUANTITY:,}")
-        return lots
-
-    def fee_bps(self) -> int | Fraction | None:
-        total = Fraction(0)
-        for name, default in (("fee_bps", 1), ("slippage_bps", 0)):
-            if not 0 <= (cost := self.amount("costs", name, default)) <= MOST_BPS:
-                self.refuse(f"costs.{name}", f"give basis points from 0 to {MOST_BPS:,}")
-            total += cost
-        return None if not self.top["costs"] else total if total % 1 else int(total)
-
-    def fee(self, name: str) -> Fraction:
-        if (fee := self.amount("costs", name, 0)) < 0:
-            self.refuse(f"costs.{name}", "give an amount of 0 or more, in the data's currency")
-        return fee
-
     def definition(self) -> Definition:
         top, zone = self.top, self.zone()
         params = {n: self.number(f"params.{n}", v) for n, v in self.names("params", SERIES).items()}
@@ -293,7 +226,6 @@ class _File(Tables):
             top["functions"], lambda form: self.place(f"functions.{form}"), CALLED
         )
         self.only(top["grid"], params or ["a name from [params]"], "grid.")
-        self.sizing = next((one for one in Sizing if one in top["size"]), Sizing.UNITS)
         self.scope = scope = Scope(params, lines, functions, zone)
         self.check_keys()
         trees = scope.settled(self.expressions)

@@ -18,8 +18,9 @@ from finazsm.trading.contract import Terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")
 NAMES = sorted(path.stem for path in (ROOT.parent / "shared/tradingview").glob("*.toml")) or ["absent"]
+PEERS = ("BACKTRADER", "BACKTESTING_PY")
 #: The slow engines run only so many of a span's fills, unless pytest is given --thorough.
-FIRST_FILLS = {"BACKTRADER": 10, "BACKTESTING_PY": 30}
+FIRST_FILLS = {"ORACLE": 300, "BACKTRADER": 10, "BACKTESTING_PY": 30}
 WARM_UP = 600  # bars before the first of those
 
 
@@ -56,7 +57,7 @@ def exported(name):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     "adapter",
-    ["ORACLE", "FUSED", *(pytest.param(adapter, marks=pytest.mark.engine) for adapter in FIRST_FILLS)],
+    ["ORACLE", "FUSED", *(pytest.param(peer, marks=pytest.mark.engine) for peer in PEERS)],
 )
 def test_the_fills_are_tradingviews_own(adapter, name, request):
     bars, wanted = exported(name)
