@@ -35,7 +35,7 @@ def notices(results: Results) -> list[Text]:
     said = list(results.plan.warnings)
     if results.unfinished:
         said.append(
-            f"This campaign is half-finished: {len(results.outcomes):,} of "
+            f"This campaign is half-finished: {len(results.plan.cases) - len(results.unfinished):,} of "
             f"{count(len(results.plan.cases), 'case')} measured. Run it again to measure the rest."
         )
     if len(hosts := results.distinct("host_fingerprint")) > 1:

@@ -1,5 +1,6 @@
 """What a report is made of. Every string is plain text: only the templates know of markup."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,6 +36,7 @@ class Table:
     caption: str = ""
     names_cases: bool = False  # where a row cannot be opened, it ends with its case's id
     small: bool = False  # it wraps to fit a phone; any other scrolls
+    figures: bool = False  # its columns hold figures, and scroll past the first
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,14 @@ class Filters:
 
 
 Block = Text | Verbatim | Table | Figure | Section | Filters
+
+
+def figures_in(blocks: list[Block]) -> Iterator[Figure]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from figures_in(block.blocks)
+        elif isinstance(block, Figure):
+            yield block
 
 
 def small_table(headings: list[str], rows: list[list[str]], caption: str = "") -> Table:

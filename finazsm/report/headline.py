@@ -36,7 +36,7 @@ def _other_execution(league: League, found: list[Measured]) -> list[str]:
         and item.names["subject"] in entered
     ]
     figures = "; ".join(f"{item.names['subject']} {judged(item)}" for item in twins)
-    return [f"When {twins[0].facets['execution']}: {figures}."] if twins else []
+    return [f"When {twins[0].facets['execution']}, against {league.reference}: {figures}."] if twins else []
 
 
 def headline(found: list[Measured]) -> list[Block]:

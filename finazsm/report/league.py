@@ -1,7 +1,7 @@
 """The league: every subject that met one reference on one workload, fastest first."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
@@ -19,6 +19,7 @@ PAR = Interval(1, 1, 1)
 class Entrant:
     identity: Identity
     item: Measured | None  # its case; None for the reference
+    versus: Measured | None  # it against the league's base; None for the base
 
     @property
     def name(self) -> str:
@@ -26,7 +27,7 @@ class Entrant:
 
     @property
     def ratio(self) -> Interval:
-        return self.item.ratio if self.item else PAR
+        return self.versus.ratio if self.versus else PAR
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,33 @@ class League:
     def one_host(self) -> bool:
         return len({item.host for item in self.items}) == 1
 
+    @property
+    def in_heats(self) -> bool:
+        """Whether all met in the same heats, so that any two have a ratio."""
+        return all(item.heats and item.heats is self.items[0].heats for item in self.items)
+
     @cached_property
     def ranking(self) -> list[Entrant]:
         """The reference, and those with a ratio."""
-        entered = [Entrant(item.identities["subject"], item) for item in rivals(self.items)]
-        reference = Entrant(self.items[0].identities["reference"], None)
-        return sorted([reference, *entered], key=lambda one: one.ratio.median)
+        entered = [Entrant(item.identities["subject"], item, item) for item in rivals(self.items)]
+        reference = Entrant(self.items[0].identities["reference"], None, None)
+        ranked = sorted([reference, *entered], key=lambda one: one.ratio.median)
+        base = next((one.item for one in ranked if not one.identity.own), None)
+        if not (base and self.in_heats):
+            return ranked
+        rebased = [
+            replace(
+                one,
+                versus=None if one.item is base else one.item.against(base) if one.item else base.inverted(),
+            )
+            for one in ranked
+        ]
+        return rebased if all(one.versus.published for one in rebased if one.versus) else ranked
+
+    @property
+    def base(self) -> Entrant:
+        """Whom the ratios are against: in heats the fastest that is not ours, and otherwise the reference."""
+        return next(one for one in self.ranking if not one.versus)
 
     @property
     def engines(self) -> list[Entrant]:
@@ -89,9 +111,9 @@ def main_leagues(found: list[Measured]) -> list[League]:
 
 def _paired(one: Entrant, other: Entrant) -> tuple[Measured, Interval] | None:
     """The case in which the two ran side by side, if any, and the time of `other` over that of `one`."""
-    if one.item and not other.item:
-        return one.item, inverse(one.ratio)
-    return (other.item, other.ratio) if other.item and not one.item else None
+    if one.versus and not other.versus:
+        return one.versus, inverse(one.ratio)
+    return (other.versus, other.ratio) if other.versus and not one.versus else None
 
 
 def _against_own(league: League) -> str:
@@ -142,18 +164,26 @@ def table(league: League, captioned: bool = True) -> Table:
     """Ratios from several hosts may stand together. Their times may not."""
     paces = {point.engine: point.time for point in points(league.items)}
 
-    def row(item: Measured | None) -> EngineRow:
+    def row(item: Measured | None, figure: str) -> EngineRow:
         shown, role = (item, "subject") if item else (league.items[0], "reference")
-        taken = time(paces.get(shown.names[role]) or shown.outcome.median(role))
-        figure = "the reference" if item is None else judged(item) if item.published else verdict(item)
+        first_run = paces.get(shown.names[role]) or shown.outcome.median(role)
+        taken = time(shown.outcome.time(role) if league.in_heats else first_run)
         cells = [taken if league.one_host else item.host if item else ABSENT, figure]
         return EngineRow(shown.identities[role], cells, shown.release(role), item)
 
-    lost = [item for item in league.items if not item.published and not item.case.is_control]
+    def ratio(one: Entrant) -> str:
+        return judged(one.versus, steady=not league.in_heats) if one.versus else "the reference"
+
+    rows = [row(one.item, ratio(one)) for one in league.ranking]
+    rows += [row(e, verdict(e)) for e in league.items if not e.published and not e.case.is_control]
     host = league.items[0].host if league.one_host else ""
     return Table(
-        ["Engine", "Time" if league.one_host else "Host", f"Against {league.reference}"],
-        by_engine([row(item) for item in (*(one.item for one in league.ranking), *lost)]),
+        [
+            "Engine",
+            ("Each run" if league.in_heats else "Time") if league.one_host else "Host",
+            f"Against {league.base.name}",
+        ],
+        by_engine(rows),
         ", on ".join(filter(None, (league.title, host))) if captioned else host and f"On {host}",
         small=True,
     )

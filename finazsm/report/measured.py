@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from finazsm.engines import registry
 from finazsm.engines.builtin import BUILTINS
+from finazsm.judge.heats import Heats
 from finazsm.judge.outcome import Outcome
 from finazsm.judge.samples import Sample
 from finazsm.judge.stats import Interval, survives
@@ -49,6 +50,7 @@ class Measured:
     host: str  # empty when the campaign has only one
     harness: str  # likewise
     tries: int  # the campaign's published ratios: each is a chance of a false verdict
+    heats: Heats | None = None  # those that were its rounds, if any were
 
     @property
     def case(self) -> Case:
@@ -114,6 +116,24 @@ class Measured:
         marks = {True: BUSY, None: UNWATCHED, False: ""}
         return marks[self.outcome.speedup.contaminated] if self.case.timed else ""
 
+    def against(self, other: "Measured") -> "Measured":
+        """Its subject against another's, which ran in the same heats."""
+        assert self.heats
+        outcome = self.heats.pair((self.case.subject, "subject"), (other.case.subject, "subject"))
+        return replace(
+            self, outcome=outcome, identities=self.identities | {"reference": other.identities["subject"]}
+        )
+
+    def inverted(self) -> "Measured":
+        """Its reference against its subject, in its heats."""
+        assert self.heats
+        outcome = self.heats.pair((self.case.reference, "reference"), (self.case.subject, "subject"))
+        return replace(
+            self,
+            outcome=outcome,
+            identities=dict(zip(ROLES, reversed(self.identities.values()), strict=True)),
+        )
+
     def about(self, *without: str) -> str:
         return wording.about(self.facets, *without)
 
@@ -163,6 +183,7 @@ def measured_cases(results: Results) -> list[Measured]:
     hosts, engines = results.distinct("host_fingerprint"), engine_versions(results)
     harnesses, found = harness_versions(results), []
     tries = sum(outcome.speedup.published for outcome in results.outcomes)
+    heats = {row.case_id: one for one in results.heats for row in one.rows}
     for number, outcome in enumerate(results.outcomes):
         identities = {}
         for role in ROLES:
@@ -173,9 +194,8 @@ def measured_cases(results: Results) -> list[Measured]:
             identities[role] = replace(identity, form=", ".join(filter(None, (identity.form, version))))
         host = which("host", (row.host_fingerprint for row in outcome.rows), hosts)
         harness = which("harness", (software(row)[0] for row in outcome.rows), harnesses)
-        found.append(
-            Measured(number, outcome, facets(results.plan, outcome.case), identities, host, harness, tries)
-        )
+        words, met_in = facets(results.plan, outcome.case), heats.get(outcome.rows[0].case_id)
+        found.append(Measured(number, outcome, words, identities, host, harness, tries, met_in))
     return sorted(found, key=_reading_order)
 
 
@@ -210,7 +230,9 @@ class Point:
         return self.item.identities[self.sides[0][1]]
 
     def column(self, name: str = "wall_ns") -> list[float]:
-        return [value for item, role in self.sides for value in item.outcome.column(role, name)]
+        """The reference of heats is a side of every pair in them, and counts once."""
+        once = {(item.heats or item, role): item for item, role in self.sides}
+        return [value for (_, role), item in once.items() for value in item.outcome.column(role, name)]
 
     def median(self, name: str = "wall_ns") -> float | None:
         return median(values) if (values := self.column(name)) else None

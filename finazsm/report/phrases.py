@@ -49,10 +49,10 @@ def bounded(found: Interval, unit: Callable[[float], str] = nanoseconds) -> str:
     return f"{unit(found.median)} ({unit(found.low)} to {unit(found.high)})"
 
 
-def judged(item: Measured) -> str:
-    """The figure, with whatever limits it."""
+def judged(item: Measured, steady: bool = True) -> str:
+    """The figure, with whatever limits it. Without `steady`, its table says itself that runs are repeated."""
     doubt = "" if item.finding in ("faster", "slower", None) else item.finding
-    marks = doubt, "steady-state" * item.steady, item.noise, start_ups(item.outcome)
+    marks = doubt, "steady-state" * (steady and item.steady), item.noise, start_ups(item.outcome)
     return ", ".join(filter(None, (factor(item.ratio), *marks)))
 
 

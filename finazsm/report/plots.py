@@ -77,7 +77,7 @@ def _league(league: League, colour: Colours) -> Figure:
     ranking = sorted(league.ranking, key=lambda one: one.identity.own)
     groups = {
         APART if own and league.engines else league.title: [
-            (one.name, bare(one.ratio) if one.item else "the reference") for one in some
+            (one.name, bare(one.ratio) if one.versus else "the reference") for one in some
         ]
         for own, some in grouped(ranking, lambda one: one.identity.own).items()
     }
@@ -85,7 +85,7 @@ def _league(league: League, colour: Colours) -> Figure:
     axes.set_xscale("log")
     ends = [1.0]
     for place, one in zip(places, ranking, strict=True):
-        item, found, own = one.item, one.ratio, colour[one.identity.engine]
+        item, found, own = one.versus, one.ratio, colour[one.identity.engine]
         reach = [found.low or found.median, found.high or found.median]
         axes.plot(reach, [place] * 2, "|-", color=own, linewidth=1.5, markersize=7)
         axes.plot(
@@ -95,7 +95,7 @@ def _league(league: League, colour: Colours) -> Figure:
     axes.set_xlim(min(ends) / 1.6, max(ends) * 1.6)
     log_ticks(axes.xaxis, lambda value: f"{value:,.10g}×")
     hollow = " A hollow dot is from a machine not known to be quiet." * any(
-        one.item.noise for one in ranking if one.item
+        one.versus.noise for one in ranking if one.versus
     )
     return saved("league", f"The league: further left is faster, and whiskers are intervals.{hollow}", axes)
 

@@ -7,8 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from finazsm.plan.work import OnStrategy
 from finazsm.report import plots, spreadsheet, tables, view
+from finazsm.report.document import figures_in
 from finazsm.report.measured import Measured, measured_cases
 from finazsm.report.results import Results
+from finazsm.report.standings import standings
 from finazsm.words import visible
 
 # An underscore inside a word is inert, and adapters' names are full of them.
@@ -68,8 +70,11 @@ def _templates() -> Environment:
 def render(results: Results) -> dict[str, bytes]:
     """Each file's content, by its path under the campaign's folder."""
     found = measured_cases(results)
-    figures = plots.figures(found)
-    report, templates = view.report(results, found, figures), _templates()
+    if race := standings(results):
+        report = view.of_race(results, found, race)
+    else:
+        report = view.report(results, found, plots.figures(found))
+    templates = _templates()
     filters, tags = _filters(found)
     details = {item: tables.detail(results.plan, item) for item in found}
     texts = {
@@ -80,4 +85,4 @@ def render(results: Results) -> dict[str, bytes]:
         "speedups.csv": spreadsheet.speedups(results.plan, found),
     }
     files = {name: visible(text).encode() for name, text in texts.items()}
-    return files | {one.path: one.png for one in figures}
+    return files | {one.path: one.png for one in figures_in(report.blocks)}

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from finazsm.engines.protocol import STAGES
 from finazsm.engines.registry import title
 from finazsm.judge import quiet, stats
+from finazsm.judge.heats import NO_RATIO
 from finazsm.judge.outcome import Speedup, column
 from finazsm.judge.samples import Sample
-from finazsm.plan.model import HOW, ROLES, Method, Plan
+from finazsm.plan.model import HOW, ROLES, Case, Method, Plan
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.schedule import checked_candidates
 from finazsm.plan.wording import about
@@ -116,10 +117,11 @@ def detail(plan: Plan, item: Measured) -> Section:
         )
         for found in outcome.findings
     ]
+    how = HOW[Method(outcome.speedup.method)] + ", in heats with other engines" * item.case.in_heats
     blocks: list[Block] = [
         Text(", ".join(filter(None, (item.about(), item.host, item.harness)))),
         *(_why_withheld(item) if item.withheld else [Text(item.case.id)]),
-        Text(f"Method: {HOW[Method(outcome.speedup.method)]}. The machine was {outcome.contamination}."),
+        Text(f"Method: {how}. The machine was {outcome.contamination}."),
         Table(
             ["Round", "First", "Subject", "Reference", "Ratio", "Disturbed"],
             [_round(plan, item, samples) for samples in rounds.values()],
@@ -144,12 +146,22 @@ def withheld(found: list[Measured]) -> list[Block]:
     return [Section(f"{pair(e)}: {e.about()}", _why_withheld(e), item=e) for e in found if e.withheld]
 
 
-def _result(attempt: Attempt, timed: bool) -> str:
+def _result(attempt: Attempt, case: Case) -> str:
     if attempt.speedup is None:
         return "interrupted"
     was = Speedup(**attempt.speedup)
+    if case.is_heat:
+        return ", ".join(
+            filter(
+                None,
+                (
+                    "measured" if was.reason == NO_RATIO else was.reason,
+                    "contaminated" * bool(was.contaminated),
+                ),
+            )
+        )
     if was.paired is None:
-        return "parity PASS" if not (timed or was.failed_gates) else f"withheld: {was.reason}"
+        return "parity PASS" if not (case.timed or was.failed_gates) else f"withheld: {was.reason}"
     figure = factor(stats.Interval(was.paired, was.low, was.high, was.coverage), coverage=True)
     return ", ".join(filter(None, (figure, was.verdict, "contaminated" if was.contaminated else "")))
 
@@ -163,13 +175,14 @@ def attempts(results: Results) -> list[Block]:
                 [
                     f"{attempt.number}",
                     f"{datetime.fromtimestamp(attempt.started_at_ns // 10**9, UTC):%Y-%m-%d %H:%M:%S}",
-                    _result(attempt, case.timed),
+                    _result(attempt, case),
                 ]
                 for attempt in tries
             ]
+            whose = f"Heat {case.heat + 1}" if case.is_heat else title(case.subject)
             rows.append(
                 Row(
-                    [f"{title(case.subject)}: {about(facets(results.plan, case))}", case.id, f"{len(tries)}"],
+                    [f"{whose}: {about(facets(results.plan, case))}", case.id, f"{len(tries)}"],
                     lines,
                 )
             )

@@ -3,20 +3,29 @@
 from dataclasses import dataclass
 
 from finazsm.judge.stats import FEWEST_ROUNDS, RELIABLE_P95
+from finazsm.plan.model import Plan
 from finazsm.plan.scenarios import SCENARIOS, USUAL, Scenario
-from finazsm.report import answers, extra_answers, league, tables
+from finazsm.report import answers, extra_answers, league, race_page, tables
 from finazsm.report.conditions import conditions, notices
 from finazsm.report.document import Block, Figure, Filters, Section, Text
 from finazsm.report.headline import headline, remarks
+from finazsm.report.league import League
 from finazsm.report.measured import BUSY, UNWATCHED, Measured
+from finazsm.report.performance import Performance
 from finazsm.report.results import Results
+from finazsm.report.standings import Standings
 from finazsm.report.trust import trust
 from finazsm.words import count, duration, listed
 
+FIRST_RUNS = "A time is that of a first run in a fresh process, with start-up left out."
+IN_HEATS = (
+    "These engines met in heats: all take turns on one core, each in a fresh process. A time in this table "
+    "is that of each further run, or of its first for an engine too slow to repeat. Times below are of "
+    "first runs."
+)
 READING = (
-    "A time is that of a first run in a fresh process, with start-up left out. A ratio is an engine's time "
-    "over the reference's, from rounds in which the two ran side by side; near 1 it is given as a "
-    "percentage. The range in brackets holds the true ratio about 95 times in 100."
+    "A ratio is an engine's time over the reference's, from rounds in which the two ran side by side; near "
+    "1 it is given as a percentage. The range in brackets holds the true ratio about 95 times in 100."
 )
 STEADY = (
     "A steady-state ratio is that of repeated runs on one shared core, each on a window that is a bar "
@@ -68,18 +77,30 @@ def _question(
     ]
 
 
-def _details(results: Results, found: list[Measured], cases: dict[Scenario, list[Measured]]) -> Section:
+def _by_scenario(plan: Plan, found: list[Measured]) -> dict[Scenario, list[Measured]]:
+    asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
+    order = sorted(asked, key=lambda name: (name != USUAL.id, name))
+    return {SCENARIOS[name]: [e for e in found if e.case.scenario == name] for name in order}
+
+
+def _details(results: Results, found: list[Measured], leagues: list[League]) -> Section:
     plan, withheld = results.plan, sum(item.withheld for item in found)
-    taken, published = sum(len(e.outcome.rows) for e in found), sum(e.published for e in found)
+    taken = sum(len(one.rows) for one in (*results.heats, *(e.outcome for e in found if not e.heats)))
+    finished = count(len(plan.cases) - len(results.unfinished), "case")
     summary = (
-        f"Campaign {results.id}: {count(len(found), 'case')} and {count(taken, 'sample')} in "
-        f"{duration(results.elapsed_ns / 1e9)}, with {count(published, 'ratio')} published."
+        f"Campaign {results.id}: {finished} and {count(taken, 'sample')} in "
+        f"{duration(results.elapsed_ns / 1e9)}, with {count(sum(e.published for e in found), 'ratio')} "
+        "published."
     )
+    if results.heats:
+        summary += (
+            " Each heat is one case of those. Below, an engine and the reference in heats are listed as one."
+        )
     folds: list[tuple[str, str, list[Block]]] = [
-        ("leagues", "Every league", [league.table(one) for one in league.main_leagues(found)[1:]]),
+        ("leagues", "Every league", [league.table(one) for one in leagues]),
         *(
             (f"cases-{scenario.id}", f"{scenario.name}: {count(len(own), 'case')}", tables.case_tables(own))
-            for scenario, own in cases.items()
+            for scenario, own in _by_scenario(plan, found).items()
         ),
         ("withheld", f"Withheld: {count(withheld, 'case')}", tables.withheld(found)),
         ("declarations", f"Not run: {count(len(plan.declarations), 'reason')}", tables.skipped(plan)),
@@ -91,13 +112,28 @@ def _details(results: Results, found: list[Measured], cases: dict[Scenario, list
     return Section("Details", [Text(summary, "note"), Filters(), *folded], "details")
 
 
+def of_race(results: Results, found: list[Measured], standings: Standings) -> Report:
+    earnings = []
+    if results.plan.race and (stored := results.plan.race.performance):
+        earnings = [race_page.earnings(standings, Performance(**stored))]
+    return Report(
+        race_page.QUESTION,
+        [
+            *notices(results),
+            *race_page.opening(standings),
+            *race_page.pairs(standings),
+            *earnings,
+            race_page.method(standings, remarks(found)),
+            _details(results, found, []),
+        ],
+    )
+
+
 def report(results: Results, found: list[Measured], figures: list[Figure]) -> Report:
-    plan = results.plan
-    asked = {case.scenario for case in plan.cases} | {one.scenario for one in plan.declarations}
-    order = sorted(asked, key=lambda name: (name != USUAL.id, name))
-    cases = {SCENARIOS[name]: [e for e in found if e.case.scenario == name] for name in order}
-    shown = next((one.items for one in league.main_leagues(found)), [])
-    reading = [READING] * bool(shown) + [STEADY] * any(item.steady for item in found)
+    plan, leagues = results.plan, league.main_leagues(found)
+    cases, shown = _by_scenario(plan, found), leagues[0].items if leagues else []
+    reading = [f"{IN_HEATS if one.in_heats else FIRST_RUNS} {READING}" for one in leagues[:1]]
+    reading += [STEADY] * any(item.steady and not (item.heats and item in shown) for item in found)
     plotted: list[Block] = [*figures[1:]]
     return Report(
         "Which engine is fastest?" if shown or not found else "Do the engines make the same trades?",
@@ -115,6 +151,6 @@ def report(results: Results, found: list[Measured], figures: list[Figure]) -> Re
             *extra_answers.chunks(found),
             *extra_answers.ledger(plan, found),
             *trust(results, found),
-            _details(results, found, cases),
+            _details(results, found, leagues[1:]),
         ],
     )

@@ -1,0 +1,129 @@
+"""What a race's report says above its details. Its figures are the standings', as the terminal's are."""
+
+from finazsm.judge.stats import COVERAGE
+from finazsm.report import race_plots, race_words
+from finazsm.report.document import Block, Row, Section, Table, Text, small_table
+from finazsm.report.performance import Performance
+from finazsm.report.phrases import ABSENT
+from finazsm.report.standings import Pair, Standing, Standings
+from finazsm.words import count, ratio
+
+QUESTION = "Which engine should I use?"
+FORMS = (
+    "Under an engine's name stand the ways in which it was run. “Tuned” is the fastest that we know, and "
+    "“as its docs use it” is with its usual interface and default settings."
+)
+SHARE = (
+    "The adapter is the code that finazsm adds to drive an engine: signals that the engine does not compute, "
+    "sizes, orders and the reading of fills, with the NumPy and pandas that they call. Its share is sampled "
+    "in a run that is not timed. A strategy of your own would spend some time there too."
+)
+
+
+def _table(found: Standings) -> Table:
+    table = race_words.table(found)
+
+    def row(line: race_words.Line) -> Row:
+        if line.standing:
+            return Row(line.cells, kind="form" if line.depth else "plain")
+        return Row(line.cells[:1], kind="part" if line.cells[0] == race_words.OURS else "engine")
+
+    return Table(table.headings, list(map(row, table.lines)), figures=True)
+
+
+def opening(found: Standings) -> list[Block]:
+    return [
+        Text(race_words.answer(found), "verdict"),
+        Text(f"{found.title}. {race_words.proof(found)}"),
+        *([_table(found)] if any(one.ran for one in found.rows) else []),
+        *(Text(f"{name}: {why}") for name, why in race_words.unranked(found)),
+        *(Text(note, "note") for note in race_words.notes(found)),
+        *race_plots.total_time(found),
+    ]
+
+
+def _cell(pair: Pair | None) -> str:
+    if pair is None or pair.paired is None:
+        return ABSENT
+    return "≈ " * (pair.verdict == "unresolved") + f"{ratio(pair.paired, pair.low, pair.high)}×"
+
+
+def _matrix(found: Standings, rows: list[Standing]) -> Table:
+    """Each row against every faster one. The columns go by number, so that the table stays narrow."""
+    lines = [
+        Row(
+            [
+                f"{place + 1}. {one.title}",
+                *(_cell(found.pair(one.adapter, other.adapter)) for other in rows[:place]),
+                *[""] * (len(rows) - 1 - place),
+            ]
+        )
+        for place, one in enumerate(rows)
+    ]
+    return Table(["Each run, against", *map(str, range(1, len(rows)))], lines, figures=True)
+
+
+def _in_full(found: Standings, pair: Pair) -> list[str]:
+    names = [found.row(adapter).title for adapter in (pair.subject, pair.reference)]
+    return [*names, race_words.bounded_ratio(pair) if pair.published else f"withheld: {pair.reason}"]
+
+
+def pairs(found: Standings) -> list[Section]:
+    if not found.pairs:
+        return []
+    blocks: list[Block] = []
+    rows = sorted(
+        (one for one in found.rows if one.parity and one.repeat_ns), key=lambda one: one.repeat_ns or 0
+    )
+    if len(choices := [one for one in rows if not one.own]) > 2:
+        matrix = _matrix(found, choices)
+        cells = [cell for row in matrix.rows for cell in row.cells[1:]]
+        said = "How many times as long a run takes on the row's engine as on the column's, which goes by its number."
+        said += " ≈ marks two that are too close to tell apart." * any("≈" in cell for cell in cells)
+        said += f" {ABSENT} marks a ratio that is withheld, for the reason given below." * (ABSENT in cells)
+        blocks += [Text(said), matrix]
+    every = small_table(["Slower", "Faster", "Ratio"], [_in_full(found, pair) for pair in found.pairs])
+    title = f"{count(len(found.pairs), 'pair')}, each with its interval"
+    blocks.append(Section(title, [every], "every-pair", folded=True) if blocks else every)
+    return [Section("How does each engine compare with each other one?", blocks, "pairs")]
+
+
+def earnings(found: Standings, performance: Performance) -> Section:
+    def money(amount: float | str) -> str:
+        return f"{float(amount):,.2f}" if abs(float(amount)) >= 100 else f"{float(amount):,.4g}"
+
+    cash, deepest = performance.cash, max(performance.drawdown)
+    rows = [["Net profit", race_words.grouped_digits(performance.profit)]]
+    if cash:
+        rows += [
+            ["Cash at the start", money(cash)],
+            ["Return", f"{100 * float(performance.profit) / cash:,.1f} %"],
+        ]
+    rows += [
+        ["Deepest drawdown", f"{100 * deepest:.1f} %" if cash else money(deepest)],
+        ["Fees paid", race_words.grouped_digits(performance.fees)],
+        ["Fills", f"{performance.fills:,}"],
+    ]
+    whose = "the oracle" if found.has_oracle else "the first engine"
+    said = f"From the fills of {whose}, in the data's currency, with any open position at its last close."
+    table = Table(["Figure", "Value"], list(map(Row, rows)), figures=True)
+    return Section(
+        "What did the strategy earn?", [Text(said), table, race_plots.equity(performance)], "earnings"
+    )
+
+
+def method(found: Standings, caveats: list[str]) -> Section:
+    said = [
+        f"The engines met in {count(found.heats, 'heat')}. In a heat each has a fresh process, and all take "
+        "turns on one core, so that a slow moment of the machine slows them alike. A ratio is of two "
+        "engines' times for each run, and the range in brackets holds the true ratio about "
+        f"{100 * COVERAGE:.0f} times in 100. First results and sweeps are measured only a few times, and "
+        "are rougher.",
+        *[FORMS]
+        * any(
+            line.depth and line.standing and not line.standing.own for line in race_words.table(found).lines
+        ),
+        *[SHARE] * any(one.adapter_share is not None for one in found.rows),
+        *caveats,
+    ]
+    return Section("How was this measured?", [*map(Text, said)], "method")
