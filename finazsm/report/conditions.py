@@ -20,7 +20,7 @@ from finazsm.report.measured import (
 )
 from finazsm.report.phrases import memory, time
 from finazsm.report.results import Results
-from finazsm.words import count, duration, size
+from finazsm.words import count, duration, listed, size
 
 MACHINE = {"kernel": "Kernel", "cpus": "CPUs", "governor": "Governor", "turbo": "Turbo", "smt": "SMT"}
 
@@ -132,6 +132,7 @@ def _data(plan: Plan) -> list[Block]:
             f"{data_words(part.symbol, True)}: {part.symbol}" if part.synthetic else part.symbol,
             f"{part.start:,} to {part.stop:,}",
         ]
+        cut[0] += f", with {listed(part.columns)}" * bool(part.columns)
         slices.append(Row([*cut, part.timeframe or "as it is", f"{part.bars:,}", part.data_hash]))
     origin = "All data is synthetic, and seeded." if plan.data is None else f"Read from {plan.data}."
     headings = ["Symbol", "Bars", "Dropped", "Rounded", "Hash", "Notes"]
@@ -146,6 +147,9 @@ def _data(plan: Plan) -> list[Block]:
 def _portfolio(part: Slice) -> str | None:
     if part.synthetic:
         return None
+    if part.own_dates:
+        stamps = count(part.bars, "timestamp")
+        return f"The portfolio of {', '.join(part.assets)} runs on each asset's own dates: {stamps} in all."
     each = ", ".join(f"{symbol} {lost:,}" for symbol, lost in part.left_out.items())
     lost = f"{count(sum(part.left_out.values()), 'bar')} at other times left out ({each})"
     return (

@@ -163,12 +163,16 @@ def verdict(item: Measured) -> str:
 def table(league: League, captioned: bool = True) -> Table:
     """Ratios from several hosts may stand together. Their times may not."""
     paces = {point.engine: point.time for point in points(league.items)}
+    shares = any(row.adapter_share is not None for item in league.items for row in item.outcome.rows)
 
     def row(item: Measured | None, figure: str) -> EngineRow:
         shown, role = (item, "subject") if item else (league.items[0], "reference")
         first_run = paces.get(shown.names[role]) or shown.outcome.median(role)
         taken = time(shown.outcome.time(role) if league.in_heats else first_run)
         cells = [taken if league.one_host else item.host if item else ABSENT, figure]
+        if shares:
+            share = shown.outcome.median(role, "adapter_share")
+            cells.append("" if share is None else f"{100 * share:.0f} %")
         return EngineRow(shown.identities[role], cells, shown.release(role), item)
 
     def ratio(one: Entrant) -> str:
@@ -182,6 +186,7 @@ def table(league: League, captioned: bool = True) -> Table:
             "Engine",
             ("Each run" if league.in_heats else "Time") if league.one_host else "Host",
             f"Against {league.base.name}",
+            *["Our adapter's share"] * shares,
         ],
         by_engine(rows),
         ", on ".join(filter(None, (league.title, host))) if captioned else host and f"On {host}",

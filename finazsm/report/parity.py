@@ -17,25 +17,24 @@ def verdict(found: list[Measured]) -> str:
     return f"{f'Not {listed(failed)}' if failed else 'Yes'}: the fills were {whom} in {passed}."
 
 
-def _not_run(own: list[Measured], every: dict[str, Measured]) -> str:
-    """The checks that only other engines had, told by the strategies, bars and terms that it never met."""
-    ran = {item.about() for item in own}
-    if not (missing := [item for about, item in every.items() if about not in ran]):
-        return "none"
-    met, unmet = {pair for item in own for pair in item.facets.items()}, []
-    for item in missing:
-        new = (
-            text for name, text in item.facets.items() if text and name != "bars" and (name, text) not in met
-        )
-        unmet.append(next(new, None))
-    others = ["other combinations of what it did run"] * (None in unmet)
-    return f"{len(missing)}: {'; '.join([*distinct(unmet), *others])}"
+def _not_run(own: list[Measured], found: list[Measured]) -> str:
+    """The checks that only others had, each told by the first thing in it that this engine never met.
+
+    The cache mode makes no other check: it changes what is timed, and not the trades.
+    """
+    ran, met = {item.about("mode") for item in own}, {text for item in own for text in item.facets.values()}
+    missing = {item.about("mode"): item for item in found if item.about("mode") not in ran}
+
+    def unmet(item: Measured) -> str:
+        new = (text for name, text in item.facets.items() if text and name != "mode" and text not in met)
+        return next(new, "other combinations of what it ran")
+
+    return f"{len(missing)}: {'; '.join(distinct(map(unmet, missing.values())))}" if missing else "none"
 
 
 def answer(plan: Plan, found: list[Measured]) -> list[Block]:
-    every = {item.about(): item for item in found}
     rows = [
-        EngineRow(identity, [f"{sum(not item.withheld for item in own)} of {len(own)}", _not_run(own, every)])
+        EngineRow(identity, [f"{sum(not item.withheld for item in own)} of {len(own)}", _not_run(own, found)])
         for identity, own in grouped(found, lambda item: item.identities["subject"]).items()
     ]
     reasons = distinct(one.reason for one in plan.declarations if one.scenario == found[0].case.scenario)

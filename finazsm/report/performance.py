@@ -22,7 +22,8 @@ class Performance:
     profit: str  # net of fees, with an open position at the last close; exact
     fees: str
     cash: float  # at the start; 0 for a strategy that trades fixed units with unlimited cash
-    times: list[int]  # of the closes that are kept, in nanoseconds since 1970
+    bars: list[int]  # the numbers of those whose closes are kept
+    times: list[int]  # theirs, in nanoseconds since 1970
     equity: list[float]  # the cash at the start plus the profit so far
     drawdown: list[float]  # how far the equity is below its highest so far: a share of that, if there is cash
 
@@ -54,5 +55,7 @@ def performance(fills: Mapping[str, Ints], bars: Bars, strategy: Strategy) -> Pe
         kept.update(rows[[equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax(), -1]])
     count, *ticks = ledger.summarise(fills, bars.last_close)
     fees, profit = (exactly(amount, bars.decimals, strategy.lot) for amount in ticks)
-    curves = (column[sorted(kept)].tolist() for column in (bars.times, equity, drawdown))
+    curves = (
+        column[sorted(kept)].tolist() for column in (np.arange(len(bars)), bars.times, equity, drawdown)
+    )
     return Performance(count, profit, fees, cash, *curves)

@@ -3,10 +3,12 @@
 from finazsm.judge.stats import COVERAGE
 from finazsm.report import race_plots, race_words
 from finazsm.report.document import Block, Row, Section, Table, Text, small_table
+from finazsm.report.headline import remarks
+from finazsm.report.measured import Measured
 from finazsm.report.performance import Performance
 from finazsm.report.phrases import ABSENT
 from finazsm.report.standings import Pair, Standing, Standings
-from finazsm.words import count, ratio
+from finazsm.words import count, listed, ratio
 
 QUESTION = "Which engine should I use?"
 FORMS = (
@@ -60,7 +62,7 @@ def _matrix(found: Standings, rows: list[Standing]) -> Table:
         )
         for place, one in enumerate(rows)
     ]
-    return Table(["Each run, against", *map(str, range(1, len(rows)))], lines, figures=True)
+    return Table(["Engine", *map(str, range(1, len(rows)))], lines, figures=True)
 
 
 def _in_full(found: Standings, pair: Pair) -> list[str]:
@@ -78,19 +80,22 @@ def pairs(found: Standings) -> list[Section]:
     if len(choices := [one for one in rows if not one.own]) > 2:
         matrix = _matrix(found, choices)
         cells = [cell for row in matrix.rows for cell in row.cells[1:]]
-        said = "How many times as long a run takes on the row's engine as on the column's, which goes by its number."
+        said = "How many times as long a run takes on a row's engine as on the one with the column's number."
         said += " ≈ marks two that are too close to tell apart." * any("≈" in cell for cell in cells)
         said += f" {ABSENT} marks a ratio that is withheld, for the reason given below." * (ABSENT in cells)
         blocks += [Text(said), matrix]
-    every = small_table(["Slower", "Faster", "Ratio"], [_in_full(found, pair) for pair in found.pairs])
+    ours_last = sorted(
+        found.pairs, key=lambda pair: found.row(pair.reference).own or found.row(pair.subject).own
+    )
+    every = small_table(["Slower", "Faster", "Ratio"], [_in_full(found, pair) for pair in ours_last])
     title = f"{count(len(found.pairs), 'pair')}, each with its interval"
     blocks.append(Section(title, [every], "every-pair", folded=True) if blocks else every)
-    return [Section("How does each engine compare with each other one?", blocks, "pairs")]
+    return [Section("How do any two compare?", blocks, "pairs")]
 
 
 def earnings(found: Standings, performance: Performance) -> Section:
-    def money(amount: float | str) -> str:
-        return f"{float(amount):,.2f}" if abs(float(amount)) >= 100 else f"{float(amount):,.4g}"
+    def money(amount: float) -> str:
+        return f"{amount:,.{len(performance.profit.partition('.')[2])}f}"
 
     cash, deepest = performance.cash, max(performance.drawdown)
     rows = [["Net profit", race_words.grouped_digits(performance.profit)]]
@@ -112,7 +117,13 @@ def earnings(found: Standings, performance: Performance) -> Section:
     )
 
 
-def method(found: Standings, caveats: list[str]) -> Section:
+def _versions(cases: list[Measured]) -> list[str]:
+    known = {item.identities["subject"].engine: item.release("subject") for item in cases}
+    named = [f"{engine} {release}" for engine, release in known.items() if release[:1].isdigit()]
+    return [f"The versions were {listed(named)}."] if named else []
+
+
+def method(found: Standings, cases: list[Measured]) -> Section:
     said = [
         f"The engines met in {count(found.heats, 'heat')}. In a heat each has a fresh process, and all take "
         "turns on one core, so that a slow moment of the machine slows them alike. A ratio is of two "
@@ -124,6 +135,7 @@ def method(found: Standings, caveats: list[str]) -> Section:
             line.depth and line.standing and not line.standing.own for line in race_words.table(found).lines
         ),
         *[SHARE] * any(one.adapter_share is not None for one in found.rows),
-        *caveats,
+        *remarks(cases),
+        *_versions(cases),
     ]
     return Section("How was this measured?", [*map(Text, said)], "method")

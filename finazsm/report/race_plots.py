@@ -1,7 +1,9 @@
 """A race's plots: total time against the number of runs, and what the strategy earned."""
 
+from itertools import cycle
+
 import numpy as np
-from matplotlib import dates, figure, ticker
+from matplotlib import figure, ticker
 
 from finazsm.report import race_words
 from finazsm.report.document import Figure
@@ -38,19 +40,19 @@ def total_time(standings: Standings) -> list[Figure]:
     height = below + 2.8 + above
     with styled():
         axes = figure.Figure(figsize=(WIDTH, height)).add_axes((0.17, below / height, 0.77, 2.8 / height))
-        lines, names = [], []
+        lines, names, greys = [], [], cycle((INK, "#a4abb5"))
         for engine, forms in grouped(shown, lambda row: row.engine).items():
             for place, row in enumerate(forms):
                 lines += axes.loglog(
                     runs,
                     [row.total_ns(number) for number in runs],
                     ":" if row.own else DASHES[place % len(DASHES)],
-                    color=colour.get(engine, INK if len(lines) % 2 else GREY),
+                    color=colour.get(engine) or next(greys),
                     linewidth=1.1 if row.own or place else 1.8,
                 )
                 names.append(shortened(row.title + ", finazsm's own" * row.own, LINE - 6))
         for start, leader in changes:
-            axes.plot(start, leader.total_ns(start), "o", color=colour.get(leader.engine, INK), mec="white")
+            axes.plot(start, leader.total_ns(start), "o", color=colour.get(leader.engine, INK), mec=INK)
         axes.set(xlabel="Runs in one process", xlim=(1, runs[-1]))
         axes.figure.text(0.02, 0.995, "Total time, start-up included", va="top", weight="bold", size=8.5)
         axes.figure.legend(lines, names, loc="lower left", frameon=False, labelspacing=0.35, borderpad=0)
@@ -72,21 +74,29 @@ def _amount(value: float, _: object) -> str:
     return f"{value / scale:.6g}{suffix}".replace("-", "−")
 
 
+def _dates(found: Performance) -> tuple[list[int], list[str]]:
+    """The axis counts bars, so that nights and weekends take no room."""
+    places = np.unique(np.searchsorted(found.bars, np.array([0.1, 0.5, 0.9]) * found.bars[-1]))
+    times = np.array(found.times, "datetime64[ns]")[places]
+    days = np.datetime_as_string(times, "D").tolist()
+    minutes = [text.replace("T", "\n") for text in np.datetime_as_string(times, "m")]
+    return [found.bars[place] for place in places], days if len(set(days)) == len(days) else minutes
+
+
 def equity(found: Performance) -> Figure:
-    times, what = np.array(found.times, "datetime64[ns]"), "Equity" if found.cash else "Profit so far"
+    what = "Equity" if found.cash else "Profit so far"
     with styled():
         page = figure.Figure(figsize=(WIDTH, 3.9), layout="constrained")
         curve, fall = page.subplots(2, sharex=True, height_ratios=(2, 1))
         curve.axhline(found.cash, color=GREY, linewidth=0.8)
-        curve.plot(times, found.equity, color=PALETTE[0], linewidth=1.1)
+        curve.plot(found.bars, found.equity, color=PALETTE[0], linewidth=1.1)
         curve.yaxis.set_major_formatter(_amount)
-        fall.fill_between(times, np.negative(found.drawdown), color=LOSS, alpha=0.55, linewidth=0)
+        fall.fill_between(found.bars, np.negative(found.drawdown), color=LOSS, alpha=0.55, linewidth=0)
         fall.yaxis.set_major_formatter(ticker.PercentFormatter(1, symbol=" %") if found.cash else _amount)
-        fall.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6, tz="UTC"))
-        fall.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz="UTC"))
+        fall.set_xticks(*_dates(found))
         for axes, title in ((curve, what), (fall, "Drawdown")):
             axes.set_title(title, loc="left", weight="bold", size=8.5)
             axes.margins(x=0)
             axes.grid()
-        caption = f"{what} and drawdown: at the closes, net of fees, in the data's currency. Times are UTC."
+        caption = f"{what} and drawdown: at each bar's close, net of fees. Dates are in UTC."
         return saved("equity", caption, curve)

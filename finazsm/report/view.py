@@ -93,9 +93,7 @@ def _details(results: Results, found: list[Measured], leagues: list[League]) -> 
         "published."
     )
     if results.heats:
-        summary += (
-            " Each heat is one case of those. Below, an engine and the reference in heats are listed as one."
-        )
+        summary += " Each heat counts as a case. Below, one row has all the heats of an engine."
     folds: list[tuple[str, str, list[Block]]] = [
         ("leagues", "Every league", [league.table(one) for one in leagues]),
         *(
@@ -123,7 +121,7 @@ def of_race(results: Results, found: list[Measured], standings: Standings) -> Re
             *race_page.opening(standings),
             *race_page.pairs(standings),
             *earnings,
-            race_page.method(standings, remarks(found)),
+            race_page.method(standings, found),
             _details(results, found, []),
         ],
     )

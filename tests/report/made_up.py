@@ -1,16 +1,20 @@
 """Campaigns whose samples are written by hand, so that every answer is known beforehand."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from finazsm.judge.gates import GATES
+from finazsm.judge.heats import Heats
 from finazsm.judge.outcome import judge
 from finazsm.judge.quiet import CAUSES
-from finazsm.judge.samples import ORDERS, Sample
+from finazsm.judge.samples import ORDERS, Sample, in_heat
+from finazsm.plan.costs import Estimate
 from finazsm.plan.flat import FIRST, LATER, SharedInputs
-from finazsm.plan.model import Case, Plan, Slice, Source, Thresholds
+from finazsm.plan.heats import Starter, heats
+from finazsm.plan.model import Case, Method, Plan, RaceFacts, Slice, Source, Thresholds
 from finazsm.plan.schedule import digest
 from finazsm.plan.settings import settings
+from finazsm.report.performance import Performance
 from finazsm.report.results import Results
 
 MS = 1_000_000
@@ -84,6 +88,44 @@ def campaign(*cases, unfinished=(), attempts=None, quiet="warn", **changes):
     plan = replace(plan, **changes)
     outcomes = [judge(plan, one, rows) for one, _, rows in cases]
     return Results("mine-1", plan, outcomes, [one for one, _ in unfinished], attempts or {}, 10**9)
+
+
+def in_heats(times, columns=None, **changes):
+    """Five heats, in which the first adapter is the reference, and the host's speed drifts for all alike."""
+    first, part = case("B02", "X", reference=next(iter(times)))
+    reference, *others = (Starter(name, Estimate(1, 0, 1, 0), len(DRIFT)) for name in times)
+    cases = heats(first, reference, [reference] * ("race" in changes) + others, Method.TURNS)
+    plan = Plan("mine", settings("warn", {}), Thresholds(), None, [], {part.id: part}, [], cases, **changes)
+    rows, like = [], samples(first, MS)[0]
+    for heat, drift in zip(cases, DRIFT, strict=True):
+        for place, one in enumerate(heat.entrants):
+            time = round(times[one.adapter] * drift)
+            own = {
+                "case_id": heat.id,
+                "adapter": one.adapter,
+                "wall_ns": time,
+                "cpu_ns": time,
+                "profit": -1000,
+            }
+            own |= {"startup_ns": 2200 * MS if "VECTORBT" in one.adapter else 200 * MS, "prepare_ns": 0}
+            for slot in in_heat(heat, place):
+                repeats = {"repeat_ns": time, "repeats": 9} if slot.method == Method.TURNS else {}
+                rows.append(
+                    replace(like, **slot._asdict() | own | repeats | (columns or {}).get(one.adapter, {}))
+                )
+    met = Heats(plan, cases, rows)
+    return Results("mine-1", plan, met.outcomes(), [], {}, 10**9, [met])
+
+
+def race(times, columns=None):
+    """With a heat in a cold mode too, from which come the first results."""
+    earned = Performance(
+        10, "-10.00", "1.00", 100, [0, 1, 2], [0, 60 * 10**9, 120 * 10**9], [100, 120, 90], [0, 0, 0.25]
+    )
+    results = in_heats(times, columns, race=RaceFacts(2, asdict(earned)))
+    (met,) = results.heats
+    cold = replace(met, cases=[replace(one, cache_mode="COLD_PROCESS_FULL") for one in met.cases])
+    return replace(results, heats=[cold, met])
 
 
 def hostile_campaign():

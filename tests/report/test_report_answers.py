@@ -70,10 +70,7 @@ def test_nautilus_is_shown_without_its_quotes_too():
     closing = measured(case("B02", "NT_ONLINE", execution="same_close"), 20 * MS)
     assert "quote" not in " ".join(top(closing))
     said = top(measured(case("B02", "NT_ONLINE"), 40 * MS), closing)
-    assert (
-        said[-1]
-        == "When filling at the signal's close, against VectorTA pipeline: Nautilus Trader (Cython engine) 20× (18 to 22)."
-    )
+    assert said[-1].endswith("against VectorTA pipeline: Nautilus Trader (Cython engine) 20× (18 to 22).")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from report.made_up import HOSTILE, MS, campaign, case, hostile_campaign, measured
+from report.made_up import HOSTILE, MS, campaign, case, hostile_campaign, measured, race
 
 from finazsm.judge.gates import GATES
 from finazsm.report.render import render
@@ -26,7 +26,10 @@ def pages(tmp_path_factory):
         measured(case("B01", "AB", indicator="ema", period=9), MS, subject={"parity": "FAIL"}),
     )
     folder = tmp_path_factory.mktemp("pages")
-    for name, results in (("usual", usual), ("hostile", hostile_campaign())):
+    raced = race(
+        {"FUSED": MS, "BACKTESTING_PY": 20 * MS, "BACKTESTING_PY_USUAL": 1234 * MS, HOSTILE: 2000 * MS}
+    )
+    for name, results in (("usual", usual), ("hostile", hostile_campaign()), ("race", raced)):
         (folder / f"{name}.html").write_bytes(render(results)["report.html"])
     return folder
 
@@ -52,7 +55,7 @@ def shown(page, selector):
 
 
 @pytest.mark.parametrize("size", [PHONE, DESKTOP])
-@pytest.mark.parametrize("name", ["usual", "hostile"])
+@pytest.mark.parametrize("name", ["usual", "hostile", "race"])
 def test_the_page_fits_and_needs_nothing_but_itself(opened, name, size):
     page = opened(name, size)
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
@@ -110,7 +113,8 @@ def test_a_case_opens_to_its_rounds_gates_and_contamination(opened):
     assert not shown(page, "aside")
 
 
-def test_users_text_stays_text_on_the_page(opened):
-    page = opened("hostile", DESKTOP)
+@pytest.mark.parametrize("name", ["hostile", "race"])
+def test_users_text_stays_text_on_the_page(opened, name):
+    page = opened(name, DESKTOP)
     assert HOSTILE in [text.strip() for text in page.locator("td").all_text_contents()]
     assert page.evaluate("document.querySelectorAll('script, b, img[src=x]').length") == 1
