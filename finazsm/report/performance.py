@@ -55,7 +55,6 @@ def performance(fills: Mapping[str, Ints], bars: Bars, strategy: Strategy) -> Pe
         kept.update(rows[[equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax(), -1]])
     count, *ticks = ledger.summarise(fills, bars.last_close)
     fees, profit = (exactly(amount, bars.decimals, strategy.lot) for amount in ticks)
-    curves = (
-        column[sorted(kept)].tolist() for column in (np.arange(len(bars)), bars.times, equity, drawdown)
-    )
-    return Performance(count, profit, fees, cash, *curves)
+    at = np.array(sorted(kept))
+    curves = (column[at].tolist() for column in (bars.times, equity, drawdown))
+    return Performance(count, profit, fees, cash, at.tolist(), *curves)

@@ -170,7 +170,8 @@ def figures(found: list[Measured]) -> list[Figure]:
     shown = _shown(len(groups), len(workloads))
     scaled = _scaled(found)
     curves = [*groups.values(), *(curve for family in scaled for curve in family.curves.values())]
-    colour = colours(one.identity.engine for some in (leagues[0].ranking, *curves) for one in some)
+    engines = [one.identity.engine for one in leagues[0].ranking]
+    colour = colours([*engines, *(point.identity.engine for curve in curves for point in curve)])
     with styled():
         drawn = [_league(leagues[0], colour), *(_scaling(family, colour) for family in scaled)]
         return [*drawn, _stages(groups, shown), _memory(groups, shown, colour)]

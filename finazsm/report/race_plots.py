@@ -52,7 +52,7 @@ def total_time(standings: Standings) -> list[Figure]:
                 )
                 names.append(shortened(row.title + ", finazsm's own" * row.own, LINE - 6))
         for start, leader in changes:
-            axes.plot(start, leader.total_ns(start), "o", color=colour.get(leader.engine, INK), mec=INK)
+            axes.plot(start, leader.total_ns(start) or 0, "o", color=colour.get(leader.engine, INK), mec=INK)
         axes.set(xlabel="Runs in one process", xlim=(1, runs[-1]))
         axes.figure.text(0.02, 0.995, "Total time, start-up included", va="top", weight="bold", size=8.5)
         axes.figure.legend(lines, names, loc="lower left", frameon=False, labelspacing=0.35, borderpad=0)

@@ -85,7 +85,9 @@ def _by_scenario(plan: Plan, found: list[Measured]) -> dict[Scenario, list[Measu
 
 def _details(results: Results, found: list[Measured], leagues: list[League]) -> Section:
     plan, withheld = results.plan, sum(item.withheld for item in found)
-    taken = sum(len(one.rows) for one in (*results.heats, *(e.outcome for e in found if not e.heats)))
+    taken = sum(len(one.rows) for one in results.heats) + sum(
+        len(e.outcome.rows) for e in found if not e.heats
+    )
     finished = count(len(plan.cases) - len(results.unfinished), "case")
     summary = (
         f"Campaign {results.id}: {finished} and {count(taken, 'sample')} in "

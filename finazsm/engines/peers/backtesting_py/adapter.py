@@ -27,6 +27,14 @@ REMARKS = {
     frozenset({"resize"}): "Patched: an order that resizes a position is put ahead of its stop in the "
     "broker's queue.",
 }
+IN_BOTH_FORMS = (
+    "Patched: its progress bar is off, as it is where tqdm is not installed.",
+    "A stop and a target are an entry's sl and tp, set anew when they move.",
+    conversions.MANAGED,
+    conversions.CENTRED,
+    conversions.PADDED,
+    conversions.FEES,
+)
 
 
 class BacktestingPy(Precomputed):
@@ -35,12 +43,7 @@ class BacktestingPy(Precomputed):
         "Indicators and signals are computed beforehand with pandas, and not declared with Strategy.I.",
         "Bars are indexed by number, which spares its statistics their resampling by date.",
         "The first bar is given twice, because it calls a strategy only from the second.",
-        "Patched: its progress bar is off, as it is where tqdm is not installed.",
-        "A stop and a target are an entry's sl and tp, set anew when they move.",
-        conversions.MANAGED,
-        conversions.CENTRED,
-        conversions.PADDED,
-        conversions.FEES,
+        *IN_BOTH_FORMS,
     )
 
     def remarks(self, strategy: Strategy) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from finazsm.engines.peers import conversions
-from finazsm.engines.peers.backtesting_py.adapter import BacktestingPy
+from finazsm.engines.peers.backtesting_py.adapter import IN_BOTH_FORMS, BacktestingPy
 from finazsm.engines.peers.backtesting_py.driver import BacktestingPyDriver
 from finazsm.engines.peers.precomputed import Converted
 from finazsm.engines.peers.rules_in_python import IN_NEXT, in_python
@@ -57,12 +57,7 @@ class Usual(BacktestingPy):
         f"{IN_NEXT} The indicators are computed with pandas.",
         "The first bar is given twice, and an indicator gets a value for the bar before the first decision, "
         "because it calls a strategy only from the bar after its indicators begin.",
-        "Patched: its progress bar is off, as it is where tqdm is not installed.",
-        "A stop and a target are an entry's sl and tp, set anew when they move.",
-        conversions.MANAGED,
-        conversions.CENTRED,
-        conversions.PADDED,
-        conversions.FEES,
+        *IN_BOTH_FORMS,
     )
 
     def convert(self, bars: Bars) -> Converted:
