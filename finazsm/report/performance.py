@@ -52,7 +52,8 @@ def performance(fills: Mapping[str, Ints], bars: Bars, strategy: Strategy) -> Pe
     drawdown = (highest - equity) / (highest if cash else 1)
     kept = {0}
     for rows in np.array_split(np.arange(len(bars)), min(STRETCHES, len(bars))):
-        kept.update(rows[[equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax(), -1]])
+        extremes = equity[rows].argmin(), equity[rows].argmax(), drawdown[rows].argmax()
+        kept.update(rows[np.array([*extremes, -1])].tolist())
     count, *ticks = ledger.summarise(fills, bars.last_close)
     fees, profit = (exactly(amount, bars.decimals, strategy.lot) for amount in ticks)
     at = np.array(sorted(kept))
