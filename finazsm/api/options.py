@@ -168,7 +168,7 @@ class Regress(Workload):
     fail_first_run_above: float | None = option("That for the first run; 1.3 by default.", "X")
     fail_startup_above: float | None = option("That for start-up; 1.25 by default.", "X")
     fail_memory_above: float = option("That for peak memory.", "X", 1.15)
-    budget: str | float = option("For measuring, like 90s or 5m.", "TIME", "2m", typed=str)
+    budget: str | float = option("For measuring, like 90s or 10m.", "TIME", "5m", typed=str)
     markdown: Path | None = option("Write a summary there.", "FILE")
     plan: Path | None = option("A plan file, for several workloads.", "FILE")
 

@@ -7,7 +7,7 @@ import pytest
 from finazsm.errors import BadInput
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.universe import Universe
-from finazsm.regression import trees, untimed, workloads
+from finazsm.regression import behaviour, trees, workloads
 
 CC = "cc -shared -fPIC engine.c -o"
 
@@ -22,7 +22,7 @@ def refusal(monkeypatch):
             trees.prepared(adapter, base, build) as both,
             workloads.planned(spec, both, Universe(), {}) as (plan, folder),
         ):
-            untimed.differing(both, plan, plan.cases[0], folder / plan.cases[0].slice)
+            behaviour.checked(both, plan, plan.cases[0], folder / plan.cases[0].slice, with_drills=False)
         assert author.state() == before and "/tree/" not in str(error.value)
         return str(error.value)
 
