@@ -94,9 +94,10 @@ class OrderManager:
         self._trails, self._unsettled = bool(program.trail), formulas.unsettled
         self._counts = not formulas.state.isdisjoint(("best_price", "bars_held"))
         self._follows = self._trails or self._counts
-        # Whether a change of side is always one market order of a fixed size, and no more.
-        sized = program.share or formulas.size or program.max_positions is not None
-        self._is_plain = not (sized or self._has_exits or has_entries)
+        # Where a change of side is only ever a fixed size, sent at once: the order for each change.
+        sized = program.share or formulas.size or program.formulas.resize or program.max_positions is not None
+        is_plain = not (sized or formulas.state or self._has_exits or has_entries or holds_orders)
+        self._plain_orders = {n: MarketOrder(n * terms.quantity) for n in (-2, -1, 1, 2) if is_plain}
         # Whether an open position's exits can differ from those that its market order came with.
         self._exits_change = formulas.has_prices or (has_entries and self._has_exits)
         self._choices = decisions.choices(has_entries, self._has_exits)
@@ -158,8 +159,9 @@ class OrderManager:
             if after == side:
                 if not (entry_sides and self._enter(position, entry_sides)):
                     self._stay(position, values, signal & RESIZE)
-            elif self._is_plain:
-                self.waiting.append((position, after * self.terms.quantity, ()))
+            elif self._plain_orders:
+                position.awaits_fill = True
+                self.driver.place(position, self._plain_orders[after - side])
             else:
                 self._change_side(position, after)
         if self._applicants:

@@ -30,7 +30,7 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
         self.open, self.closed, self.queue = broker.trades, broker.closed_trades, broker.orders
         self.net_position, self.trades_read = broker.position, 0
         self.has_orders, self.sent = False, MarketOrder(0)
-        self.executed: list[tuple[int, int, int, float]] = []  # bar, asset, units and price
+        self.executed: list[float] = []  # each fill's bar, asset, units and price in turn
         self.upcoming, self.on_close = iter(self.closes[0].signals), broker._trade_on_close
         if self.program.has_entries:
             broker._commission = self._cancel_other_entry
@@ -39,7 +39,7 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
         if self.has_orders and (self.held.awaits_fill or not self.queue):
             self._read_fills()
         if (signal := next(self.upcoming)) in self.held.acts_on:
-            self.bar = len(self._data) - 2  # the engine has the first bar twice
+            self.bar = self._broker._i - 1  # the engine has the first bar twice
             self.manager.decide(((self.held, signal),))
 
     def _read_fills(self) -> None:
@@ -67,7 +67,7 @@ class BacktestingPyDriver(backtesting.Strategy, ReadsCloses):
         self.has_orders = bool(self.queue)
 
     def _report(self, bar: int, units: int, price: float) -> None:
-        self.executed.append((bar - 1, 0, units, price))
+        self.executed += bar - 1, 0, units, price
         self.manager.filled(self.held, units, int(price))
 
     def place(self, position: Position, order: MarketOrder) -> None:
