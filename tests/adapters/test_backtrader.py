@@ -16,6 +16,9 @@ def test_it_remarks_on_just_the_indicators_that_are_not_backtraders_own():
     (true_range,) = remarks(strategy_of('[rules]\nlong = "close > open"\n[exits]\nstop = "atr(3)"'))
     assert "standard deviation" in deviation
     assert "true range" in true_range
+    root, ahead = remarks(strategy_of('[rules]\nlong = "sqrt(wma(volume, 3)) > rank(close) + hour"'))
+    assert "no `sqrt`" in root
+    assert "`calendar` and `rank` beforehand" in ahead
 
 
 @pytest.mark.parametrize(

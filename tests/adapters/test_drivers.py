@@ -76,6 +76,52 @@ def test_the_open_and_not_the_close_says_whether_the_cash_buys_a_unit(name, clos
     assert check(name, bars_of([close, opening], [close, opening]), strategy) == fills
 
 
+UNUSUAL = {
+    "a resize at the close of an entry's own bar": """
+        [rules]\nlong = "close > open"\n[entries]\nlong_limit = "low"\n[exits]\nstop = 0.05
+        [size]\nunits = "min(held + 10, 40)"\nresize = "True"
+    """,
+    "a resize among levels on the far side of the close": """
+        [rules]\nlong = "close >= open"\nshort = "close < shift(low, 1)"
+        [exits]\nstop_price = "shift(close, 2)"\ntarget_price = "sma(close, 3) + 9 * tick * position"
+        [size]\nunits = "volume - 20"\nresize = "volume > 40"
+    """,
+    "state under not and or": """
+        [rules]\nlong = "not (position > 0 or close > open) or not (held < 500 and volume > 9)"
+        short = "not (bars_held > 2 or not close < shift(close, 1))"\nexit_short = "not bars_held < 3"
+    """,
+    "a line that looks back at one that never starts": """
+        [lines]\nnever = "sma(close, 999)"
+        [rules]\nlong = "close > previous(never, open)"\nexit_long = "close < open"
+    """,
+    "stop entries with a trailing stop": """
+        [rules]\nlong = "volume > 20"\n[entries]\nlong_stop = "high"\n[exits]\ntrail = 0.005
+    """,
+}
+
+
+@pytest.mark.parametrize("name", DRIVEN)
+@pytest.mark.parametrize("text", UNUSUAL)
+def test_an_unusual_strategy_gives_the_oracles_fills(name, text):
+    loaded(name)
+    cases = [(rough_bars(5, 50), strategy_of(UNUSUAL[text]), execution) for execution in Execution]
+    runnable = [case for case in cases if not declared(name, *case)] or pytest.skip(declared(name, *cases[0]))
+    assert all(check(name, *case) > 4 for case in runnable)
+
+
+@pytest.mark.parametrize("name", DRIVEN)
+@pytest.mark.parametrize("exits", ["", '[exits]\nstop = "atr(3)"'])
+def test_an_asset_may_have_no_bars_or_too_few(name, exits):
+    loaded(name)
+    whole = rough_bars(2, 30)
+    data = Bars.portfolio({"A": whole[:0], "B": whole[27:], "C": rough_bars(3, 30), "D": whole[5:7]})
+    strategy = strategy_of(f'[rules]\nlong = "close > sma(open, 3)"\nshort = "close < open"\n{exits}')
+    for execution in Execution:
+        if reason := declared(name, data, strategy, execution):
+            pytest.skip(reason)
+        assert check(name, data, strategy, execution) > 4
+
+
 def test_nautilus_has_the_stamps():
     data = converted("NT_ONLINE")
     events = data.simulation.engine.data

@@ -113,3 +113,20 @@ def test_a_bar_that_opens_beyond_an_old_target_fills_it_at_the_open(rule, gapped
 def test_its_books_hold_the_largest_fills_and_losses(exits):
     flips = f'[rules]\nlong = "close > 1000"\nshort = "close < 1000"\n[size]\nunits = 999_999_999\n{exits}'
     assert check("RAPTORBT", bars_of([10**9, 1] * 20), strategy_of(flips), "same_close") == 40
+
+
+@pytest.mark.parametrize(
+    "orders",
+    [
+        '[entries]\nlong_stop = "high"\nshort_limit = "high"',
+        '[exits]\nstop = 0.09\ntarget = 0.09\n[size]\nunits = "volume"\nresize = "True"',
+    ],
+)
+def test_a_position_that_moves_to_a_fresh_session_fills_as_before(orders, monkeypatch):
+    monkeypatch.setattr("finazsm.engines.peers.raptorbt.sessions.MOST_TYPED_ORDERS", 3)
+    strategy = strategy_of(f'[rules]\nlong = "volume > 60"\nshort = "volume < 40"\n{orders}')
+    assert all(check("RAPTORBT", rough_bars(1), strategy, execution) > 9 for execution in Execution)
+
+
+def test_an_atr_has_a_value_on_exactly_its_period_of_bars():
+    assert check("RAPTORBT", rough_bars(1, 3), strategy_of('[rules]\nlong = "atr(3) > 0"'), "same_close") == 1

@@ -1,6 +1,6 @@
 """ml4t-backtest."""
 
-from finazsm.engines.capabilities import ENTRIES, EVERY_FEATURE, Limit
+from finazsm.engines.capabilities import EVERY_FEATURE, Limit
 from finazsm.engines.description import Builtin, Cost
 from finazsm.trading.contract import BothLevels
 
@@ -14,13 +14,19 @@ ADAPTERS: dict[str, Builtin] = {
         extra="ml4t",
         aliases=("ml4t-backtest",),
         limits=(
+            Limit("limit_entry", "ml4t-backtest fills a limit at its level even if the bar opens past it."),
             Limit(
-                "limit_entry", "ml4t-backtest fills a limit order at its level even if the bar opens past it."
+                "stop_entry short",
+                "ml4t-backtest has no orders that cancel each other, so its stop entries only go long.",
             ),
-            Limit("stop_entry", "ml4t-backtest has no order that cancels another, as entry orders must."),
+            Limit(
+                "stop_entry same_close|own_dates|resize",
+                "A stop entry needs ml4t-backtest's NEXT_BAR mode, which cannot fill at the same close, and "
+                "which this adapter does not use for assets' own dates or for resizing.",
+            ),
         ),
         both_levels=BothLevels.STOP_FIRST,
-        can=EVERY_FEATURE - ENTRIES,
+        can=EVERY_FEATURE - {"limit_entry"},
         cost=Cost(startup_s=1.0, run_ns=75_000, base_mib=200, bar_bytes=700),
         races=True,
     )

@@ -33,8 +33,10 @@ class Ml4t(Precomputed):
         "Its check of the cash for each order is off (skip_cash_validation).",
         "Its own StopLoss and TakeProfit trigger and price exits. Each is given its level as the base "
         "price, at 0 %; a trailing stop is a StopLoss whose level moves.",
-        "Under next_open, a strategy with exits or a share of cash sends a close's orders in the next bar, "
-        "to fill at once at its open, and then has the broker test the levels.",
+        "Under next_open, a strategy with exits, a share of cash or assets on their own dates sends a "
+        "close's market orders in the next bar, to fill at once at its open, and then has the broker test "
+        "the levels.",
+        "A stop entry is its stop order, which the strategy cancels after one bar.",
         conversions.MANAGED,
         conversions.CENTRED,
         conversions.FEES,
@@ -54,7 +56,8 @@ class Ml4t(Precomputed):
         program, closes = targets
         on_close = self.terms.execution is Execution.SAME_CLOSE
         # In NEXT_BAR mode it tests levels before the open's orders, and shows a strategy no fill price.
-        waits = program.has_exits or not data.bars.shares_dates
+        # A position from an entry order has no levels in its first bar, so it loses nothing by that.
+        waits = (program.has_exits and not program.has_entries) or not data.bars.shares_dates
         at_open = (waits and not on_close) or sized_at_open(program, self.terms)
         config = BacktestConfig(
             initial_cash=float(program.cash) if program.share else conversions.AMPLE_CASH,

@@ -5,15 +5,16 @@ from typing import Any
 
 from ml4t.backtest import Strategy
 from ml4t.backtest.risk import PositionAction, StopLoss, TakeProfit
-from ml4t.backtest.types import OrderSide, StopLevelBasis
+from ml4t.backtest.types import OrderSide, OrderType, StopLevelBasis
 
 from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.model import Program
 from finazsm.language.orders import ExitType, MarketOrder
 from finazsm.runtime.closes import Closes, ReadsCloses
-from finazsm.runtime.order_manager import Exits, OrderManager, Position
+from finazsm.runtime.order_manager import Entries, Exits, OrderManager, Position
 from finazsm.trading.contract import Terms
 
+ENGINE = "ml4t-backtest"
 #: These take a fraction of a base price, which no float makes exact. So the level is the base, at 0 %.
 RULES = {ExitType.STOP: StopLoss(0.0), ExitType.TARGET: TakeProfit(0.0)}
 
@@ -42,6 +43,7 @@ class Ml4tDriver(Strategy, ReadsCloses):
     def __init__(self, program: Program, terms: Terms, closes: Sequence[Closes], holds_orders: bool) -> None:
         self.manager = OrderManager(program, terms, self, map(str, range(len(closes))), holds_orders)
         self.closes, self.bar, self.fills_read = closes, -1, 0
+        self.entry_orders: dict[Position, Any] = {}  # the latest of each
         self.watched = [(held, own.signals) for held, own in zip(self.manager.positions, closes, strict=True)]
 
     def on_start(self, broker: Any) -> None:
@@ -63,7 +65,16 @@ class Ml4tDriver(Strategy, ReadsCloses):
             manager.decide(closes)
 
     def place(self, position: Position, order: MarketOrder) -> None:
-        self.broker.submit_order(position.asset, exact_size(order.units, "ml4t-backtest"))
+        self.broker.submit_order(position.asset, exact_size(order.units, ENGINE))
 
     def set_exits(self, position: Position, exits: Exits) -> None:
         """No order rests at the broker: `_ExitRule` reads the position's levels at every bar."""
+
+    def set_entries(self, position: Position, entries: Entries) -> None:
+        """There is at most one, and it is a stop."""
+        if earlier := self.entry_orders.pop(position, None):
+            self.broker.cancel_order(earlier.order_id)
+        for _, units, level in entries:
+            self.entry_orders[position] = self.broker.submit_order(
+                position.asset, exact_size(units, ENGINE), order_type=OrderType.STOP, stop_price=float(level)
+            )
