@@ -1,6 +1,6 @@
-"""The array evaluator: a program's trees on one asset's whole NumPy arrays, with a library's own indicators.
+"""The array evaluator: trees on one asset's whole NumPy arrays, with a library's own indicators.
 
-What a line holds before its first bar means nothing. market_arrays.py adds what reads other assets.
+What a line holds before its first bar means nothing. An adapter calls it through market_arrays.py.
 """
 
 from collections import Counter
@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from finazsm.language.model import Program
 from finazsm.language.primitives import PRICES, PRIMITIVES, SERIES, STARTS_WITH_DATA, WINDOWS, row_for
 from finazsm.language.tree import Node, circle, first_bar, walk
 from finazsm.market.bars import Bars, Floats
@@ -22,7 +21,6 @@ from finazsm.trading.contract import TIE
 
 #: What the stage "indicators" computes, and a sweep keeps.
 INDICATORS = frozenset({*WINDOWS, *STARTS_WITH_DATA, *array_periods.OF_STAMPS, "previous", "rank"})
-KEPT_CELLS = 1 << 26  # bars x lines that a sweep keeps
 Bools = NDArray[np.bool_]
 
 
@@ -41,22 +39,6 @@ class Centred(NamedTuple):
 Features = dict[Node, Centred | None]
 
 
-class Signals(NamedTuple):
-    """What each close asks for, or None where the strategy has no such rule. Treat them as read-only.
-
-    `long` holds only where neither `short` nor `exit_long` does, and `short` likewise. An entry goes
-    before the other side's exit. With `[entries]` both sides may hold, and only a side's own exit stops it.
-    All four are false before the first decision.
-    """
-
-    long: Bools | None
-    short: Bools | None
-    exit_long: Bools | None
-    exit_short: Bools | None
-    stop: Floats | None  # distances from the close, in whole ticks
-    target: Floats | None
-
-
 def worth_storing(roots: Iterable[Node | None]) -> list[Node]:
     """The indicators, and what is used twice. Other arithmetic is dropped, so that its memory is reused."""
     nodes = walk(roots := list(roots))
@@ -65,47 +47,11 @@ def worth_storing(roots: Iterable[Node | None]) -> list[Node]:
 
 
 class Arrays:
-    """One asset's bars. Make it in `convert`; `indicators` and `signals` are the stages of those names."""
+    """One asset's bars."""
 
     def __init__(self, bars: Bars, library: Library) -> None:
         self.bars, self.library = bars, library
-        self.room = KEPT_CELLS // max(len(bars), 1)  # for the lines that a sweep keeps
         self.prices = {name: self._centred(name) for name in ("high", "low", "close")}
-
-    def indicators(
-        self, program: Program, kept: Features | None = None, begun: Features | None = None
-    ) -> Features:
-        """Every indicator in the program. A sweep passes one dict as `kept`, so that each is computed once.
-
-        `begun` is for market_arrays.py, which has put in it what depends on other assets.
-        """
-        kept = {} if kept is None else kept
-        features = {node: kept.get(node) for node in worth_storing(program.roots)} if begun is None else begun
-        with np.errstate(all="ignore"):
-            for node in [node for node in features if node.op in INDICATORS]:
-                kept.pop(node, None)  # put back last, since the oldest are dropped first
-                kept[node] = self.evaluate(node, features)
-        for node in _starts(features):  # after all that read them, whose first bars depend on theirs
-            kept[node] = kept.pop(node)
-        while len(kept) > self.room:
-            del kept[next(iter(kept))]
-        return features
-
-    def signals(self, program: Program, features: Features, distances: bool = True) -> Signals:
-        """For rules that read no state. Without `distances`, the stop and the target are left out."""
-        known, rules = dict(features), program.rules
-        start = program.first_decision(starts) if (starts := _starts(known)) else program.start
-        with np.errstate(all="ignore"):
-            long, short, exit_long, exit_short = (
-                node and self.holds(node, known, start) for node in rules[:4]
-            )
-            stop, target = (
-                whole_distance(self.absolute(self.evaluate(node, known))) if node and distances else None
-                for node in rules[4:]
-            )
-        rivals = (None, None) if program.has_entries or _opposed(rules.long, rules.short) else (short, long)
-        entries = _unless(long, rivals[0], exit_long), _unless(short, rivals[1], exit_short)
-        return Signals(*entries, exit_long, exit_short, stop, target)
 
     def line(self, node: Node, known: Features) -> Any:
         """A condition, or values in ticks that are NaN before their first bar. Treat it as read-only."""
@@ -114,15 +60,9 @@ class Arrays:
             return _padded(values[first:], len(values))
         return values
 
-    def holds(self, condition: Node, known: Features, start: int) -> Any:
-        """Where it holds, from the bar `start` on."""
-        holds = self.evaluate(condition, known).values
-        holds = holds.copy() if condition in known else holds
-        holds[:start] = False
-        return holds
-
     def evaluate(self, node: Node, known: Features) -> Centred:
-        if found := known.get(node, False):
+        found: Any = known.get(node, False)
+        if found:
             return found
         x = row_for(node.op, OPERATORS)(self, node, known)
         if found is None or node.op in STARTS_WITH_DATA:
@@ -131,10 +71,7 @@ class Arrays:
 
     def first_bar(self, node: Node, known: Features) -> int:
         """Of a node that has been evaluated with `known`."""
-        return 0 if node.op in SERIES else first_bar(node, _starts(known))
-
-    def first_decision(self, program: Program, features: Features) -> int:
-        return program.first_decision(_starts(features))
+        return 0 if node.op in SERIES else first_bar(node, data_starts(known))
 
     def absolute(self, x: Centred) -> Floats:
         return self._values(x) + x.offset if x.offset else self._values(x)
@@ -187,7 +124,7 @@ class Arrays:
             line, first = (self.absolute(self.evaluate(one, known)) for one in (node.value.tree, *node.args))
             return Centred(recursion.delayed(line, self.first_bar(node.value.tree, known), first))
         inputs = {one: self._operand(self.evaluate(one, known)) for one in recursion.inputs(nodes)}
-        given = recursion.Circle(nodes, inputs, partial(first_bar, starts=_starts(known)), len(self.bars))
+        given = recursion.Circle(nodes, inputs, partial(first_bar, starts=data_starts(known)), len(self.bars))
         solved = {one: Centred(values) for one, values in given.solve(self.library.compiled).items()}
         known.update(solved)
         return solved[node]
@@ -249,26 +186,9 @@ def rising(holds: Bools) -> Bools:
     return began
 
 
-def whole_distance(ticks: Floats) -> Floats:
-    """Of a stop or a target from the close."""
-    ticks = ticks + TIE
-    return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
-
-
-def _starts(known: Features) -> dict[Node, int]:
+def data_starts(known: Features) -> dict[Node, int]:
+    """The first bars that depend on the data."""
     return {node: x.first for node, x in known.items() if x and node.op in STARTS_WITH_DATA}
-
-
-def _opposed(a: Node | None, b: Node | None) -> bool:
-    """Whether they compare the same two values each way, and so never both hold."""
-    return bool(a and b and a.op == b.op == ">" and a.args == b.args[::-1])
-
-
-def _unless(holds: Any, *vetoes: Any) -> Any:
-    for veto in vetoes:
-        if holds is not None and veto is not None:
-            holds = holds > veto
-    return holds
 
 
 def _padded(values: Floats, length: int) -> Floats:

@@ -1,7 +1,7 @@
 """The array evaluator on one asset or many, each on its own bars, with the lines that read other assets."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,15 +9,41 @@ from finazsm.language.model import Program
 from finazsm.language.tree import Node, walk
 from finazsm.market.bars import Bars, Floats, Ints
 from finazsm.runtime import array_periods
-from finazsm.runtime.arrays import Arrays, Centred, Features, Library, Signals, worth_storing
+from finazsm.runtime.arrays import (
+    INDICATORS,
+    Arrays,
+    Bools,
+    Centred,
+    Features,
+    Library,
+    data_starts,
+    worth_storing,
+)
 from finazsm.trading.contract import TIE
 
+KEPT_CELLS = 1 << 26  # bars x lines that a sweep keeps for an asset
 KEPT_ASSETS = 4  # a sweep over more assets keeps no more cells than one over so many
 RANKED_CELLS = 1 << 16  # sorted at a time, so that they stay in the processor's cache
 
 
+class Signals(NamedTuple):
+    """What each close asks for, or None where the strategy has no such rule. Treat them as read-only.
+
+    `long` holds only where neither `short` nor `exit_long` does, and `short` likewise. An entry goes
+    before the other side's exit. With `[entries]` both sides may hold, and only a side's own exit stops it.
+    All four are false before the first decision.
+    """
+
+    long: Bools | None
+    short: Bools | None
+    exit_long: Bools | None
+    exit_short: Bools | None
+    stop: Floats | None  # distances from the close, in whole ticks
+    target: Floats | None
+
+
 class MarketArrays:
-    """Make it in `convert`. Each method answers with a list that has an item for each asset."""
+    """Make it in `convert`; `indicators` and `signals` are the stages of those names. Lists go by asset."""
 
     def __init__(self, bars: Bars, library: Library) -> None:
         self.bars, self.assets = bars, [Arrays(one, library) for one in bars.assets]
@@ -25,27 +51,56 @@ class MarketArrays:
         self.rows: list[Ints | None] = [
             None if len(one) == len(bars) else bars.bar_numbers[n] for n, one in enumerate(bars.assets)
         ]
-        for asset in self.assets:
-            asset.room = asset.room * KEPT_ASSETS // max(len(self.assets), KEPT_ASSETS)
+        #: How many lines of each asset a sweep keeps.
+        self.room = KEPT_CELLS * KEPT_ASSETS // max(len(self.assets), KEPT_ASSETS) // max(len(bars), 1)
 
     def indicators(self, program: Program, kept: dict[int, Features] | None = None) -> list[Features]:
-        """A sweep passes one dict as `kept`, so that each indicator is computed once."""
-        kept, nodes = {} if kept is None else kept, worth_storing(program.roots)
-        earlier = [kept.setdefault(n, {}) for n in range(len(self.assets))]
-        begun: list[Features] = [{node: own.get(node) for node in nodes} for own in earlier]
+        """The indicators. A sweep passes one dict as `kept`, so that each is computed once."""
+        nodes = worth_storing(program.roots)
+        earlier = [{} if kept is None else kept.setdefault(n, {}) for n in range(len(self.assets))]
+        features: list[Features] = [{node: own.get(node) for node in nodes} for own in earlier]
+        wanted = [node for node in nodes if node.op in INDICATORS]
         with np.errstate(all="ignore"):
-            self._share(nodes, begun)
-        each = zip(self.assets, earlier, begun, strict=True)
-        return [asset.indicators(program, own, known) for asset, own, known in each]
+            self._share(wanted, features)
+            for asset, known in zip(self.assets, features, strict=True):
+                for node in wanted:
+                    asset.evaluate(node, known)
+        for own, known in zip(earlier, features, strict=True) if kept is not None else ():
+            # The oldest are dropped first, and a line outlasts those whose first bars depend on its own.
+            for node in (*wanted, *data_starts(known)):
+                own.pop(node, None)
+                own[node] = known[node]
+            while len(own) > self.room:
+                del own[next(iter(own))]
+        return features
 
     def signals(
         self, program: Program, features: Sequence[Features], distances: bool = True
     ) -> list[Signals]:
-        return [one.signals(program, own, distances) for one, own in zip(self.assets, features, strict=True)]
+        """For rules that read no state. Without `distances`, the stop and the target are left out."""
+        rules, found = program.rules, []
+        rivals = not (program.has_entries or _opposed(rules.long, rules.short))
+        each = zip(self.assets, map(dict, features), self.starts(program, features), strict=True)
+        with np.errstate(all="ignore"):
+            for asset, known, start in each:
+                long, short, exit_long, exit_short = (
+                    node and _holds(asset, node, known, start) for node in rules[:4]
+                )
+                stop, target = (
+                    whole_distance(asset.absolute(asset.evaluate(node, known)))
+                    if node and distances
+                    else None
+                    for node in rules[4:]
+                )
+                if rivals:
+                    long, short = _unless(long, short), _unless(short, long)
+                entries = _unless(long, exit_long), _unless(short, exit_short)
+                found.append(Signals(*entries, exit_long, exit_short, stop, target))
+        return found
 
     def starts(self, program: Program, features: Sequence[Features]) -> list[int]:
-        """The first of its own bars at which it decides."""
-        return [one.first_decision(program, own) for one, own in zip(self.assets, features, strict=True)]
+        """The first of its own bars at which each asset decides."""
+        return [program.first_decision(data_starts(own)) for own in features]
 
     def lines(
         self, nodes: Iterable[Node], features: Sequence[Features] | None = None
@@ -111,6 +166,29 @@ class MarketArrays:
         for start in range(0, len(table), step):
             table[start : start + step] = _places(np.ascontiguousarray(table[start : start + step]))
         return [Centred(own if at is None else own[at]) for own, at in zip(table.T, self.rows, strict=True)]
+
+
+def whole_distance(ticks: Floats) -> Floats:
+    """Of a stop or a target from the close."""
+    ticks = ticks + TIE
+    return np.maximum(np.floor(ticks, out=ticks), 1, out=ticks)
+
+
+def _opposed(a: Node | None, b: Node | None) -> bool:
+    """Whether they compare the same two values each way, and so never both hold."""
+    return bool(a and b and a.op == b.op == ">" and a.args == b.args[::-1])
+
+
+def _holds(asset: Arrays, condition: Node, known: Features, start: int) -> Any:
+    """Where it holds, from the bar `start` on."""
+    holds = asset.evaluate(condition, known).values
+    holds = holds.copy() if condition in known else holds
+    holds[:start] = False
+    return holds
+
+
+def _unless(holds: Any, veto: Any) -> Any:
+    return holds if holds is None or veto is None else holds > veto
 
 
 def ascending(table: Floats) -> Ints:

@@ -49,13 +49,14 @@ class Circle:
     bars: int
 
     def solve(self, compiled: Compiler | None) -> dict[Node, Floats]:
-        """The values of each `previous` in it, and of its line."""
+        """The values of each `previous` in it, and of its line if that is a total."""
         looking_back = [node for node in self.nodes if node.op == "previous"]
         (node, *others), tree = looking_back, looking_back[0].value.tree
         if not others and (parts := self._as_total(tree)):
             begins, first = self.first_bar(tree), self.inputs[node.args[0]]
-            lines = [_totals(*(np.broadcast_to(x, self.bars) for x in (*parts, first)), begins)]
-            return {tree: lines[0], node: delayed(lines[0], begins, first)}
+            keeps, adds, firsts = (np.broadcast_to(x, self.bars) for x in (*parts, first))
+            line = _totals(keeps, adds, firsts, begins)
+            return {tree: line, node: delayed(line, begins, first)}
         return dict(zip(looking_back, self._looped(looking_back, compiled), strict=True))
 
     def _as_total(self, node: Node) -> tuple[Any, Any] | None:

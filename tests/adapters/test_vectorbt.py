@@ -17,7 +17,7 @@ from finazsm.engines.registry import load
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
-from finazsm.runtime import arrays
+from finazsm.runtime import arrays, market_arrays
 from finazsm.trading.contract import Execution
 
 pytest.importorskip("vectorbt")
@@ -60,7 +60,7 @@ def test_a_sweep_in_chunks_keeps_each_candidates_orders_apart(name, strategy):
 
 @pytest.mark.parametrize(("room", "periods"), [(3, [4, 9, 20]), (2, [4, 9, 20, 9])])
 def test_a_sweep_computes_an_indicator_again_only_if_there_was_no_room(monkeypatch, room, periods):
-    monkeypatch.setattr(arrays, "KEPT_CELLS", room * 100)
+    monkeypatch.setattr(market_arrays, "KEPT_CELLS", room * 100)
     engine, calls = load("VECTORBT")(TERMS), spied(monkeypatch, arrays.Library, "ema")
     engine.sweep(engine.convert(synthetic(100)), [Strategy.of("P01", fast=4, slow=n) for n in (9, 20, 9)], 1)
     assert [call[-1] for call in calls] == periods

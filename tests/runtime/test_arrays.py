@@ -85,8 +85,7 @@ def test_a_total_that_starts_again_keeps_no_rounding_error_of_earlier_ones():
 @pytest.mark.parametrize("room", [1, 2, 3, 100])
 def test_a_sweep_that_drops_lines_keeps_their_first_bars(room):
     market, kept = MarketArrays(MARKET, Library()), {}
-    for asset in market.assets:
-        asset.room = room
+    market.room = room
     swept = strategy('rank(n * sma(column("signal"), 3)) + ema(previous(x, 0), n) / 2')
     for n in 2, 3, 2:
         assert_the_oracles(market, swept.tuned({"n": n}), kept)

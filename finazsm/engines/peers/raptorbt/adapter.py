@@ -14,9 +14,9 @@ from finazsm.errors import BadInput
 from finazsm.language.model import Program, Strategy
 from finazsm.language.orders import RESTING
 from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.runtime.arrays import Features, Signals
+from finazsm.runtime.arrays import Features
 from finazsm.runtime.closes import closes_of
-from finazsm.runtime.market_arrays import MarketArrays
+from finazsm.runtime.market_arrays import MarketArrays, Signals
 from finazsm.runtime.stream import FROM_ARRAYS
 from finazsm.trading.contract import Execution
 from finazsm.trading.ledger import MOST, Fills, summarise

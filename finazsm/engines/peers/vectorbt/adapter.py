@@ -19,7 +19,7 @@ from finazsm.runtime.arrays import Library
 LINEAR_EXTREMES = tuple(map(int, vectorbt.__version__.split(".")[:2])) >= (1, 2)
 
 
-def _kernel(module: str, name: str, rust: bool = RUST) -> Callable[..., Any]:
+def _kernel(module: str, name: str, rust: bool = RUST) -> Any:
     """Not through a `dispatch` module, whose checks of the arguments take longer than a short series does."""
     if rust:
         return getattr(import_module(f"vectorbt_rust.{module}"), f"{name}_rs")

@@ -16,7 +16,8 @@ from finazsm.language.model import Program
 from finazsm.language.orders import MOST_LOTS, WEIGHTS
 from finazsm.language.tree import Node
 from finazsm.market.bars import Floats, Ints
-from finazsm.runtime.arrays import Bools, Features, Signals, rising, whole_distance
+from finazsm.runtime.arrays import Bools, Features, rising
+from finazsm.runtime.market_arrays import Signals, whole_distance
 from finazsm.trading.contract import TIE, Sizing
 
 SIGNALS = ("long_entries", "short_entries", "long_exits", "short_exits")
@@ -54,7 +55,7 @@ def of(market: PriceTables, program: Program, features: Sequence[Features]) -> O
     def lines(node: Node | None) -> Any:
         return node and [own[node] for own in market.arrays.lines([node], features)]
 
-    size = formulas.size and market.table(lines(formulas.size), np.nan)
+    size: Any = formulas.size and market.table(lines(formulas.size), np.nan)
     if formulas.size and program.sizing is Sizing.UNITS:
         size = np.where(size > 0, np.floor(np.minimum(size / float(program.lot) + TIE, MOST_LOTS)), 0.0)
     if by_targets(program):

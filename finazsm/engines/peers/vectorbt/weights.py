@@ -18,7 +18,6 @@ from finazsm.trading.contract import Sizing
 
 ENTERING = WEIGHTS["long"] | WEIGHTS["short"]
 NEXT_SIDE = {side: [next_side(signal, side) for signal in range(2 * RESIZE)] for side in (-1, 0, 1)}
-AT_THE_FILL = None  # in place of a target: a share of the cash at that moment
 
 
 class Account:
@@ -36,8 +35,10 @@ class Account:
         while self.waiting and self.waiting[0][0] <= bar:
             *_, asset, row, target = heappop(self.waiting)
             price = int(self.market.price.item(row, asset))
-            if target is AT_THE_FILL and not (target := self.lots(row, asset, self.cash, price)):
-                del self.sides[asset]
+            if target is None:
+                target = self.lots(row, asset, self.cash, price)
+                if not target:
+                    del self.sides[asset]
             self.cash -= (target - self.held.pop(asset, 0)) * price
             self.targets[row, asset] = target
             if target:
@@ -55,8 +56,8 @@ class Account:
         entries = [(asset, NEXT_SIDE[0][signals[asset]]) for asset in entering if asset not in sides]
         if not changes and not entries:
             return
-        if program.sizing is Sizing.CASH_SHARE:
-            sized = [(asset, side, AT_THE_FILL if side else 0) for asset, side in changes + entries]
+        if program.sizing is Sizing.CASH_SHARE:  # a purchase has no target until it fills
+            sized = [(asset, side, None if side else 0) for asset, side in changes + entries]
         else:
             equity, closes = self.cash, self.market.marks[row].data
             equity += sum([units * closes[asset] for asset, units in self.held.items()])
