@@ -48,10 +48,14 @@ def _both_levels(found: Ambiguity | None) -> list[str]:
 def _parts(found: Standings, both: Ambiguity | None, report: str) -> list[Part]:
     table = race_words.table(found)
     rows = [["  " * line.depth + line.cells[0], *line.cells[1:]] for line in table.lines]
+    unranked = race_words.unranked(found)
+    reasons = (
+        why if why.removeprefix("The ").startswith(name) else f"{name}: {why}" for name, why in unranked
+    )
     return [
         f"{found.title}\n{race_words.proof(found)}",
         Grid(table.headings, rows) if rows else "",
-        "\n".join(f"{name}: {why}" for name, why in race_words.unranked(found)),
+        "\n".join(reasons),
         "\n".join([*_both_levels(both), *race_words.notes(found)][:MOST_NOTES]),
         race_words.answer(found),
         Preformatted(f"The report: {report}"),

@@ -162,10 +162,11 @@ class Heat:
         repeating = (process for one, process in alive().items() if not one.once)
         side_by_side((then_stopped(one, self._first_run(one)) for one in repeating), 1)
         room = self._room(alive())
+        once_s = {one: self.notes.run_s.get(one.adapter, one.run_s) for one in alive() if one.once}
         self.paces = {
-            one: Pace(process, self.notes.run_s.get(one.adapter, one.run_s))
+            one: Pace(process, once_s[one])
             if one.once
-            else Pace.of_repeats(process, process.child.progress, room)
+            else Pace.of_repeats(process, process.child.progress, room, sum(once_s.values()))
             for one, process in alive().items()
         }
         take_turns(list(self.paces.values()))

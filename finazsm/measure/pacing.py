@@ -16,6 +16,7 @@ MOST_ELSEWHERE = (
     0.05  # of a first run's time. Past it, the engine runs whole, on all cores, by the wall clock
 )
 FEWEST_TURNS, MOST_TURNS, CYCLE_S = 20, 60, 0.25  # a heat has a turn for everyone about that often
+LEAST_SHARE = 0.03  # of a long heat, for each engine that repeats: the host drifts further in it
 SHORTEST_SLICE_S = 0.015  # after a switch, the CPU's caches must be refilled
 CUT_FROM_S = 0.05  # a run so long is stopped and continued
 REHEARSED_UP_TO_S = 0.005  # a run so short would feel the refilling, so each turn begins with an untimed one
@@ -35,9 +36,10 @@ class Pace:
     over: bool = field(default=False, init=False)
 
     @classmethod
-    def of_repeats(cls, process: Process, first: Progress, room: int) -> "Pace":
+    def of_repeats(cls, process: Process, first: Progress, room: int, others_s: float) -> "Pace":
+        """`room` is the number of windows, and `others_s` the time of the engines that run once."""
         run_s = max(first.repeat_cost_ns, 1) / 1e9
-        count = min(max(round(SHARE_S / run_s), 1), room)
+        count = min(max(round(max(SHARE_S, LEAST_SHARE * others_s) / run_s), 1), room)
         return cls(process, run_s, count, first.elsewhere_share > MOST_ELSEWHERE, room)
 
     @property
