@@ -91,7 +91,9 @@ def answer(strategy: Any, data: Any, asked: options.Race) -> RaceResult:
         named, names = given.tuned(strategy, asked), list(map(given.engine, _entrants(asked.engines)))
         if strategy is not None:
             Strategy.of(named["id"], **named["params"]).program(0)  # to refuse a bad one before data is read
-        elif len(names) < 2 or not Feasibility().are_own_strategies(names, named["params"]):
+        elif len(names) < 2 or not Feasibility().are_own_strategies(
+            map(registry.canonical, names), named["params"]
+        ):
             raise BadInput(
                 "Name a strategy, as in `finazsm race ema-cross`. Or give --engines two or more functions of "
                 "your own that are under @finazsm.engine and take only prices."

@@ -21,9 +21,10 @@ def field(text: str | None, pattern: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def runqueue_wait_ns() -> int | None:
+def runqueue_wait_ns(process: int | str = "self") -> int | None:
     """How long the main thread has been ready to run but kept off a CPU."""
-    return field(read("/proc/self/schedstat"), r"^\d+ (\d+) [1-9]")  # all zeros: the kernel keeps no count
+    counts = read(f"/proc/{process}/schedstat")
+    return field(counts, r"^\d+ (\d+) [1-9]")  # all zeros: the kernel keeps no count
 
 
 def io_bytes(counter: str) -> int | None:

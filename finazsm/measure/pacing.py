@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from finazsm.measure import host
 from finazsm.measure.messages import Progress, Repeats, Step
 from finazsm.measure.side_by_side import Process
 from finazsm.plan.heats import SHARE_S
@@ -20,7 +21,7 @@ LEAST_SHARE = 0.03  # of a long heat, for each engine that repeats: the host dri
 SHORTEST_SLICE_S = 0.015  # after a switch, the CPU's caches must be refilled
 CUT_FROM_S = 0.05  # a run so long is stopped and continued
 REHEARSED_UP_TO_S = 0.005  # a run so short would feel the refilling, so each turn begins with an untimed one
-ASLEEP_S = 0.001  # between looks at a process that cannot be stopped just now
+LOOK_S = 0.001  # between looks at a process that cannot be stopped just now
 
 
 @dataclass
@@ -77,9 +78,19 @@ class Pace:
         if not self.begun:
             self._go([self.count])
         step = Step.REPEATED if self.count else Step.RAN
-        reached = self.process.reaches(step, max(self.seconds / slices, SHORTEST_SLICE_S))
+        reached, left_s, pid = (
+            None,
+            max(self.seconds / slices, SHORTEST_SLICE_S),
+            self.process.child.process.pid,
+        )
+        while (
+            reached is None and left_s > LOOK_S
+        ):  # time lost to a neighbour is made up, or it would end last
+            waited_ns = host.runqueue_wait_ns(pid)
+            reached = self.process.reaches(step, left_s)
+            left_s = (host.growth(waited_ns, host.runqueue_wait_ns(pid)) or 0) / 1e9
         while reached is None and self.process.child.is_asleep:
-            reached = self.process.reaches(step, ASLEEP_S)
+            reached = self.process.reaches(step, LOOK_S)
         self.over = reached is not None
 
 
