@@ -1,9 +1,8 @@
 """Writes the steps whose value follows from the one before: exponential averages, and the rsi."""
 
 from finazsm.engines.fused.llvm_code import Code, Value
-from finazsm.engines.fused.steps import Step
+from finazsm.engines.fused.steps import WIDE, Step
 
-LANES = 4
 #: A level that has decayed this far is dropped, before it becomes a denormal, which is slow.
 DECAYED = 1e-250
 #: Gains and losses this small are what is left after a long flat stretch, which changes no rsi.
@@ -13,15 +12,15 @@ STILL = 1e-200
 def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
     """An ema or rma of a row. With `of_moves` the row has a line's changes, and it is less that line.
 
-    Either way, level = keep * level + weight * x. Eight levels at a time come from the four before them.
+    Either way, level = keep * level + weight * x. Two vectors of levels come from the one before them.
     That leaves the memory idle, so it `fetches` a column's next block meanwhile.
     """
-    step = Step(code)
+    step, lanes = Step(code), code.lanes
     out, x = step.rows(2)
     period, begin = step.number(), step.whole()
     keep = (period - 1) / (period + 1 if kind == "ema" else period)
     weight = -keep if of_moves else 2 / (period + 1) if kind == "ema" else 1 / period
-    settled = step.place(begin + period.whole() + LANES)
+    settled = step.place(begin + period.whole() + lanes)
     with code.each(step.place(begin), settled) as i:
         seen = (step.start + i - begin).floated()
         # Until it is defined, the row holds the sum that seeds it.
@@ -34,25 +33,31 @@ def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
         return code.intrinsic("fmuladd", a, b, c)
 
     def pairs(at: Value) -> Value:
-        return fused(weight * keep, x[at - 1, LANES], weight * x[at, LANES])
+        return fused(weight * keep, x[at - 1, lanes], weight * x[at, lanes])
 
     def news(at: Value) -> Value:
-        """What a bar and the three before it add to the level of four bars ago."""
-        before = latest()
-        latest.set(pairs(at))
-        return fused(twice, before.shuffled([2, 3, 4, 5], latest()), latest())
+        """What a bar and those just before it add to the level of a vector ago. Each pass doubles them."""
+        found = pairs(at)
+        for bars, before in latest.items():
+            earlier = before().shuffled(range(lanes - bars, 2 * lanes - bars), found)
+            before.set(found)
+            found = fused(powers[bars], earlier, found)
+        return found
 
-    twice, last = keep * keep, out[settled - LANES, LANES]
-    four, levels = twice * twice, code.variable((abs(last) < DECAYED).pick(0, last))
-    column = step.column(fetches) if fetches else None
-    latest = code.variable(pairs(settled - LANES))
-    with code.each(settled, step.count, 2 * LANES) as i:
-        if column:
-            code.prefetch(column, step.count + i)
-        first, second = news(i), news(i + LANES)
-        out[i] = fused(four, levels(), first)
-        levels.set(fused(four * four, levels(), fused(four, first, second)))
-        out[i + LANES] = levels()
+    powers = {1: keep}
+    for bars in (1, 2, 4, 8):
+        powers[2 * bars] = powers[bars] * powers[bars]
+    last, column = out[settled - lanes, lanes], step.column(fetches) if fetches else None
+    levels = code.variable((abs(last) < DECAYED).pick(0, last))
+    latest = {bars: code.variable(0.0, lanes) for bars in (2, 4) if bars < lanes}
+    news(settled - lanes)
+    with code.each(settled, step.count, 2 * lanes) as i:
+        for line in range(0, 2 * lanes, WIDE) if column else ():
+            code.prefetch(column, step.count + i + line)
+        first, second = news(i), news(i + lanes)
+        out[i] = fused(powers[lanes], levels(), first)
+        levels.set(fused(powers[2 * lanes], levels(), fused(powers[lanes], first, second)))
+        out[i + lanes] = levels()
 
 
 def strength(code: Code) -> None:
@@ -60,10 +65,10 @@ def strength(code: Code) -> None:
     step = Step(code)
     out, gains, losses = step.rows(3)
     period, first = step.number(), step.whole()
-    least = code.variable(1.0, 2 * LANES)
-    with code.each(step.place(first), step.count, 2 * LANES) as i:
-        total = gains[i, 2 * LANES] + losses[i, 2 * LANES]
-        out[i] = 100 * gains[i, 2 * LANES] / total
+    least = code.variable(1.0, WIDE)
+    with code.each(step.place(first), step.count, WIDE) as i:
+        total = gains[i, WIDE] + losses[i, WIDE]
+        out[i] = 100 * gains[i, WIDE] / total
         least.set(total.min(least()))
     with code.when(least().folded(Value.min) < STILL), code.each(step.place(first), step.count) as i:
         held = ((step.start + i).equals(first) | period.equals(1)).pick(50, out[i - 1])

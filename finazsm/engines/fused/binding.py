@@ -43,7 +43,9 @@ class Binding:
         self.lowered, self.assets, self.numbers = lowered, assets, Numbers(candidates, decimals)
         definition, usual = lowered.definition, (SWEEP_BLOCK if len(candidates) > 1 else BLOCK)
         self.schedule = schedule = Schedule(lowered, self.numbers, usual // min(assets, 2), lowered.broker)
-        self.starts: Column = self.numbers.latest(lowered.roots)  # each candidate's earliest deciding bar
+        self.starts: Column = self.numbers.latest(
+            filter(None, definition.roots)
+        )  # each candidate's earliest deciding bar
         self.books = self._books(len(candidates), decimals)
         self.position_width = len(HOLDING if lowered.fixed_size else POSITION)
         program = (

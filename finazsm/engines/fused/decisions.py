@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from finazsm.engines.fused.account import Account, Stake
 from finazsm.engines.fused.conditions import SIDES
-from finazsm.engines.fused.layout import MOST, SIGNALS, WORD
+from finazsm.engines.fused.layout import MOST, WORD
 from finazsm.engines.fused.llvm_code import BIT, Code, Value
 from finazsm.engines.fused.lowered_strategy import RULES, Orders
 from finazsm.engines.fused.pointwise import Formula
@@ -110,6 +110,7 @@ class Decisions(Account):
             for kind in ("stop", "limit")
             if (name := f"{side}_{kind}") in self.results
         }
+        self.exact = self.results.keys().isdisjoint(RULES)
         self.state = {of[0] for op, *of in orders.instructions if op == "known"}
         self.equity, self.queued = code.variable(0), code.variable(0)
 
@@ -199,14 +200,16 @@ class Decisions(Account):
                     setattr(position, f"{name}_{field}", value)
         return sum((getattr(position, f"{name}_level") for name in self.entries), code.value(0)).differs(0)
 
+    def signalled(self, stake: Stake, bar: Value) -> Value:
+        """The side that exact signals ask for, at a close at which they ask for a change."""
+        be_long, be_short = (stake.signals(bar >> 6, place) >> (bar & WORD - 1) & 1 for place in range(2))
+        return be_long - be_short
+
     def decide(self, stake: Stake, bar: Value) -> None:
         """It sets the position's `pending` if an order goes out."""
         code, side = self.code, sign(stake.position.units)
-        if self.results.keys().isdisjoint(RULES):  # the signals are exact, and called for this close
-            be_long, be_short = (
-                stake.signals(bar >> 6, SIGNALS.index(name)) >> (bar & WORD - 1) & 1 for name in SIGNALS[:2]
-            )
-            self._turn(stake, bar, be_long - be_short)
+        if self.exact:
+            self._turn(stake, bar, self.signalled(stake, bar))
             return
         close = Close(self, stake, bar)
         holds = {name: close.holds(name) for name in RULES}

@@ -112,6 +112,7 @@ class Inputs:
     def _stamps_to_rank(self) -> Ints:
         if self._ranked_at is None:
             needed = np.full(self.columns.bars, self._rank_gate is None)
+            needed[:1] = True  # so that the steps have a point to read
             if self._rank_gate:
                 self._run(self._rank_gate, self.market, [address(needed)])
             self._ranked_at = np.flatnonzero(needed)

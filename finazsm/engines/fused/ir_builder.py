@@ -8,7 +8,7 @@ from it, and in the difference of two averages the closes cancel before any code
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from finazsm.language.tree import Node
+from finazsm.language.tree import Node, constant, walk
 from finazsm.trading.contract import TIE
 
 #: An operator and its operands' places in the IR. Leaves have other operands. What is `known` is given
@@ -35,6 +35,10 @@ class Split(NamedTuple):
     whole: int | None = None
     rest: int | None = None
     constant: Node | None = None
+
+    @property
+    def parts(self) -> int:
+        return (self.whole is not None) + (self.rest is not None)
 
 
 class Excerpt(NamedTuple):
@@ -68,7 +72,9 @@ class IrBuilder:
 
     def constant(self, node: Node) -> Split:
         """One that is whole whatever the parameters has no rest."""
-        typed_whole = node.value.op == "literal" and node.value.value % 1 == 0
+        typed_whole = (
+            all(part.op != "param" for part in walk([node.value])) and constant(node.value, {}) % 1 == 0
+        )
         rest = None if typed_whole else self.put("number", Number("rest", node))
         return Split(self.put("number", Number("whole", node)), rest, node)
 

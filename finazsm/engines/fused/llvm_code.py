@@ -181,6 +181,9 @@ class Code:
 
     def __init__(self, name: str, features: Sequence[str]) -> None:
         self.module, self.features = ir.Module(), features
+        self.lanes = (
+            8 if "+avx512f" in features else 4
+        )  # floats in a register, for loops that scan across one
         function = ir.Function(self.module, self.SIGNATURE, name)
         function.attributes.add("nounwind")
         entry, body = function.append_basic_block(), function.append_basic_block()

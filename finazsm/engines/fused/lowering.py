@@ -1,6 +1,6 @@
 """Lowers trees to stages: all that the parameters and the data do not change."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import count
 from typing import Any, NamedTuple
@@ -74,9 +74,11 @@ class Lines:
         self._numbers, self._lot = count(), lot
         self._lowered: dict[Node, Any] = {}  # a value's Split, or a condition's place in the IR
         self._digits: dict[Node, float] = {}
+        self._rows: dict[int, Row] = {}  # by the place in the IR of what they hold
         self._prices: dict[Split, str] = {}
         read = columns_read(walk(self.roots))
-        self._unfetched = iter(dict.fromkeys([*sorted(read), *fetched]))
+        self._fetched = tuple(dict.fromkeys([*sorted(read), *fetched]))
+        self._unfetched = iter(self._fetched)
         for each in in_order(self.roots):
             if isinstance(each, Node):
                 self._lower(each)
@@ -132,12 +134,14 @@ class Lines:
         # A factor above 1 could drive the two parts apart, though their sum stays small.
         results = [ir.tidy(self[line]) if ops & {"*", "/"} else self[line] for line in lines]
         code = ir.excerpt([ir.present(part) for result in results for part in result[:2]], own)
-        recipe = ("pointwise", "recursion", code.instructions, code.results)
+        recipe = ("pointwise", "recursion", code.instructions, code.results, self._fetched)
         others = {place: stage for place, stage in self._stages.items() if place > own}
         self._stages[own] = Stage(recipe, code.rows, code.numbers, None, len(code.results))
         if any(row.stage == own for stage in others.values() for row in stage.reads):
             self.circles |= dict.fromkeys([*others, own], own)
-        self._lowered |= written
+        for line, result in zip(lines, results, strict=True):
+            parts = zip(result[:2], written[line][:2], strict=True)
+            self._lowered[line] = Split(*(None if part is None else row for part, row in parts))
 
     def finish(self, *rows: Row | None) -> None:
         """Keep the stages behind these rows. A crossing of two averages never reads the close itself."""
@@ -158,35 +162,43 @@ class Lines:
     def source(self, name: str, changes: bool = False) -> Row:
         return self.stage(("steps", "source", name, changes))
 
-    def _pointwise(self, kind: str, results: Sequence[int]) -> Row:
-        code = self.ir.excerpt(results)
-        return self.stage(("pointwise", kind, code.instructions, code.results), code.rows, code.numbers)
-
     def condition(self, x: Condition | None) -> int:
         if isinstance(x, Node):
             return self._lowered[x]  # type: ignore[no-any-return]
         return self.ir.put("invert", self.ir.put("false")) if x else self.ir.put("false")
 
     def signals(self, *given: Condition) -> Row:
-        return self._pointwise("signals", list(map(self.condition, given)))
+        code = self.ir.excerpt(list(map(self.condition, given)))
+        return self.stage(("pointwise", "signals", code.instructions, code.results), code.rows, code.numbers)
 
-    def row(self, place: int) -> Row:
-        """A row that holds what is at a place in the IR."""
-        op, *of = self.ir.instructions[place]
-        return of[0] if op == "row" else self._pointwise("values", [place])
+    def rows(self, *places: int | None) -> list[Row]:
+        """Rows that hold what is at those places in the IR, leaving out None. One stage writes the new ones."""
+        given = [place for place in places if place is not None]
+        if new := [place for place in dict.fromkeys(given) if place not in self._rows]:
+            code = self.ir.excerpt(new)
+            recipe = ("pointwise", "values", code.instructions, code.results)
+            first = self.stage(recipe, code.rows, code.numbers, None, len(new))
+            self._rows |= {place: first._replace(part=part) for part, place in enumerate(new)}
+        return [self._rows[place] for place in given]
 
     def _read(self, row: Row) -> int:
-        return self.ir.put("row", row)
+        self._rows[place := self.ir.put("row", row)] = row
+        return place
+
+    def _reading(self, x: Split, rows: Iterable[Row]) -> Split:
+        """With the parts that `x` has, each read from the next of the rows."""
+        given = iter(rows)
+        return Split(*(None if part is None else self._read(next(given)) for part in x[:2]))
 
     def _through_row(self, place: int | None) -> int | None:
-        return None if place is None else self._read(self.row(place))
+        return None if place is None else self._read(*self.rows(place))
 
     def _stored(self, node: Node) -> Any:
         """The same value or condition, read from rows."""
         x = self._lowered[node]
         if node.op in CONDITIONS:
             return self._stored_condition(x)
-        return x if x.constant else Split(self._through_row(x.whole), self._through_row(x.rest))
+        return x if x.constant else self._reading(x, self.rows(*x[:2]))
 
     def _stored_condition(self, x: int) -> int:
         ir = self.ir
@@ -204,7 +216,7 @@ class Lines:
 
     def _before(self, line: Node, x: Split, otherwise: Split) -> Split:
         ir = self.ir
-        was_defined = ir.put("gt", ir.put("index"), ir.put("number", Number("first", line)))
+        was_defined = ir.put("past", ir.put("number", Number("first", line)))
         return ir.pick(was_defined, Split(self._earlier(x.whole), self._earlier(x.rest)), otherwise)
 
     def _previous(self, node: Node, first: Split) -> Split:
@@ -230,20 +242,15 @@ class Lines:
 
     def _held(self, node: Node) -> Split:
         """A field of the calendar or a rank, which are whole, or a line on other bars."""
-        parts = [True, False]
+        x = Split(whole=0)
         if node.op == "rank":
             self.inputs[node] = WholeLine(node.args[0], "sample")
             self.thresholds[node] = thresholds(node, self.roots)
         elif node.op != "calendar":
-            self.inputs[node] = inner = WholeLine(node.value.tree, "store")
-            parts = [part is not None for part in inner.result[:2]]
-        row = self._input(node, ("points", "held", sum(parts)), 3 + sum(parts), sum(parts))
-        return self._parts_of(row, *parts)
-
-    def _parts_of(self, row: Row, whole: bool, rest: bool) -> Split:
-        return Split(
-            self._read(row) if whole else None, self._read(row._replace(part=int(whole))) if rest else None
-        )
+            self.inputs[node] = line = WholeLine(node.value.tree, "store")
+            x = line.result
+        row = self._input(node, ("points", "held", x.parts), 3 + x.parts, x.parts)
+        return self._reading(x, (row, row._replace(part=1)))
 
     def counted(self, name: str) -> Split:
         """State as the broker counts it, in lots. Money may have more digits than a float, so has a rest."""
@@ -256,9 +263,7 @@ class Lines:
         return self.counted(node.op)
 
     def _shift(self, node: Node, x: Split) -> Split:
-        rows = (None if part is None else self.row(part) for part in x[:2])
-        whole, rest = (row and self._read(row._replace(shifts=(*row.shifts, node))) for row in rows)
-        return Split(whole, rest)
+        return self._reading(x, (row._replace(shifts=(*row.shifts, node)) for row in self.rows(*x[:2])))
 
     def _true_range(self, node: Node) -> Split:
         """Before the first bar a row holds zeros, which no close is: that bar's range is its own."""
@@ -277,7 +282,7 @@ class Lines:
     def _average(self, kind: str, of_moves: bool, x: int, node: Node, begin: Number) -> Row:
         return self.stage(
             ("averages", "smooth", kind, of_moves, next(self._unfetched, None)),
-            (self.row(x),),
+            tuple(self.rows(x)),
             (Number("period", node), begin),
         )
 
@@ -291,17 +296,19 @@ class Lines:
             size = ir.put("abs", x.rest)
             noise = ir.put("mul", ir.add(size, self._earlier(size)), ir.literal(ROUNDING))
             moves = ir.put("pick", ir.put("gt", ir.put("abs", moves), noise), moves, zero)
+        ways, begin = (
+            (ir.put("max", way, zero) for way in (moves, ir.put("neg", moves))),
+            Number("first", node.args[0], 1),
+        )
         averages = tuple(
-            self._average("rma", False, ir.put("max", way, zero), node, Number("first", node.args[0], 1))
-            for way in (moves, ir.put("neg", moves))
+            self._average("rma", False, self._read(row), node, begin) for row in self.rows(*ways)
         )
         numbers = Number("period", node), Number("first", node)
         return Split(rest=self._read(self.stage(("averages", "strength"), averages, numbers)))
 
     def _window(self, node: Node, x: Split) -> tuple[tuple[Row, ...], tuple[Number, ...], Node]:
         """A stage's `reads`, `numbers` and `window`, for looking back over `x`."""
-        rows = tuple(self.row(part) for part in x[:2] if part is not None)
-        return rows, (Number("period", node), Number("first", node)), node
+        return tuple(self.rows(*x[:2])), (Number("period", node), Number("first", node)), node
 
     def _moment(self, node: Node, x: Split) -> Split:
         whole, rest = x.whole is not None, x.rest is not None
@@ -312,11 +319,10 @@ class Lines:
         return Split(x.whole if node.op in ("sma", "wma") else None, found)
 
     def _extreme(self, node: Node, x: Split) -> Split:
-        whole, rest = x.whole is not None, x.rest is not None
-        if not (parts := whole + rest):
+        if not x.parts:
             return x
-        row = self.stage(("windows", "extreme", node.op, parts), *self._window(node, x), parts)
-        return self._parts_of(row, whole, rest)
+        row = self.stage(("windows", "extreme", node.op, x.parts), *self._window(node, x), x.parts)
+        return self._reading(x, (row, row._replace(part=1)))
 
 
 class WholeLine(Lines):
@@ -330,8 +336,8 @@ class WholeLine(Lines):
             return
         if self._digits[root] > MOST_DIGITS:
             self._check(root)
-        self.result = self[root] if self[root][:2] != (None, None) else Split(self.ir.literal(0.0))
-        rows = [self.row(part) for part in self.result[:2] if part is not None]
+        self.result = self[root] if self[root].parts else Split(self.ir.literal(0.0))
+        rows = self.rows(*self.result[:2])
         if step == "store":
             self._output(("points", step, len(rows)), rows, len(rows))
         else:

@@ -9,10 +9,10 @@ def header_at(address: Value) -> Record:
 
 
 def number_of(asset: Record, index: Value) -> Value:
-    """Without a list, the field that would hold its address is read in its place, which needs no branch."""
-    listed, unused = asset.numbers.differs(0), asset.array.address + 8 * HEADER.index("numbers")
-    item = Array(listed.pick(asset.numbers + 8 * index, unused), INT)[0]
-    return asset.offset + listed.pick(item, index)
+    found = index.code.variable(index)
+    with index.code.when(asset.numbers.differs(0), likely=False):
+        found.set(Array(asset.numbers, INT)[index])
+    return asset.offset + found()
 
 
 def index_from(asset: Record, number: Value, low: Value, high: Value) -> Value:

@@ -5,6 +5,9 @@ ahead to that asset's next, past the bars whose signals and levels change nothin
 A decision is one only where it depends on the other assets, through the money or the free places.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from finazsm.engines.fused.account import Stake
 from finazsm.engines.fused.decisions import Decisions, sign
 from finazsm.engines.fused.layout import AGENDA_GROUP, SIGNALS, WORD
@@ -85,7 +88,8 @@ class Broker(Decisions):
 
     def _level_price(self, stake: Stake, long: Value, bar: Value) -> Value:
         lower, upper, opening = stake.position.lower, stake.position.upper, stake.prices("open")[bar]
-        at_lower, at_upper = stake.prices("low")[bar] <= lower, stake.prices("high")[bar] >= upper
+        highs, lows = stake.row(self.run.highs), stake.row(self.run.lows)
+        at_lower, at_upper = lows[bar] <= lower.floated(), highs[bar] >= upper.floated()
         upper_first = self.run.high_first.differs(0).pick(opening > lower, ~long)
         return (at_upper & (upper_first | ~at_lower)).pick(opening.max(upper), opening.min(lower))
 
@@ -105,9 +109,18 @@ class Broker(Decisions):
             self._go_on(end, end)
             with code.when(position.pending.equals(0) & (signal < stake.count)):
                 if self.waits:
-                    position.pending, position.bar = self.turns["decide"], stake.start + signal
+                    self._wait(stake, signal)
                 else:
                     self.decide(stake, signal)
+
+    def _wait(self, stake: Stake, bar: Value) -> None:
+        """Leave the decision until its turn, unless the signals already say that it is to be flat."""
+        position = stake.position
+        position.pending, position.bar = self.turns["decide"], stake.start + bar
+        if self.exact and not self.limited:
+            leaves = self.signalled(stake, bar).equals(0)
+            position.wanted, position.pending = 0, leaves.pick(self.turns["flat"], position.pending)
+            position.bar = position.bar + leaves.whole() * self.lag
 
     def _hold_until(self, stake: Stake, long: Value, end: Value) -> None:
         code, position = self.code, stake.position
@@ -142,6 +155,14 @@ class Broker(Decisions):
             least.set(least().min(self.agenda[first, AGENDA_GROUP]))
         return least().folded(Value.min)
 
+    @contextmanager
+    def _each_holding(self) -> Iterator[Stake]:
+        """Among a few assets the flat ones too, since they cost less than a mispredicted branch."""
+        with self.code.each(0, self.assets) as place:
+            held = Stake(self, place).position.units | (self.assets <= AGENDA_GROUP).whole()
+            with self.code.when(held.differs(0)):
+                yield Stake(self, place)
+
     def _count_equity(self, stamp: Value) -> None:
         """With each position at its asset's latest close."""
         code = self.code
@@ -149,8 +170,7 @@ class Broker(Decisions):
             estimate = code.variable(self.cash().floated())
             self.equity.set(self.cash())
             self.counted.set(stamp)
-            with code.each(0, self.assets) as place, code.when(Stake(self, place).position.units.differs(0)):
-                stake = Stake(self, place)
+            with self._each_holding() as stake:
                 self._mark(stake, index_from(stake.asset, stamp + 1, stake.start, stake.start + stake.count))
                 units, close = stake.position.units, stake.position.mark
                 self.equity.add(units * close)
@@ -267,8 +287,7 @@ class Broker(Decisions):
                     others.set(self.earliest())  # the processor finds it while it looks ahead
             event.set(self.schedule(Stake(self, place())).min(others()))
         if self.counts_equity:
-            with code.each(0, self.assets) as each, code.when(Stake(self, each).position.units.differs(0)):
-                stake = Stake(self, each)
+            with self._each_holding() as stake:
                 self._mark(stake, stake.start + stake.count)
 
 

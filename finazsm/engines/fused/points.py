@@ -3,6 +3,9 @@
 A point is the number of a stamp. Lists of points rise.
 """
 
+from functools import reduce
+from operator import and_
+
 from llvmlite import ir
 
 from finazsm.engines.fused.layout import SIGNALS, WORD
@@ -24,11 +27,20 @@ def held(code: Code, parts: int) -> None:
     points, count, cursor = Array(step.whole(), INT), step.whole(), step.cursor()
     columns = [Array(step.whole()) for _ in outs]
     passed, index, end = code.variable(cursor[0].whole()), code.variable(step.start), step.start + step.count
+    last, latest = number_of(step.asset, end - 1), (count - 1).max(0)
     with code.repeat(lambda: index() < end):
-        until = code.variable(end)
+        now, until = [column[(passed() - 1).max(0)] for column in columns], code.variable(end)
+
+        def changes_nothing(now: list[Value] = now) -> Value:
+            point = passed().min(latest)
+            same = (column[point].equals(value) for column, value in zip(columns, now, strict=True))
+            return reduce(and_, same, (passed() < count) & (points[point] <= last))
+
+        with code.repeat(changes_nothing):
+            passed.add(1)
         with code.when(passed() < count):
             until.set(index_from(step.asset, points[passed()], index(), end))
-        values = [code.alike(column[(passed() - 1).max(0)], lanes=FILLED)[0] for column in columns]
+        values = code.alike(*now, lanes=FILLED)
         with code.each(index() - step.start, until() - step.start, FILLED) as i:
             for out, value in zip(outs, values, strict=True):
                 out[i] = value

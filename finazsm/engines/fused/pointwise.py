@@ -3,12 +3,13 @@
 import operator
 import struct
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 
 from finazsm.engines.fused.ir_builder import LEAVES, Instruction
-from finazsm.engines.fused.layout import MOST_DIGITS, SIGNALS
+from finazsm.engines.fused.layout import BEHIND, MOST_DIGITS, SIGNALS
 from finazsm.engines.fused.llvm_code import BIT, INT32, Array, Code, Record, Value
 from finazsm.engines.fused.steps import WIDE, Operands, Step
 from finazsm.trading.contract import TIE
@@ -32,15 +33,17 @@ Wanted = tuple[int, int, bool]
 def _past_tie(difference: Value, sign: int, as_bits: bool) -> Value:
     """Where sign * difference > TIE. Sweeps spend most of their time here.
 
-    With AVX2 alone, only the upper half of each float is compared, so that twice as many fit in a vector.
+    With AVX2, only the upper half of each float is compared, so that twice as many fit in a vector.
     That raises the margin by less than a millionth of itself.
     """
     code, beyond = difference.code, operator.gt if sign > 0 else operator.lt
     if not as_bits:
         return beyond(difference, sign * TIE)  # type: ignore[no-any-return]
-    if "+avx2" not in code.features or "+avx512bw" in code.features:
+    if "+avx2" not in code.features:
         return beyond(difference, sign * TIE).bits()  # type: ignore[no-any-return]
     halves, masks = difference.viewed(ir.FloatType(), 2 * BITS), []
+    if code.lanes > 4:
+        return beyond(halves.shuffled(range(1, 2 * BITS, 2)), sign * TIE_UPPER).bits()  # type: ignore[no-any-return]
     for first in range(0, BITS, 8):
         upper = halves.shuffled([2 * (first + lane) + 1 for lane in (0, 1, 4, 5, 2, 3, 6, 7)])
         masks.append(beyond(upper, sign * TIE_UPPER).cast("sext", INT32))
@@ -59,6 +62,7 @@ class Formula:
         self, instructions: tuple[Instruction, ...], given: Operands, asset: Record, start: Value, stop: Value
     ) -> None:
         self.instructions, self.asset, self.start, self.stop = instructions, asset, start, stop
+        self.settled = False  # whether the bars are known to be past every first bar that it asks about
         self.rows = {place: given.rows(1)[0] for place, (op, *_) in enumerate(instructions) if op == "row"}
         self.numbers = {
             place: given.number() for place, (op, *_) in enumerate(instructions) if op == "number"
@@ -117,8 +121,10 @@ class Bars:
             case "known":
                 assert self._known is not None
                 return self._known(of[0], back)
-            case "index":
-                return self._index(back)
+            case "past":
+                return (
+                    self._each_lane(code.value(1, BIT)) if formula.settled else self._index(back) > given[0]
+                )
             case "false":
                 return code.value(0, INT32) if as_bits else self._each_lane(code.value(0, BIT))
             case "before":
@@ -145,10 +151,11 @@ def _begin(code: Code, instructions: tuple[Instruction, ...], rows: int) -> tupl
     return step, outs, Formula(instructions, step, step.asset, step.start, step.start + step.count)
 
 
-def values(code: Code, instructions: tuple[Instruction, ...], results: tuple[int]) -> None:
-    step, (out,), formula = _begin(code, instructions, 1)
+def values(code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
+    step, outs, formula = _begin(code, instructions, len(results))
     with code.each(0, step.count, WIDE) as i:
-        out[i] = formula.at(i, WIDE).value(results[0])
+        for out, value in zip(outs, list(map(formula.at(i, WIDE).value, results)), strict=True):
+            out[i] = value
 
 
 def signals(code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
@@ -163,16 +170,27 @@ def signals(code: Code, instructions: tuple[Instruction, ...], results: tuple[in
         onward.set(8 * len(SIGNALS) - onward())
 
 
-def recursion(code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
+def recursion(
+    code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...], fetches: tuple[str, ...]
+) -> None:
     """Rows that read their own earlier values, which the IR knows by their places among the results.
 
-    It takes a bar at a time, but in the first lane of a vector, where a choice needs no branch.
+    It takes a bar at a time, but in the first lane of a vector, where a choice needs no branch. That
+    leaves the memory idle, so it `fetches` some columns' next block meanwhile.
     """
     step, outs, formula = _begin(code, instructions, len(results))
-    latest = [code.variable(out[-1, 2]) for out in outs]
-    with code.each(0, step.count) as i:
-        formula.stop = step.start + i + 1
-        bars = formula.at(i, 2, lambda part, back: latest[part]() if back == 1 else outs[part][i - back, 2])
-        for out, variable, value in zip(outs, latest, list(map(bars.value, results)), strict=True):
-            out[i] = value.lane(0)
-            variable.set(value)
+    latest, columns = [code.variable(out[-1, 2]) for out in outs], list(map(step.column, fetches))
+    firsts = [formula.numbers[of[0]].whole() for op, *of in instructions if op == "past"]
+    settled = step.place(reduce(Value.max, firsts) + BEHIND)
+    for formula.settled, start, stop in ((False, 0, settled), (True, settled, step.count)):
+        with code.each(start, stop) as i:
+            with code.when((i & WIDE - 1).equals(0)):
+                for column in columns:
+                    code.prefetch(column, step.count + i)
+            formula.stop = step.start + i + 1
+            bars = formula.at(
+                i, 2, lambda row, back, i=i: latest[row]() if back == 1 else outs[row][i - back, 2]
+            )
+            for out, variable, value in zip(outs, latest, list(map(bars.value, results)), strict=True):
+                out[i] = value.lane(0)
+                variable.set(value)

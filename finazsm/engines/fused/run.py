@@ -104,7 +104,7 @@ class Run:
         for name, value in self._inputs.fields().items():
             header[RUN.index(name)] = value
         if self._inputs.starts:
-            self._field("start")[:] = self._inputs.numbers.latest(lowered.roots)
+            self._field("start")[:] = self._inputs.numbers.latest(filter(None, lowered.definition.roots))
 
     def _go(self, header: Any) -> None:
         function(self.binding.blocks)(self.state.address, 0, 0, 0)

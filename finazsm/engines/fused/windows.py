@@ -6,13 +6,12 @@ input is one row, or two whose sum it is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 from finazsm.engines.fused.llvm_code import Array, Code, Value
-from finazsm.engines.fused.steps import Step
+from finazsm.engines.fused.steps import WIDE, Step
 
-LANES = 4
 #: Sums of whole numbers below this are exact in one float.
 EXACT = 2.0**52
 #: Up to this far from the anchor, what a reciprocal rounds off is much less than a tie.
@@ -64,18 +63,22 @@ class Sum:
         return (self.head - other.head) + (self.tail - other.tail)
 
 
+def _last(x: Value) -> Value:
+    return x.shuffled([x.lanes - 1] * x.lanes)
+
+
 class Running:
-    """The sums of `term` over the window of each of four bars."""
+    """The sums of `term` over the window of each bar of a vector."""
 
     def __init__(
         self, code: Code, term: Callable[[Value], Sum], begin: Value, back: Value, fine: bool
     ) -> None:
         self.term, self.back = term, back
-        self.kept = [code.variable(0.0, LANES) for _ in range(1 + fine)]
-        with code.each(begin - back, begin, LANES) as i:
-            inside = code.value(range(LANES)) < begin - i
+        self.kept = [code.variable(0.0, code.lanes) for _ in range(1 + fine)]
+        with code.each(begin - back, begin, code.lanes) as i:
+            inside = code.value(range(code.lanes)) < begin - i
             self._keep(self._total() + term(i).map(lambda part: inside.pick(part, 0)))
-        self._keep(self._scan(self._total()).map(lambda part: part.shuffled([3] * LANES)))
+        self._keep(self._scan(self._total()).map(_last))
 
     def _total(self) -> Sum:
         return Sum(*(part() for part in self.kept))
@@ -86,13 +89,17 @@ class Running:
 
     @staticmethod
     def _scan(x: Sum) -> Sum:
-        x += x.map(lambda part: part.shuffled([4, 0, 4, 2]))
-        return x + x.map(lambda part: part.shuffled([4, 4, 1, 1]))
+        """Running totals across the lanes: in ever longer groups, the second half takes the first's."""
+        lanes = x.head.lanes
+        for half in (1, 2, 4)[: lanes.bit_length() - 1]:
+            places = [lane // half * half - 1 if lane // half % 2 else lanes for lane in range(lanes)]
+            x += x.map(partial(Value.shuffled, places=places))
+        return x
 
     def at(self, i: Value) -> Sum:
         oldest, before = self.term(i - self.back), self._total()
         changes = self._scan(self.term(i) - oldest)
-        self._keep((before + changes.map(lambda part: part.shuffled([3] * LANES))).tidy())
+        self._keep((before + changes.map(_last)).tidy())
         return (before + (changes + oldest)).tidy()
 
 
@@ -105,9 +112,9 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
 
     def write(fine: bool) -> None:
         def value(i: Value) -> Sum:
-            x = rows[0][i, LANES] - anchor
+            x = rows[0][i, code.lanes] - anchor
             if whole and rest:
-                return Sum.of(x, rows[1][i, LANES])
+                return Sum.of(x, rows[1][i, code.lanes])
             return Sum(x, code.alike(0.0, x)[0] if fine else None)
 
         def square(i: Value) -> Sum:
@@ -115,7 +122,7 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
             return x.times(x) if fine else Sum(x.head * x.head)
 
         def places(i: Value) -> Value:
-            return i.floated() + code.value(range(LANES)).floated()
+            return i.floated() + code.value(range(code.lanes)).floated()
 
         def by_place(i: Value) -> Sum:
             return value(i).times(Sum(places(i))) if fine else Sum(value(i).head * places(i))
@@ -126,7 +133,7 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
         totals = Running(code, value, begin, back, fine)
         squares = Running(code, square, begin, back, fine) if kind == "stddev" else None
         weighted = Running(code, by_place, begin, back, fine) if kind == "wma" else None
-        with code.each(begin, step.count, LANES) as i:
+        with code.each(begin, step.count, code.lanes) as i:
             total = totals.at(i)
             if weighted:  # a bar's weight is its place less that of the bar before the window
                 before = places(i) - period
@@ -137,28 +144,28 @@ def moment(code: Code, kind: str, whole: bool, rest: bool) -> None:
                     spread = (spread > NOISE * (period * widest) * (period * widest)).pick(spread, 0)
                 out[i] = share(code.intrinsic("sqrt", spread))
             else:
-                here = rows[0][i, LANES] - anchor if whole else code.value(0.0)
+                here = rows[0][i, code.lanes] - anchor if whole else code.value(0.0)
                 excess = total.less(Sum(here).times(Sum(weight))) if fine else total.head - weight * here
                 out[i] = share(excess)
 
     with code.when(begin < step.count):
         anchor = rows[0][begin] if whole else code.value(0.0)
-        reach = code.variable(0.0, 4 * LANES)
+        reach = code.variable(0.0, 2 * WIDE)
 
         def distance(i: Value, lanes: int) -> Value:
             x = rows[0][i, lanes] - anchor
             return abs(x) + abs(rows[1][i, lanes]) if whole and rest else abs(x)
 
-        tail = step.count - (step.count - begin + back & 4 * LANES - 1)
-        with code.each(begin - back, tail, 4 * LANES) as i:
-            reach.set(distance(i, 4 * LANES).max(reach()))
-        inside = code.value(range(4 * LANES)) < step.count - tail
-        widest = inside.pick(distance(tail, 4 * LANES), 0).max(reach()).folded(Value.max)
+        tail = step.count - (step.count - begin + back & 2 * WIDE - 1)
+        with code.each(begin - back, tail, 2 * WIDE) as i:
+            reach.set(distance(i, 2 * WIDE).max(reach()))
+        inside = code.value(range(2 * WIDE)) < step.count - tail
+        widest = inside.pick(distance(tail, 2 * WIDE), 0).max(reach()).folded(Value.max)
         if rest:
             write(fine=True)
             return
-        factor = {"stddev": widest, "wma": 2 * (period + step.count.floated() + LANES)}.get(kind, 1)
-        largest = (period + 2 * LANES) * widest * factor
+        factor = {"stddev": widest, "wma": 2 * (period + step.count.floated() + code.lanes)}.get(kind, 1)
+        largest = (period + 2 * code.lanes) * widest * factor
         with code.either((largest < EXACT) & (widest < NEAR)) as (near, far):
             with near:
                 write(fine=False)
@@ -171,12 +178,12 @@ def mean_dev(code: Code, parts: int) -> None:
     step = Step(code)
     out, *rows = step.rows(1 + parts)
     period, begin = step.number(), step.place(step.whole())
-    with code.each(begin, step.count, 4 * LANES) as i:
+    with code.each(begin, step.count, 2 * WIDE) as i:
 
         def mean(term: Callable[[Value], Value]) -> Value:
-            total = code.variable(0.0, 4 * LANES)
+            total = code.variable(0.0, 2 * WIDE)
             with code.each(i + 1 - period.whole(), i + 1) as at:
-                total.add(term(reduce(add, (row[at, 4 * LANES] - row[i, 4 * LANES] for row in rows))))
+                total.add(term(reduce(add, (row[at, 2 * WIDE] - row[i, 2 * WIDE] for row in rows))))
             return total() / period
 
         middle = mean(lambda x: x)
@@ -200,12 +207,12 @@ def extreme(code: Code, kind: str, parts: int) -> None:
         wider = (4 * width()).min(period)
         offsets = [(k * width()).min(wider - width()) for k in range(4)]
         inputs = [[Array(source() + 8 * offset) for source in sources] for offset in offsets]
-        scratch = [step.asset.scratch + 8 * part * (span + 2 * LANES) for part in range(parts)]
+        scratch = [step.asset.scratch + 8 * part * (span + WIDE) for part in range(parts)]
         for source, out, spare in zip(sources, outs, scratch, strict=True):
             source.set(wider.equals(period).pick(out.address + 8 * begin, spare))
         written = [Array(source()) for source in sources]
-        with code.each(0, span - wider, 2 * LANES) as i:
-            a, b, c, d = ([row[i, 2 * LANES] for row in quarter] for quarter in inputs)
+        with code.each(0, span - wider, WIDE) as i:
+            a, b, c, d = ([row[i, WIDE] for row in quarter] for quarter in inputs)
             for row, best in zip(written, better(better(a, b), better(c, d)), strict=True):
                 row[i] = best
         width.set(wider)
