@@ -172,7 +172,7 @@ class Lines:
         return self.stage(("pointwise", "signals", code.instructions, code.results), code.rows, code.numbers)
 
     def rows(self, *places: int | None) -> list[Row]:
-        """Rows that hold what is at those places in the IR, leaving out None. One stage writes the new ones."""
+        """Rows that hold what is at those places in the IR, leaving out None. New ones share a stage."""
         given = [place for place in places if place is not None]
         if new := [place for place in dict.fromkeys(given) if place not in self._rows]:
             code = self.ir.excerpt(new)

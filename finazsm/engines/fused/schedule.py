@@ -19,17 +19,10 @@ from finazsm.market.bars import Floats
 
 #: Bars in a block, where one arena serves each asset in turn.
 WHOLE_LINE_BLOCK = 1024
-#: Rows of so many bytes fit in the nearest cache with room to spare.
-NEAR_BYTES = 24 << 10
 
 
 def _rounded_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit
-
-
-def _neighbours_share_rows(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A few first rows stay in the nearest cache, while each second row is read for them all."""
-    return operands[0] // NEAR_BYTES, operands[1:], operands[0]
 
 
 class Schedule:
@@ -133,7 +126,7 @@ class Schedule:
             self._table += chain(head, reserved or self._reserve(place, 1), *columns)
             return
         operands = list(zip(*abreast(*columns), strict=True))
-        distinct = sorted(set(operands), key=_neighbours_share_rows if len(stage.reads) > 1 else None)
+        distinct = sorted(set(operands))  # neighbours then read the same rows, which stay in the cache
         rows = self._reserve(place, len(distinct))
         written = (rows[part::parts] for part in range(parts))
         table = zip(*map(repeat, head), *written, *zip(*distinct, strict=True), strict=False)
