@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from finazsm.engines.fused import conditions
 from finazsm.engines.fused.ir_builder import Instruction, Split
-from finazsm.engines.fused.lowering import Lines, Stage, WholeLine
+from finazsm.engines.fused.lowering import Lines, WholeLine
+from finazsm.engines.fused.stages import Stage
 from finazsm.language.definition import Definition
 from finazsm.language.primitives import STATE
 from finazsm.language.tree import Formulas, Node, Rules

@@ -9,7 +9,8 @@ from operator import add, itemgetter
 from typing import Any
 
 from finazsm.engines.fused.ir_builder import Number
-from finazsm.engines.fused.lowering import LATE, Row
+from finazsm.engines.fused.lowering import LATE
+from finazsm.engines.fused.stages import Row
 from finazsm.language.model import Strategy
 from finazsm.language.primitives import PRIMITIVES
 from finazsm.language.tree import Node, constant, walk

@@ -12,9 +12,10 @@ import numpy as np
 from finazsm.engines.fused import kernel_cache
 from finazsm.engines.fused.ir_builder import Number
 from finazsm.engines.fused.layout import BEHIND, BEYOND, HEADER, SIGNALS, WORD
-from finazsm.engines.fused.lowering import Lines, Row, Stage, WholeLine
+from finazsm.engines.fused.lowering import Lines, WholeLine
 from finazsm.engines.fused.memory import address
 from finazsm.engines.fused.operands import Column, Numbers, abreast, each
+from finazsm.engines.fused.stages import Row, Stage
 from finazsm.market.bars import Floats
 
 #: Bars in a block, where one arena serves each asset in turn.
