@@ -71,7 +71,7 @@ def make(
         spot.refuse(TOO_DEEP)
     if size > MOST_NODES:
         spot.refuse(f"it has more than {MOST_NODES:,} parts, named lines and functions included. Simplify it")
-    if abs(power) > MOST_POWER or power.denominator > MOST_POWER:
+    if not -MOST_POWER <= power <= MOST_POWER or power.denominator > MOST_POWER:
         spot.refuse(f"{spot.quoted} is a price to the power {power}. Use ratios like close / open")
     state = next((part.state for part in parts if part.state), "")
     return Term(Node(op, tuple(part.node for part in args), value), kind, spot, power, size, depth, state)

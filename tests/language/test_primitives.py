@@ -105,12 +105,10 @@ def test_every_evaluator_gives_the_oracles_values_from_the_same_first_bar(evalua
     assert check(evaluator, BARS, strategy, "same_close") > 3
 
 
-def test_our_two_engines_list_just_the_operators_of_their_tables():
-    from finazsm.engines import fused, vectorta
-    from finazsm.engines.fused import lowering
+def test_the_pipeline_lists_just_the_operators_of_its_table():
+    from finazsm.engines import vectorta
     from finazsm.engines.vectorta import graph
 
-    assert set(lowering.OPERATORS) - {"money"} == fused.OPERATORS
     assert set(graph.OPERATORS) - {"money"} == vectorta.OPERATORS
 
 
