@@ -1,6 +1,6 @@
 """What a race's report says above its details. Its figures are the standings', as the terminal's are."""
 
-from finazsm.judge.stats import COVERAGE
+from finazsm.engines.description import TUNED, USUAL
 from finazsm.report import race_plots, race_words
 from finazsm.report.document import Block, Row, Section, Table, Text, small_table
 from finazsm.report.headline import remarks
@@ -11,9 +11,13 @@ from finazsm.report.standings import Pair, Standing, Standings
 from finazsm.words import count, listed, ratio
 
 QUESTION = "Which engine should I use?"
+RATIO = (
+    "A ratio is of two engines' times for each run. The range in brackets holds the true ratio about {:.0f} "
+    "times in 100."
+)
 FORMS = (
-    "Under an engine's name stand the ways in which it was run. “Tuned” is the fastest that we know, and "
-    "“as its docs use it” is with its usual interface and default settings."
+    f"“{TUNED.capitalize()}” is the fastest way that we know to run an engine, and “{USUAL}” is with its "
+    "usual interface and default settings."
 )
 SHARE = (
     "The adapter is the code that finazsm adds to drive an engine: signals that the engine does not compute, "
@@ -38,7 +42,10 @@ def opening(found: Standings) -> list[Block]:
         Text(race_words.answer(found), "verdict"),
         Text(f"{found.title}. {race_words.proof(found)}"),
         *([_table(found)] if any(one.ran for one in found.rows) else []),
-        *(Text(f"{name}: {why}") for name, why in race_words.unranked(found)),
+        *(
+            Text(why if why.startswith(name) else f"{name}: {why}")
+            for name, why in race_words.unranked(found)
+        ),
         *(Text(note, "note") for note in race_words.notes(found)),
         *race_plots.total_time(found),
     ]
@@ -124,16 +131,13 @@ def _versions(cases: list[Measured]) -> list[str]:
 
 
 def method(found: Standings, cases: list[Measured]) -> Section:
+    coverage = min((pair.coverage for pair in found.pairs if pair.coverage), default=None)
     said = [
         f"The engines met in {count(found.heats, 'heat')}. In a heat each has a fresh process, and all take "
-        "turns on one core, so that a slow moment of the machine slows them alike. A ratio is of two "
-        "engines' times for each run, and the range in brackets holds the true ratio about "
-        f"{100 * COVERAGE:.0f} times in 100. First results and sweeps are measured only a few times, and "
-        "are rougher.",
-        *[FORMS]
-        * any(
-            line.depth and line.standing and not line.standing.own for line in race_words.table(found).lines
-        ),
+        "turns on one core, so that a slow moment of the machine slows them alike. First results and sweeps "
+        "are measured only a few times, and are rougher.",
+        *([RATIO.format(100 * coverage)] if coverage else []),
+        *[FORMS] * any(one.ran and one.variant in (TUNED, USUAL) for one in found.rows),
         *[SHARE] * any(one.adapter_share is not None for one in found.rows),
         *remarks(cases),
         *_versions(cases),

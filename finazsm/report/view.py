@@ -95,7 +95,10 @@ def _details(results: Results, found: list[Measured], leagues: list[League]) -> 
         "published."
     )
     if results.heats:
-        summary += " Each heat counts as a case. Below, one row has all the heats of an engine."
+        summary += (
+            " In that count each heat is a case. Below, a case is one engine against the reference over all "
+            "its heats, and its times are those of first runs, with any wait for a core."
+        )
     folds: list[tuple[str, str, list[Block]]] = [
         ("leagues", "Every league", [league.table(one) for one in leagues]),
         *(

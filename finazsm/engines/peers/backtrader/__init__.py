@@ -30,8 +30,7 @@ ADAPTERS: dict[str, Builtin] = {
         limits=(
             Limit(
                 "own_dates",
-                "Only backtrader's tuned form runs assets that have their own dates. For the dates that all "
-                'share, write dates = "shared" in the strategy.',
+                "Only backtrader's tuned form runs assets that have their own dates.",
             ),
         ),
         cost=Cost(startup_s=1.0, run_ns=250_000, base_mib=170, bar_bytes=900),
