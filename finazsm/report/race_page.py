@@ -43,7 +43,7 @@ def opening(found: Standings) -> list[Block]:
         Text(f"{found.title}. {race_words.proof(found)}"),
         *([_table(found)] if any(one.ran for one in found.rows) else []),
         *(
-            Text(why if why.startswith(name) else f"{name}: {why}")
+            Text(why if name in why else f"{name}: {why}")
             for name, why in race_words.unranked(found)
         ),
         *(Text(note, "note") for note in race_words.notes(found)),
