@@ -42,10 +42,7 @@ def opening(found: Standings) -> list[Block]:
         Text(race_words.answer(found), "verdict"),
         Text(f"{found.title}. {race_words.proof(found)}"),
         *([_table(found)] if any(one.ran for one in found.rows) else []),
-        *(
-            Text(why if name in why else f"{name}: {why}")
-            for name, why in race_words.unranked(found)
-        ),
+        *(Text(why if name in why else f"{name}: {why}") for name, why in race_words.unranked(found)),
         *(Text(note, "note") for note in race_words.notes(found)),
         *race_plots.total_time(found),
     ]
