@@ -79,6 +79,10 @@ class Search:
         displacing = {
             f[:3] for f in found if f.bar == end and not any(f.equals(own, sized=False) for own in due)
         }
+        # So may the other of two entry orders, where the bar now reaches both: it fills inside the bar.
+        inside = [f for f in found if f.bar == end and not priced_at("open", [f], self.bars)]
+        other_entry = {(f.bar, f.asset, -f.side) for f in inside}
+        displacing |= {f[:3] for f in due if f[:3] in other_entry and priced_at("open", [f], self.bars)}
         differing = [fill for fill in differing if fill[:3] not in displacing]
         if not open_since(self.fills) and not open_since(found):
             # It may list only closed trades. Then one that a future never closes is missing, entry and all.

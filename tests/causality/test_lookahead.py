@@ -124,6 +124,13 @@ def test_one_asset_of_a_portfolio_that_reads_anothers_future_is_found():
     assert finazsm.lookahead(run, assets, param={"ahead": 2}).first["symbol"] == "A"
 
 
+def test_a_bar_that_now_reaches_both_entries_is_no_look_ahead():
+    """A short that fills at a gapped open gives way to the long, once the rest of that bar rises."""
+    entries = '[entries]\nlong_stop = "close + 0.03"\nshort_stop = "close - 0.03"'
+    strategy = f'[rules]\nlong = "True"\nshort = "True"\n{entries}'
+    assert finazsm.lookahead("oracle", frame_of({"": gapped(1200, 1)}), strategy=strategy).outcome == "clean"
+
+
 def test_the_command_exits_1_with_the_fill_and_refuses_a_table(user):
     write_bars(user.folder / "KO.csv", BARS)
     source = (
