@@ -93,15 +93,15 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
             return BacktestResult(
                 parts=[], notes=[*given.notes, remark], exit_status=1, remark=remark, parity=False
             )
-        made, checked = count(len(fills["bar"]), "fill"), None
+        made, checked, met = count(len(fills["bar"]), "fill"), None, list[str]()
         remark = f"{made}. {case.work.name} has no oracle, so they are unchecked."
         if case.has_oracle:
             run = Oracle(work.terms).run(bars, work.strategy)
             (checked,) = Checker(case, expected_output(work, bars, run), lambda: bars).check(
                 [("subject", result)]
             )
-            given.notes += _notes(run, work.strategy)
-            given.notes += [NEVER_DEFINED] * (not len(fills["bar"]) and _never_defined(work.strategy, bars))
+            met += _notes(run, work.strategy)
+            met += [NEVER_DEFINED] * (not len(fills["bar"]) and _never_defined(work.strategy, bars))
             parity, rule = not checked["divergence"], checked["execution_contract"].partition(", ")[2]
             under = rule and f" under {rule}, its rule for a bar that reaches both levels"
             remark = f"{made}, the same as the oracle's{under}."
@@ -120,7 +120,7 @@ def answer(strategy: Any, data: Any, engine: Any, asked: options.Backtest) -> Ba
     ]
     return BacktestResult(
         parts=parts,
-        notes=[*given.notes, remark],
+        notes=[*given.notes, *met, remark],
         exit_status=int(checked is not None and not parity),
         remark=remark,
         parity=parity if checked else None,

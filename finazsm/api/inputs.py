@@ -18,7 +18,7 @@ from finazsm.home import PYTHON_OBJECT_FILE
 from finazsm.language.model import Strategy
 from finazsm.measure.software import is_installed
 from finazsm.plan.settings import requested
-from finazsm.plan.universe import Universe, columns_of, keeps_own_dates
+from finazsm.plan.universe import Universe, columns_of
 
 FRAME_NAME = "DataFrame"
 LOADER = '''"""The Python object {name}, which finazsm was given. Its pickle has the digest {digest}."""
@@ -116,8 +116,18 @@ class Inputs:
 
     def __init__(self, folder: Callable[[], Path]) -> None:
         self.folder = folder
-        self.notes: list[str] = []
         self.written: list[Path] = []
+        self._universe = Universe()
+
+    @property
+    def notes(self) -> list[str]:
+        """On reading the data and, once the work is planned, on the bars that a portfolio leaves out."""
+        notes = [note for one in self._universe.series.values() for note in one.notes]
+        for part in self._universe.slices.values():
+            if lost := sum(part.left_out.values()):
+                sharing = f"The {len(part.assets)} assets run on the timestamps that they share"
+                notes.append(f"{sharing}; {lost:,} other bars are left out.")
+        return [f"note: {self.without_paths(note)}" for note in dict.fromkeys(notes)]
 
     def _write(self, files: Mapping[str, bytes]) -> Path:
         digest = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in files.values()))
@@ -189,18 +199,11 @@ class Inputs:
         from finazsm.reading.read import read_all, read_series
 
         named = getattr(asked, "strategy", None) if strategy is None else strategy
-        rules = None if named is None else Strategy.of(self.strategy(named))
-        read = path, asked.reading, columns_of(rules)
+        columns = columns_of(None if named is None else Strategy.of(self.strategy(named)))
+        read = path, asked.reading, columns
         series = read_all(*read) if portfolio else [read_series(*read)]
-        notes = list(dict.fromkeys(note for one in series for note in one.notes))
-        universe = Universe(str(path), series, asked.reading, columns_of(rules))
-        cuts = portfolio and not keeps_own_dates(rules)
-        shared = universe.portfolio_length(list(universe.series), own_dates=False) if cuts else None
-        if shared and (lost := sum(len(one.bars) - shared for one in series)):
-            sharing = f"The {len(series)} assets share {shared:,} timestamps"
-            notes.append(f"{sharing}; {lost:,} other bars are left out.")
-        self.notes += (f"note: {self.without_paths(note)}" for note in notes)
-        return universe, portfolio
+        self._universe = Universe(str(path), series, asked.reading, columns)
+        return self._universe, portfolio
 
     def tuned(self, strategy: Any, asked: Run) -> dict[str, Any]:
         """As in a plan's `strategies`. With no id, planning chooses the usual one."""

@@ -7,12 +7,15 @@ import pytest
 import finazsm
 from finazsm.causality.futures import Change, Future
 from finazsm.engines.effective_terms import applied
+from finazsm.engines.protocol import CacheMode
 from finazsm.engines.reference_engines import Oracle
 from finazsm.judge.fills import explain_fills
 from finazsm.language.definition import parse
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, together
 from finazsm.market.synthetic import listed
+from finazsm.measure.timed import TimedWork
+from finazsm.plan.work import Backtest
 from finazsm.trading.contract import Execution, Terms
 
 DAYS = pd.date_range("2024-01-01", periods=6)
@@ -68,6 +71,11 @@ def test_each_asset_trades_on_its_own_dates_and_is_marked_at_its_last_close():
         ["A", 5, 10.5],
     ]
     assert (result.profit, result.equity.tolist()) == (200, [0, 0, 0, 0, 0, 200])
+    shared = finazsm.backtest(f'dates = "shared"\n{SIGNAL}', OWN_DATES, "oracle")
+    assert [any("3 other bars are left out" in note for note in one.notes) for one in (result, shared)] == [
+        False,
+        True,
+    ]
 
 
 def by_hand(prices, quantity):
@@ -161,3 +169,16 @@ def test_an_engine_that_states_its_size_has_the_terms_of_one_that_does_not(size,
     silent, stating = (Oracle(strategy.terms(Terms())) for _ in range(2))
     stating.applied = said
     assert [applied(one, strategy, searched).capital_policy for one in (silent, stating)] == [policy] * 2
+
+
+def test_a_strategy_that_trades_rarely_is_never_warmed_up_on_the_dates_of_its_first_run():
+    seen, bars = [], listed(0, 600)
+
+    class Watched(Oracle):
+        def convert(self, bars):
+            seen.append(len(bars))
+            return bars
+
+    work = Backtest(Strategy.of("faber", months=24))
+    assert TimedWork(lambda: Watched(work.terms), work, CacheMode.WARM_DATA).warm_up(bars).window
+    assert seen == [256, 512]
