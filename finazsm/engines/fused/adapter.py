@@ -1,6 +1,6 @@
-"""FUSED: indicators, signals and broker in one compiled pass. A backtest is a sweep of one candidate."""
+"""FUSED: indicators, signals and broker in compiled code. A backtest is a sweep of one candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
@@ -35,6 +35,10 @@ class Fused(Adapter):
         "A process lays out a strategy's steps once, so warm modes do that before the clock starts.",
         "A sweep computes each distinct line once, and has one thread for each core it is given.",
     )
+
+    def remarks(self, strategy: Strategy) -> Iterable[str]:
+        if strategy.definition and not lower(strategy.definition, self.terms.execution).sweeps:
+            yield "For this strategy, a sweep's candidates run one by one, and share no line."
 
     def convert(self, bars: Bars | Columns) -> Columns:
         return bars if isinstance(bars, Columns) else Columns.of(bars)

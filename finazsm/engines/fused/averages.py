@@ -52,8 +52,9 @@ def smooth(code: Code, kind: str, of_moves: bool, fetches: str | None) -> None:
     latest = {bars: code.variable(0.0, lanes) for bars in (2, 4) if bars < lanes}
     news(settled - lanes)
     with code.each(settled, step.count, 2 * lanes) as i:
-        for line in range(0, 2 * lanes, WIDE) if column else ():
-            code.prefetch(column, step.count + i + line)
+        if column:
+            for line in range(0, 2 * lanes, WIDE):
+                code.prefetch(column, step.count + i + line)
         first, second = news(i), news(i + lanes)
         out[i] = fused(powers[lanes], levels(), first)
         levels.set(fused(powers[2 * lanes], levels(), fused(powers[lanes], first, second)))

@@ -27,7 +27,7 @@ def _joined(op: str, deciding: bool) -> Callable[..., Condition]:
             return deciding if a is deciding or b is deciding else b if isinstance(a, bool) else a
         return a if a == b else Node(op, (a, b))
 
-    return lambda *conditions: reduce(join, conditions, not deciding)
+    return lambda *conditions: reduce(join, (not deciding, *conditions))
 
 
 all_of, any_of = _joined("and", False), _joined("or", True)

@@ -42,7 +42,7 @@ def _true_range(lines: Stages, node: Node) -> Split:
 def _moves(lines: Stages, x: Split) -> int:
     if x in lines.prices:
         return lines.read(lines.source(lines.prices[x], changes=True))
-    return lines.ir.plain(Split(*(lines.ir.sub(part, lines.earlier(part)) for part in x[:2])))
+    return lines.ir.plain(x.map(lambda part: lines.ir.sub(part, lines.earlier(part))))
 
 
 def _average(lines: Stages, kind: str, of_moves: bool, x: int, node: Node, begin: Number) -> Row:

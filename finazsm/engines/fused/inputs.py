@@ -5,6 +5,7 @@ over whole series first, with inputs of its own. Nothing here outlives the run.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,10 @@ import numpy as np
 from finazsm.engines.fused import kernel_cache
 from finazsm.engines.fused.ir_builder import Number
 from finazsm.engines.fused.layout import BEYOND, RANKS, RUN
-from finazsm.engines.fused.limits import check_memory, check_overflow
+from finazsm.engines.fused.limits import check_overflow
 from finazsm.engines.fused.lowering import WholeLine
 from finazsm.engines.fused.market import Market
-from finazsm.engines.fused.memory import NUMBERS, OFFSET, Pages, address, call, queue_size
+from finazsm.engines.fused.memory import NUMBERS, OFFSET, Pages, address, call, mapped, queue_size
 from finazsm.engines.fused.schedule import Schedule
 from finazsm.language.tree import Node
 from finazsm.market.bars import Floats, Ints
@@ -32,7 +33,7 @@ class Inputs:
 
     def __init__(self, market: Market, schedule: Schedule, rank_gate: WholeLine | None = None) -> None:
         self.market, self.schedule, self.columns = market, schedule, market.columns
-        self._rank_gate, self._ranked_at = rank_gate, None
+        self._rank_gate = rank_gate
         self._inputs = {node: MAKERS[node.op](self, node) for node in schedule.lines.inputs}
         #: Each asset's first bar of those that do not start at 0.
         self.starts = {
@@ -57,7 +58,7 @@ class Inputs:
         inputs = Inputs(market, schedule)
         first = np.zeros(columns.assets, np.int64) + inputs.numbers.first(line.root)
         if (first < columns.lengths).any():  # or its windows could fill the memory for nothing
-            memory = Pages(schedule.arena_size + schedule.scratch_size, zeroed=True)
+            memory = Pages(schedule.arena_size + schedule.scratch_size)
             places = {"arenas": memory.address, "scratch": memory.address + schedule.arena_size}
             fields = schedule.fields | inputs.fields(outputs) | places | {"headers": columns.headers}
             assets = (0, columns.assets) if only is None else (only, only + 1)
@@ -105,24 +106,23 @@ class Inputs:
         index = self._run(self._line(node), self.market, values, asset)[asset]
         number = points[index] if index < len(points) else columns.bars
         first = (number - columns.headers[:, OFFSET]).clip(0, columns.lengths)
-        for other in np.flatnonzero(columns.headers[:, NUMBERS]):
+        for other in np.flatnonzero(columns.headers[:, NUMBERS]).tolist():
             first[other] = columns.numbers(other).searchsorted(number)
         return Input([address(points), len(points), 0, *values], first, parts)
 
+    @cached_property
     def _stamps_to_rank(self) -> Ints:
-        if self._ranked_at is None:
-            needed = np.full(self.columns.bars, self._rank_gate is None)
-            needed[:1] = True  # so that the steps have a point to read
-            if self._rank_gate:
-                self._run(self._rank_gate, self.market, [address(needed)])
-            self._ranked_at = np.flatnonzero(needed)
-        return self._ranked_at
+        needed = np.full(self.columns.bars, self._rank_gate is None)
+        needed[:1] = True  # so that the steps have a point to read
+        if self._rank_gate:
+            self._run(self._rank_gate, self.market, [address(needed)])
+        return np.flatnonzero(needed)
 
     def _rank(self, node: Node) -> Input:
         """Only at the stamps where it matters, and only as far down as it matters."""
-        points, assets, numbers = self._stamps_to_rank(), self.columns.assets, self.schedule.numbers
-        check_memory(8 * assets * len(points))
-        values, errors = np.full(assets * len(points) + 1, np.nan), Pages(8 * assets * len(points) + 8, False)
+        points, assets, numbers = self._stamps_to_rank, self.columns.assets, self.schedule.numbers
+        values, errors = mapped(assets * len(points)).view(np.float64), Pages(8 * assets * len(points), False)
+        values[:] = np.nan
         rows = 8 * len(points) * np.arange(assets)
         held = [address(points), len(points), 0, address(values) + rows]
         first = self._run(self._line(node), self.market, [*held, errors.address + rows])

@@ -5,7 +5,7 @@ which is exact, and a rest that stays small. An average of the close is the clos
 from it, and in the difference of two averages the closes cancel before any code is written.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from finazsm.language.tree import Node, constant, walk
@@ -35,6 +35,11 @@ class Split(NamedTuple):
     whole: int | None = None
     rest: int | None = None
     constant: Node | None = None
+
+    def map(self, change: Callable[[int], int | None]) -> "Split":
+        """With each part that it has changed, the whole number first."""
+        whole, rest = (None if part is None else change(part) for part in self[:2])
+        return Split(whole, rest)
 
     @property
     def parts(self) -> int:

@@ -77,8 +77,7 @@ class Lines(Stages):
 
     def _check(self, node: Node) -> None:
         first = self.ir.put("number", Number("first", node))
-        parts = self._lowered[node][:2]
-        self._lowered[node] = Split(*(x if x is None else self.ir.put("checked", x, first) for x in parts))
+        self._lowered[node] = self[node].map(lambda part: self.ir.put("checked", part, first))
         self._digits[node] = MOST_DIGITS
 
     def _circle(self, nodes: list[Node]) -> None:
@@ -90,13 +89,12 @@ class Lines(Stages):
         for node in outside:  # on many bars at a stroke, before the circle takes them one by one
             self._lowered[node] = self._stored(node)
         written = {
-            line: Split(*(self.read(Row(own, 2 * place + part)) for part in range(2)))
+            line: Split(self.read(Row(own, 2 * place)), self.read(Row(own, 2 * place + 1)))
             for place, line in enumerate(lines)
         }
         digits = MOST_DIGITS if ops & ARITHMETIC else max(map(self._digits.__getitem__, outside))
         for node in nodes:
-            line = node.value.tree if node.op == "previous" else None
-            if line in written:
+            if node.op == "previous" and (line := node.value.tree) in written:
                 self._lowered[node] = self._before(line, written[line], self._lowered[node.args[0]])
                 self._digits[node] = max(digits, self._digits[node.args[0]])
             else:
@@ -112,12 +110,14 @@ class Lines(Stages):
         if any(row.stage == own for stage in others.values() for row in stage.reads):
             self.circles |= dict.fromkeys([*others, own], own)
         for line, result in zip(lines, results, strict=True):
-            parts = zip(result[:2], written[line][:2], strict=True)
-            self._lowered[line] = Split(*(None if part is None else row for part, row in parts))
+            whole, rest = written[line][:2]
+            self._lowered[line] = Split(
+                None if result.whole is None else whole, None if result.rest is None else rest
+            )
 
     def condition(self, x: Condition | None) -> int:
         if isinstance(x, Node):
-            return self._lowered[x]  # type: ignore[no-any-return]
+            return self._lowered[x]
         return self.ir.put("invert", self.ir.put("false")) if x else self.ir.put("false")
 
     def signals(self, *given: Condition) -> Row:
@@ -134,7 +134,7 @@ class Lines(Stages):
     def _before(self, line: Node, x: Split, otherwise: Split) -> Split:
         ir = self.ir
         was_defined = ir.put("past", ir.put("number", Number("first", line)))
-        return ir.pick(was_defined, Split(self.earlier(x.whole), self.earlier(x.rest)), otherwise)
+        return ir.pick(was_defined, x.map(self.earlier), otherwise)
 
     def _previous(self, node: Node, first: Split) -> Split:
         """Of a line that does not depend on it."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from finazsm.engines.fused.layout import ASSET, PERIODS
 from finazsm.engines.fused.lowering import columns_read
-from finazsm.engines.fused.memory import NUMBERS, STOP, Columns, address, call
+from finazsm.engines.fused.memory import NUMBERS, STOP, Columns, address, call, mapped
 from finazsm.language.tree import Clock, Node, Period, walk
 from finazsm.market import calendar
 from finazsm.market.bars import Floats, Ints
@@ -81,9 +81,7 @@ class Market:
             columns = self.columns
             starts, keys = stretches(columns.times, period)
             room = np.minimum(columns.lengths, len(starts)).sum()
-            self._ends[period] = found = Ends(
-                np.zeros(columns.assets + 1, np.int64), np.empty(room, np.int64)
-            )
+            self._ends[period] = found = Ends(np.zeros(columns.assets + 1, np.int64), mapped(int(room)))
             self._call(("ends",), found, starts=np.append(starts, columns.bars), keys=keys)
         return self._ends[period]
 

@@ -91,7 +91,7 @@ class Columns:
 
     def numbers(self, asset: int) -> Ints:
         """Those of one of the data's assets."""
-        return self.kept.bar_numbers[asset]  # type: ignore[no-any-return]
+        return self.kept.bar_numbers[asset]
 
 
 class State(NamedTuple):
@@ -146,3 +146,9 @@ class Pages:
                 self._map.madvise(MADV_POPULATE_WRITE, self.touched, size)
         self.touched += size
         return self
+
+
+def mapped(count: int) -> Ints:
+    """Room for so many integers, with its pages mapped at once."""
+    check_memory(8 * count)
+    return Pages(8 * count, zeroed=False).touch(8 * count).integers

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from finazsm.engines.fused.layout import ASSET, PERIODS
 from finazsm.engines.fused.llvm_code import FLOAT, INT, Array, Code, Record, Value
-from finazsm.engines.fused.numbering import index_from, number_of
+from finazsm.engines.fused.numbering import Numbering, index_from, number_of
 
 
 @contextmanager
@@ -24,14 +24,15 @@ def ends(code: Code) -> None:
     written = code.variable(0)
     with _each_asset(job) as (place, asset):
         index, stretch, key = (code.variable(0) for _ in range(3))
-        with code.repeat(lambda: index() < asset.stop):
-            number = number_of(asset, index())
+        numbering, stop = Numbering.of(asset), asset.stop
+        with code.repeat(lambda: index() < stop):
+            number = number_of(numbering, index())
             with code.repeat(lambda: starts[stretch() + 1] <= number):
                 stretch.add(1)
             written.add((index().equals(0) | keys[stretch()].differs(key())).whole())
             key.set(keys[stretch()])
             stretch.add(1)
-            index.set(index_from(asset, starts[stretch()], index(), asset.stop))
+            index.set(index_from(numbering, starts[stretch()], index(), stop))
             out[written() - 1] = index()
         bounds[place + 1] = written()
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from finazsm.engines.fused.layout import SIGNALS, WORD
 from finazsm.engines.fused.llvm_code import INT, Array, Code, Value
-from finazsm.engines.fused.numbering import index_from, number_of
+from finazsm.engines.fused.numbering import Numbering, index_from, number_of
 from finazsm.engines.fused.steps import WIDE, Step
 from finazsm.engines.fused.windows import Sum
 
@@ -76,24 +76,27 @@ def sample(code: Code, parts: int) -> None:
     step = Step(code)
     rows, first, end = step.rows(parts), step.whole(), step.start + step.count
     points, count, cursor = Array(step.whole(), INT), step.whole(), step.cursor()
-    values, errors = Array(step.whole()), Array(step.whole())
-    passed, index, last = (
-        code.variable(cursor[0].whole()),
-        code.variable(step.start),
-        number_of(step.asset, end - 1),
-    )
+    values, errors, asset = Array(step.whole()), Array(step.whole()), Numbering.of(step.asset)
+    passed, index = code.variable(cursor[0].whole()), code.variable(step.start)
+    last = number_of(asset, end - 1)
 
     def point() -> Value:
         return points[passed().min(count - 1)]
 
-    with code.repeat(lambda: (passed() < count) & (point() <= last)):
-        index.set(index_from(step.asset, point(), index(), end))
-        with code.when(number_of(step.asset, index()).equals(point()) & (index() >= first)):
-            found = Sum.of(rows[0][index() - step.start], rows[1][index() - step.start] if parts > 1 else 0.0)
+    def keep(at: Value, has_bar: Value) -> None:
+        with code.when(has_bar & (at >= first), likely=True):
+            found = Sum.of(rows[0][at - step.start], rows[1][at - step.start] if parts > 1 else 0.0)
             values[passed()] = found.head
             with code.when(abs(found.head) >= SMALL, likely=False):
                 errors[passed()] = found.tail
         passed.add(1)
+
+    with code.either(asset.numbers.differs(0)) as (with_gaps, without):
+        with with_gaps, code.repeat(lambda: (passed() < count) & (point() <= last)):
+            index.set(index_from(asset, point(), index(), end))
+            keep(index(), number_of(asset, index()).equals(point()))
+        with without, code.repeat(lambda: (passed() < count) & (point() <= last)):
+            keep(point() - asset.offset, point() >= asset.offset)
     cursor[0] = passed().floated()
 
 

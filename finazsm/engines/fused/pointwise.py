@@ -3,7 +3,7 @@
 import operator
 import struct
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -38,12 +38,12 @@ def _past_tie(difference: Value, sign: int, as_bits: bool) -> Value:
     """
     code, beyond = difference.code, operator.gt if sign > 0 else operator.lt
     if not as_bits:
-        return beyond(difference, sign * TIE)  # type: ignore[no-any-return]
+        return beyond(difference, sign * TIE)
     if "+avx2" not in code.features:
-        return beyond(difference, sign * TIE).bits()  # type: ignore[no-any-return]
+        return beyond(difference, sign * TIE).bits()
     halves, masks = difference.viewed(ir.FloatType(), 2 * BITS), []
     if code.lanes > 4:
-        return beyond(halves.shuffled(range(1, 2 * BITS, 2)), sign * TIE_UPPER).bits()  # type: ignore[no-any-return]
+        return beyond(halves.shuffled(range(1, 2 * BITS, 2)), sign * TIE_UPPER).bits()
     for first in range(0, BITS, 8):
         upper = halves.shuffled([2 * (first + lane) + 1 for lane in (0, 1, 4, 5, 2, 3, 6, 7)])
         masks.append(beyond(upper, sign * TIE_UPPER).cast("sext", INT32))
@@ -151,9 +151,15 @@ def _begin(code: Code, instructions: tuple[Instruction, ...], rows: int) -> tupl
     return step, outs, Formula(instructions, step, step.asset, step.start, step.start + step.count)
 
 
-def values(code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...]) -> None:
+def values(
+    code: Code, instructions: tuple[Instruction, ...], results: tuple[int, ...], fetches: str | None
+) -> None:
+    """Rows of values. It `fetches` a column's next block meanwhile."""
     step, outs, formula = _begin(code, instructions, len(results))
+    column = step.column(fetches) if fetches else None
     with code.each(0, step.count, WIDE) as i:
+        if column:
+            code.prefetch(column, step.count + i)
         for out, value in zip(outs, list(map(formula.at(i, WIDE).value, results)), strict=True):
             out[i] = value
 
@@ -181,16 +187,18 @@ def recursion(
     step, outs, formula = _begin(code, instructions, len(results))
     latest, columns = [code.variable(out[-1, 2]) for out in outs], list(map(step.column, fetches))
     firsts = [formula.numbers[of[0]].whole() for op, *of in instructions if op == "past"]
-    settled = step.place(reduce(Value.max, firsts) + BEHIND)
+    settled = step.place(reduce(Value.max, firsts, code.value(0)) + BEHIND)
+
+    def earlier(i: Value, row: int, back: int) -> Value:
+        return latest[row]() if back == 1 else outs[row][i - back, 2]
+
     for formula.settled, start, stop in ((False, 0, settled), (True, settled, step.count)):
         with code.each(start, stop) as i:
             with code.when((i & WIDE - 1).equals(0)):
                 for column in columns:
                     code.prefetch(column, step.count + i)
             formula.stop = step.start + i + 1
-            bars = formula.at(
-                i, 2, lambda row, back, i=i: latest[row]() if back == 1 else outs[row][i - back, 2]
-            )
+            bars = formula.at(i, 2, partial(earlier, i))
             for out, variable, value in zip(outs, latest, list(map(bars.value, results)), strict=True):
                 out[i] = value.lane(0)
                 variable.set(value)

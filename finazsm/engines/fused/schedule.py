@@ -99,7 +99,8 @@ class Schedule:
         """A circle's rows are read before the step that writes them is placed. It has one candidate."""
         if circle is not None:
             self._table += kernel_cache.address(("steps", "bar_by_bar")), 0
-        start, reserved = len(self._table), None if circle not in places else self._reserve(circle, 1)
+        start = len(self._table)
+        reserved = self._reserve(circle, 1) if circle is not None and circle in places else None
         for place in places:
             self._place(place, reserved if place == circle else None)
         if circle is not None:

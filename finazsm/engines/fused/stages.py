@@ -66,7 +66,9 @@ class Stages:
         given = [place for place in places if place is not None]
         if new := [place for place in dict.fromkeys(given) if place not in self._rows]:
             code = self.ir.excerpt(new)
-            recipe = ("pointwise", "values", code.instructions, code.results)
+            divides = any(op == "truediv" for op, *_ in code.instructions)  # so it leaves the memory idle
+            fetches = next(self.unfetched, None) if divides else None
+            recipe = ("pointwise", "values", code.instructions, code.results, fetches)
             first = self.stage(recipe, code.rows, code.numbers, None, len(new))
             self._rows |= {place: first._replace(part=part) for part, place in enumerate(new)}
         return [self._rows[place] for place in given]
@@ -78,7 +80,7 @@ class Stages:
     def reading(self, x: Split, rows: Iterable[Row]) -> Split:
         """With the parts that `x` has, each read from the next of the rows."""
         given = iter(rows)
-        return Split(*(None if part is None else self.read(next(given)) for part in x[:2]))
+        return x.map(lambda _: self.read(next(given)))
 
     def through_row(self, place: int | None) -> int | None:
         return None if place is None else self.read(*self.rows(place))
