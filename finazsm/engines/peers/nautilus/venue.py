@@ -153,4 +153,8 @@ class WholeTickFees:
     program: Program
 
     def fee(self, quantity: Any, price: Any) -> int:
-        return self.program.fee(whole(quantity), whole(price), self.fee_bps)
+        program, units, ticks = self.program, whole(quantity), whole(price)
+        if program.fee_per_lot or program.fee_minimum:
+            return program.fee(units, ticks, self.fee_bps)
+        exact: Any = units * ticks * self.fee_bps  # several times as quick without fractions
+        return round(exact, -4) // 10_000  # exact numbers round half-even

@@ -65,6 +65,9 @@ REMARKS = {
     "the order and not the position. So finazsm works out target sizes for its simulator of orders, and "
     "that time counts.",
 }
+#: Bars x candidates whose signals, and whose fills, a sweep works out together. Between single simulations
+#: that code would leave the processor's cache.
+BATCH_CELLS = 1 << 20
 TARGETS = frozenset({"resize", "max_positions"})
 
 
@@ -184,16 +187,18 @@ class Base(Adapter):
     def sweep(self, data: Converted, candidates: Sequence[Strategy], last_close: Any) -> Any:
         (bars, assets), rows = data.market.shape, []
         kept: dict[int, Features] = {}
-        width = 1 if assets > 1 else max(1, self.chunk_cells // bars)
-        for start in range(0, len(candidates), width):
-            chunk = []
-            for candidate in candidates[start : start + width]:
+        width = max(1, self.chunk_cells // bars)
+        step = 1 if assets > 1 else max(width, BATCH_CELLS // bars)  # a portfolio's fills are sorted by bar
+        for start in range(0, len(candidates), step):
+            batch = []
+            for candidate in candidates[start : start + step]:
                 program = candidate.program(data.arrays.bars.decimals)
                 features = data.arrays.indicators(program, kept)
                 self.lap("indicators")
-                chunk.append(self.signals(data, candidate, (program, features)))
+                batch.append(self.signals(data, candidate, (program, features)))
                 self.lap("signals")
-            made = list(self._simulate(data, chunk))
+            chunks = (batch[first : first + width] for first in range(0, len(batch), width))
+            made = [trades for chunk in chunks for trades in self._simulate(data, chunk)]
             self.lap("simulate")
             fills = self.extract(data, Result(program, Trades(*map(orders.joined, zip(*made, strict=True)))))
             for begin, end in pairwise(accumulate((len(trades.row) for trades in made), initial=0)):
