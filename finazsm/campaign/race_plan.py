@@ -31,7 +31,7 @@ from finazsm.plan.build import MEMORY_MARGIN, build, in_running_order
 from finazsm.plan.catalog import one_entry
 from finazsm.plan.costs import Estimate
 from finazsm.plan.entry import Tuned
-from finazsm.plan.heats import SHARE_S, Starter, heat_s, heats, heats_of_race
+from finazsm.plan.heats import ONCE_FROM_S, Starter, heat_s, heats, heats_of_race
 from finazsm.plan.model import Case, Method, Plan, RaceFacts, Skip, SkipCode, Slice
 from finazsm.plan.settings import settings
 from finazsm.plan.strategies import Strategies
@@ -66,7 +66,7 @@ class Trial:
     @property
     def once(self) -> bool:
         by_cpu = (self.row.elsewhere_ns or 0) <= MOST_ELSEWHERE * (self.row.wall_ns or 0)
-        return by_cpu and self.estimate.timed_s >= SHARE_S
+        return by_cpu and self.estimate.timed_s >= ONCE_FROM_S
 
     @property
     def is_as_good_as_cold(self) -> bool:

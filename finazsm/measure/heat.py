@@ -101,20 +101,19 @@ class Heat:
         start = partial(started, request, folder, plan.settings, self.probes.cpus, case.allocator)
         return stack.enter_context(Process(start))
 
-    def _finds_share(self, one: Entrant) -> bool:
-        case = self.case
-        first_of_backtests = (
-            case.heat == 0 and case.method == Method.TURNS and isinstance(case.work, Backtest)
-        )
-        row = BUILTINS.get(one.adapter.partition("@")[0])
-        return first_of_backtests and row is not None and not row.own
+    def _asked(self, one: Entrant) -> dict[str, bool]:
+        """The fields of its request. A peer's adapter is sampled in the first heat of a backtest."""
+        case, row = self.case, BUILTINS.get(one.adapter.partition("@")[0])
+        in_turns, is_peer = case.method == Method.TURNS, row is not None and not row.own
+        finds_share = in_turns and is_peer and case.heat == 0 and isinstance(case.work, Backtest)
+        return {"once": one.once, "settles": in_turns and not one.once, "finds_share": finds_share}
 
     def _run(self) -> dict[Entrant, dict[str, Any]]:
         """Run every process to its end, and return the columns of their first runs."""
         case, columns = self.case, {}
         with temporary_folder() as top, ExitStack() as stack:
             processes = {
-                one: self._process(stack, top, one, once=one.once, finds_share=self._finds_share(one))
+                one: self._process(stack, top, one, **self._asked(one))
                 for one in case.entrants
                 if one.key not in self.left_out
             }

@@ -45,6 +45,7 @@ class Request(Message):
     timezone: str | None  # the user's, for a function that is given a DataFrame
     windows: list[tuple[int, int]] | None = None  # only these are run, with no warm-up, for their outputs
     once: bool = False  # in a heat: its first run is the one that takes turns
+    settles: bool = False  # in a heat: it will repeat, as often as its own speed allows
     finds_share: bool = False  # afterwards, of its adapter's code in a run's time
     core: int | None = None  # on which both sides begin
     from_parent: int = -1  # the pipes' descriptors

@@ -40,7 +40,7 @@ class Pace:
     def of_repeats(cls, process: Process, first: Progress, room: int, others_s: float) -> "Pace":
         """`room` is the number of windows, and `others_s` the time of the engines that run once."""
         run_s = max(first.repeat_cost_ns, 1) / 1e9
-        count = min(max(round(max(SHARE_S, LEAST_SHARE * others_s) / run_s), 1), room)
+        count = min(max(round(max(SHARE_S, LEAST_SHARE * others_s) / run_s), 1 + (run_s < SHARE_S)), room)
         return cls(process, run_s, count, first.elsewhere_share > MOST_ELSEWHERE, room)
 
     @property

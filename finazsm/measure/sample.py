@@ -36,6 +36,8 @@ CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the e
 COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
 LENGTHS = 512  # among which the search for a disk cache draws, since a key may be no more than a length
 SHARE_SAMPLE_S, SHARE_SAMPLE_BARS = 0.3, 3000
+SETTLED_UP_TO_NS = 120_000_000  # a longer run hardly feels the growing of its heap
+MOST_GAIN = 10  # repeats are sized as if settling had made them no more than so many times as fast
 YOUR_TURN = b"t"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt's parameters, from glibc's malloc.h
 DISK_CACHE = (
@@ -131,6 +133,20 @@ def _repeat(
     return columns | {"repeats": repeats.count, "rss_peak_bytes": host.rss_peak_bytes()}, fingerprints
 
 
+def _settle(timed: TimedWork, bars: Bars) -> tuple[int, float]:
+    """Two runs that grow the heap, which a few timed repeats would otherwise pay for.
+
+    Returns the second's cost, and the share of its time spent elsewhere. No timed repeat has their windows.
+    """
+    _keep_freed_memory()
+    runs = []
+    for window in (Window(0, len(bars) - 1), Window(0, len(bars) - 2)):
+        with (cost := clock.Elapsed()):
+            runs.append(clock.timed(*timed.on(window, bars)))
+    _, last = runs[-1]
+    return cost.ns - cost.waited_ns, last.elsewhere_ns / max(last.wall_ns, 1)
+
+
 def _keeps_answers(timed: TimedWork, bars: Bars) -> bool:
     """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm.
 
@@ -184,6 +200,11 @@ def _adapter_share(timed: TimedWork, first: FirstRun) -> float | None:
     return adapter_share(lambda: timed.on(window, first.bars)[1], SHARE_SAMPLE_S)
 
 
+def _copied(output: Output) -> Output:
+    """An engine may reuse its arrays."""
+    return {name: column.copy() for name, column in output.items()}
+
+
 def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[Reply, Output]:
     columns: dict[str, Any] = {"startup_wait_ns": host.runqueue_wait_ns()}
     columns["startup_ns"] = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
@@ -216,9 +237,13 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
         times.cpu_ns + times.asleep_ns + (0 if request.once else timed.setup_ns),
         times.elsewhere_ns / max(times.wall_ns, 1),
     )
+    if request.settles and cost_ns < SETTLED_UP_TO_NS and len(first.bars) > 2:
+        output = _copied(output)
+        settled_ns, still_elsewhere = _settle(timed, first.bars)
+        cost_ns, elsewhere = max(settled_ns, cost_ns // MOST_GAIN), min(elsewhere, still_elsewhere)
     repeats = parent.wait(Progress(Step.RAN, cost_ns, elsewhere, timed.warmed.needed_bars))
 
-    output = {name: column.copy() for name, column in output.items()}  # an engine may reuse its arrays
+    output = _copied(output)
     repeated: tuple[dict[str, Any], list[Fingerprint]] = {}, []
     if request.once:
         repeated = clock.mean([times], one_core=True) | {"repeats": 0}, []

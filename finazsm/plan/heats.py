@@ -10,9 +10,11 @@ from finazsm.plan.costs import CASE_S, Estimate
 from finazsm.plan.model import HEAT, Case, Entrant, Method, Setup
 from finazsm.plan.naming import case_id
 from finazsm.plan.rounds import AT_ONCE, FEWEST, MOST_REPEATS, against_turns
+from finazsm.plan.work import OnStrategy
 
-SHARE_S = 0.3  # an engine repeats for so long in a heat, and one that needs longer runs once
-REPEAT_S = 0.0004  # the harness's own, around each repeat
+SHARE_S = 0.3  # an engine repeats for so long in a heat
+ONCE_FROM_S = SHARE_S / 1.5  # one that would make a single repeat has its first run take the turns
+ENTRANT_S, REPEAT_S = 0.15, 0.0004  # the harness's own, for each process in turns and around each repeat
 FEWEST_SUBJECTS = 4  # for a campaign to hold heats
 #: The numbers of heats at which an interval leaves out one more of them at either end.
 STEPS = (FEWEST, 9, 12, 15, 17, 20)
@@ -39,7 +41,12 @@ def heat_s(starters: Sequence[Starter], method: Method, timed: bool = True) -> f
         return CASE_S + (sum(whole) if timed else max(sum(whole) / AT_ONCE, *whole))
     preparing = [one.seconds - one.timed_s for one in each]
     repeating = (min(SHARE_S, MOST_REPEATS * (s.estimate.timed_s + REPEAT_S)) for s in starters if not s.once)
-    return CASE_S + max(sum(preparing) / AT_ONCE, *preparing) + sum(e.timed_s for e in each) + sum(repeating)
+    return (
+        CASE_S
+        + max(sum(preparing) / AT_ONCE, *preparing)
+        + sum(ENTRANT_S + e.timed_s for e in each)
+        + sum(repeating)
+    )
 
 
 def heats(
@@ -99,7 +106,7 @@ def heats_of_race(each_s: float, engines: int, run_s: float) -> int:
 def _starter(adapter: str, setup: Case) -> Starter:
     """The estimate of a user's adapter is a guess, so it always repeats."""
     estimate, known = costs.sample(adapter, setup), adapter.partition("@")[0] in BUILTINS
-    return Starter(adapter, estimate, 1, setup.timed and known and estimate.timed_s >= SHARE_S)
+    return Starter(adapter, estimate, 1, setup.timed and known and estimate.timed_s >= ONCE_FROM_S)
 
 
 def _in_place_of(pairs: Sequence[Case], fixed: Mapping[str, int | None]) -> list[Case]:
@@ -114,6 +121,13 @@ def _in_place_of(pairs: Sequence[Case], fixed: Mapping[str, int | None]) -> list
     return heats(first, reference, subjects, Method.TURNS)
 
 
+def _suits_heats(case: Case) -> bool:
+    """Two sides that would take turns, or that compute an indicator, are told apart better as a pair."""
+    if not case.timed:
+        return True
+    return isinstance(case.work, OnStrategy) and case.method == Method.ALONE and not against_turns(case)
+
+
 def where_quicker(cases: Sequence[Case], fixed: Mapping[str, int | None], most_bytes: float) -> list[Case]:
     """The cases, with heats in place of those that share a workload and a reference, if that saves time.
 
@@ -121,7 +135,7 @@ def where_quicker(cases: Sequence[Case], fixed: Mapping[str, int | None], most_b
     """
     shared, planned = defaultdict(list), {case.id: case for case in cases}
     for case in cases:
-        if case.id in fixed and not (case.timed and against_turns(case)):
+        if case.id in fixed and _suits_heats(case):
             shared[Setup(**case.setup(subject=HEAT)).digest].append(case)
     for pairs in (pairs for pairs in shared.values() if len(pairs) >= FEWEST_SUBJECTS):
         found = _in_place_of(pairs, fixed)

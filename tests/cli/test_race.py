@@ -133,34 +133,24 @@ def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker()
         spec = one_entry(subjects=subjects, bars=[5000], **more)
         return build(spec, Universe(), settings("warn", {}), control=False).cases
 
-    four = ["VTA_PIPELINE", "FUSED", "ORACLE", "NT_ONLINE"]
+    four = ["ORACLE", "NT_ONLINE", "NT_FEATURES", "NT_ONLINE_FULL"]
     heats, pairs = cases(four, method="auto"), cases(four)
     assert all(one.is_heat for one in heats) and not any(one.is_heat for one in pairs)
     assert {one.case_id for one in heats[0].entrants} == {"", *(one.id for one in pairs)}
     assert len({tuple(one.entrants) for one in heats}) > 1
-    assert not any(one.is_heat for one in cases(four[:3], method="auto"))
+    assert not any(one.is_heat for one in cases([*four[:3], "VTA_PIPELINE"], method="auto"))
     assert not any(one.is_heat for one in cases(four, method="auto", cache_modes=["COLD_PROCESS_FULL"]))
 
 
-def test_a_campaign_in_heats_gives_each_subject_its_figures_and_verifies(user):
+def test_checks_of_parity_share_a_heat_and_each_has_its_own_result(user):
     user.write("idle.py", IDLE)
-    entry = {
-        "subjects": ["FUSED", "ORACLE", "VTA_PIPELINE", "idle.py:run"],
-        "reference": "ORACLE",
-        "bars": [500],
-    }
-    user.plan(entry | {"scenario": "B00"}, entry, method="auto", rounds=2)
+    subjects = ["FUSED", "ORACLE", "VTA_PIPELINE", "idle.py:run"]
+    user.plan({"scenario": "B00", "subjects": subjects, "reference": "ORACLE", "bars": [500]}, method="auto")
     user.measure()
     user.finazsm("verify", user.campaign)
     summary = user.summary()
-    assert len(user.cases()) == summary["n_cases"] == 3
+    assert len(user.cases()) == summary["n_cases"] == 2  # with the control
     assert [one["passed"] for one in summary["parity"]] == [True, True, True, False]
-    assert {one["subject"]: one["published"] for one in summary["speedups"]} == {
-        "FUSED": True,
-        "ORACLE": True,
-        "VTA_PIPELINE": True,
-        "idle.py:run": False,
-    }
 
 
 @pytest.mark.parametrize("crashes_at", [None, 2])
