@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from finazsm.explain import reasons, signals
+from finazsm.explain import amount_reasons, reasons, signals
 from finazsm.explain.align import align
 from finazsm.explain.book import Book
 from finazsm.explain.clock import Series, clocks
@@ -263,7 +263,7 @@ class Split:
         fees = self.column("fee")  # an engine may take an entry's fee from the cash that it invests
         gap += np.abs((fees[0][row] - fees[1][row]).astype(float)) / self.scale
         (a, b), unnamed = self.seen(row), np.isin(row, sized.row[open_])
-        sized.reason[open_], sized.side[open_] = reasons.name(reasons.resized(gap), a, b, unnamed)
+        sized.reason[open_], sized.side[open_] = reasons.name(amount_reasons.resized(gap), a, b, unnamed)
         sized.follows = sized.reason == REASONS.index("drift")
 
     def _fees(self, counted: np.ndarray, differs: np.ndarray, stated: Sequence[bool]) -> Found:
@@ -299,11 +299,11 @@ class Split:
         ticks = np.array([10.0**-bars.decimals if bars else 0 for bars in self.series])[self.symbol[row]]
         step = np.maximum(ticks, min(0.01, max(legs.steps[1] for legs in self.sides)))
         why, whose = reasons.name(
-            reasons.charged(fills * step * 1.001, differs[unit]), a, b, np.ones(len(unit), bool)
+            amount_reasons.charged(fills * step * 1.001, differs[unit]), a, b, np.ones(len(unit), bool)
         )
         allowed = self._tolerated(a.fee, b.fee, fills)
         if self.tolerance.absolute or self.tolerance.relative:  # or it comes of what is itself allowed
-            allowed |= ~differs[unit] & reasons.same_rate(a, b, fills * step)
+            allowed |= ~differs[unit] & amount_reasons.same_rate(a, b, fills * step)
         allowed &= not one_unknown
         why[allowed], whose[allowed] = TOLERATED, 0
         return Found.of(row, (exact[0] - exact[1])[unit], FEES, why, whose)

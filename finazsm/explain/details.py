@@ -51,8 +51,8 @@ def _slippage(side: int, rows: Ints, split: Split) -> str:
     )
     if own.habits.book.fee.any() or abs(paid - rate) > 0.02 * paid:
         return " on entries"
-    other = SIDES[_places(side)[1]]
-    return f": once, inside its entry price, the commission that {other} pays on entry and exit"
+    payer = SIDES[_places(side)[1]]
+    return f": once, inside its entry price, the commission that {payer} pays on entry and exit"
 
 
 def detail(reason: str | None, side: int, rows: Ints, split: Split) -> str:
