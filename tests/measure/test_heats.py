@@ -42,8 +42,8 @@ sleeps = engine(lambda w: time.sleep(0.08))
 threads = engine(in_thread)
 children = engine(lambda w: subprocess.run(["sleep", "0.08"]))
 naps = engine(lambda w: (spin(0.04), time.sleep(0.1), spin(0.04)))
-crashes = engine(lambda w: len(w.close) < 500 and os.abort())
-hangs = engine(lambda w: len(w.close) < 500 and time.sleep(1000))
+crashes = engine(lambda w: len(w.close) < 490 and os.abort())
+hangs = engine(lambda w: len(w.close) < 490 and time.sleep(1000))
 
 answers = {}
 def remembers(w):
