@@ -130,7 +130,7 @@ def test_bad_flags_are_refused_before_any_engine_runs(asked, said, tmp_path, mon
 
 def test_a_plan_takes_heats_only_where_many_share_a_workload_and_it_is_quicker():
     def cases(subjects, **more):
-        spec = one_entry(subjects=subjects, bars=[5000], **more)
+        spec = one_entry(subjects=subjects, bars=[100_000], **more)
         return build(spec, Universe(), settings("warn", {}), control=False).cases
 
     four = ["ORACLE", "NT_ONLINE", "NT_FEATURES", "NT_ONLINE_FULL"]
