@@ -110,8 +110,9 @@ def test_an_adapter_imports_no_engine_but_its_own(name):
 @pytest.mark.parametrize("indicator", [Indicator(name, 20, 1.5) for name in INDICATORS], ids=lambda x: x.name)
 def test_talib_follows_the_contract_but_for_the_start_of_its_atr(indicator):
     engine, bars = installed("TALIB")(TERMS), synthetic(2000)
-    data = engine.convert(bars)
-    found, expected = np.array(engine.values(data, indicator)), Canonical(TERMS).values(data, indicator)
+    found, expected = (
+        np.array(one.values(one.convert(bars), indicator)) for one in (engine, Canonical(TERMS))
+    )
     close = np.abs(found - expected) <= 1e-9 * (100 if indicator.name == "rsi" else bars.close)
     assert close[:, 1000:].all()
     assert close[:, indicator.first :].all() == (indicator.name != "atr")

@@ -204,12 +204,12 @@ def test_numbers_past_a_float_or_an_int64_are_refused():
 @pytest.mark.parametrize("name", INDICATORS)
 def test_each_route_to_an_indicator_has_parity(adapter, name):
     bars, engine = synthetic(3000), registry.load(adapter)(TERMS)
-    work = IndicatorValues(Indicator(name, INDICATORS[name].period))
+    work, names = IndicatorValues(Indicator(name, INDICATORS[name].period)), ("it", "the oracle")
     got = work.output(engine.values(engine.convert(bars), work.indicator), bars)
     wanted = work.output(Oracle(TERMS).values(bars, work.indicator), bars)
-    assert divergence(work, got, wanted, lambda: bars, "the oracle") is None
+    assert divergence(work, got, wanted, lambda: bars, names) is None
     other = work.output(engine.values(engine.convert(bars), replace(work.indicator, period=9)), bars)
-    assert "the oracle has" in divergence(work, other, wanted, lambda: bars, "the oracle")
+    assert "the oracle has" in divergence(work, other, wanted, lambda: bars, names)
 
 
 def test_vectortas_ema_seeds_with_the_mean_and_emits_values_before_it():

@@ -59,9 +59,9 @@ def test_any_command_can_take_the_reading_flags():
     app, seen = typer.Typer(), []
 
     @app.command()
-    @data.with_read_options
-    def command(name: str, options: ReadOptions, count: int = 1):
-        seen.append((name, options, count))
+    @data.with_options
+    def command(name: str, asked: ReadOptions, count: int = 1):
+        seen.append((name, asked, count))
 
     CliRunner().invoke(app, ["KO", "--price-scale", "100", "--drop-invalid", "--count", "3"])
     assert seen == [("KO", ReadOptions(price_scale=100, drop_invalid=True), 3)]

@@ -35,7 +35,9 @@ class Staged(finazsm.Adapter):
     def indicators(self, data, strategy): return None
     def signals(self, data, strategy, features): return strategy
     def simulate(self, data, targets):
-        return mine.run(finazsm.Workload(**columns_of(data), strategy=targets.id, params=targets.params))
+        names = "timestamp", "open", "high", "low", "close", "volume", "decimals"
+        bars = {name: getattr(data, name) for name in names}
+        return mine.run(finazsm.Workload(**bars, strategy=targets.id, params=targets.params))
 """
     newcomer.write("staged.py", staged)
     assert newcomer.compare("staged.py:Staged", "VTA_PIPELINE", "--cache-mode", "INTENT_REPLAY")["published"]
