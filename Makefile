@@ -25,8 +25,8 @@ lint: install
 	.venv/bin/lint-imports
 
 test: lint
-	.venv/bin/pytest -n 2 --dist worksteal
-	@if [ -n "$(OTHER_PYTHON)" ]; then $(MAKE) .venv-other/.dev && .venv-other/bin/pytest -n 2 --dist worksteal -m engine; \
+	.venv/bin/pytest -n 3 --dist worksteal
+	@if [ -n "$(OTHER_PYTHON)" ]; then $(MAKE) .venv-other/.dev && .venv-other/bin/pytest -n 3 --dist worksteal -m engine; \
 	else echo "The engine tests ran on one Python only. To repeat them, set OTHER_PYTHON."; fi
 	.ci/install-smoke
 
