@@ -1,10 +1,10 @@
 import json
-from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 import pytest
 from driving import write_bars
+from generated import available
 
 import finazsm
 from finazsm.engines import capabilities
@@ -162,18 +162,16 @@ MEANT_FOR = {
 
 @pytest.mark.engine
 @pytest.mark.parametrize("engine", ENGINES)
-def test_built_in_strategies_are_clean(engine):
-    """The project's own engines run them all. A peer, which is held to the oracle elsewhere, runs two."""
-    row = BUILTINS[engine]
-    if row.needs and not find_spec(row.needs):
-        pytest.skip(f"{engine} is not installed")
+def test_built_in_strategies_are_clean(engine, pytestconfig):
+    """A peer, which is held to the oracle elsewhere, runs them all only under --thorough."""
+    row = BUILTINS[available(engine)]
     able = []
     for name in lookup.built_in():
         several = isinstance(MEANT_FOR.get(name), dict)
         needed = capabilities.features(Strategy.of(name), "next_open", several, own_dates=several)
         able += [] if row.capabilities.refusal(needed) else [name]
     assert engine != "ORACLE" or able == list(lookup.built_in())
-    for name in able if row.own else (able[0], able[-1]):
+    for name in able if row.own or pytestconfig.getoption("thorough") else able[-1:]:
         assert (
             finazsm.lookahead(engine, MEANT_FOR.get(name, PRICES[:500]), strategy=name).outcome == "clean"
         ), name
