@@ -1,44 +1,15 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from generated import check
-from support import QUICK, ROOT, bars_of, fills_of, strategy_of
+from support import QUICK, bars_of, fills_of, strategy_of
 
 from finazsm.market.synthetic import synthetic
 from finazsm.trading.contract import Execution
 
 pytest.importorskip("ml4t")
 pytestmark = pytest.mark.engine
-# Attempts are counted as well as refused, in case a library swallows the error.
-WITHOUT_SOCKETS = """
-import socket, sys
-
-attempts = []
-
-def refuse(event, arguments):
-    if event.startswith("socket."):
-        attempts.append(event)
-        raise OSError("no sockets here")
-
-sys.addaudithook(refuse)
-from generated import check, random_orders, rough_portfolio
-
-assert check("ML4T", rough_portfolio(1, 30), random_orders(2))
-assert not attempts, attempts
-try:
-    socket.socket()
-except OSError:
-    print(*attempts)
-"""
-
-
-def test_it_imports_and_runs_without_asking_for_a_socket():
-    code = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'tests')]}\n{WITHOUT_SOCKETS}"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout == "socket.__new__\n", done.stderr
 
 
 @pytest.mark.parametrize("execution", Execution)

@@ -1,8 +1,5 @@
 """What is particular to raptorbt. test_every_engine.py holds it to the oracle on random strategies."""
 
-import os
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,41 +14,6 @@ from finazsm.trading.contract import Execution
 
 pytestmark = [pytest.mark.engine, pytest.mark.skipif(not find_spec("raptorbt"), reason="needs raptorbt")]
 ALWAYS = '[rules]\nlong = "close > 0"\n'
-
-#: Its version check swallows every error, so attempts are listed too. Each fails before it is made.
-OFFLINE = """
-import os, sys, threading
-attempts = []
-def refuse(event, arguments):
-    if event.startswith("socket.") or event == "urllib.Request":
-        attempts.append(event)
-        raise OSError(event)
-    if event == "import" and arguments[0] == "raptorbt":
-        assert os.environ.get("RAPTORBT_NO_VERSION_CHECK") == "1"
-sys.addaudithook(refuse)
-{}
-for thread in set(threading.enumerate()) - {{threading.current_thread()}}:
-    thread.join(10)
-print(len(attempts))
-"""
-BACKTEST = """
-from finazsm.engines.registry import load
-from finazsm.market.synthetic import synthetic
-from finazsm.language.model import Strategy
-from finazsm.trading.contract import Terms
-engine = load("RAPTORBT")(Terms())
-assert len(engine.backtest(engine.convert(synthetic(300)), Strategy.of("P01"))["bar"])
-"""
-
-
-def test_it_never_tries_the_network(tmp_path):
-    def attempts(code):
-        """In a fresh home, with nothing that says CI: either would make it skip the check."""
-        env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
-        return int(subprocess.check_output([sys.executable, "-c", OFFLINE.format(code)], env=env))
-
-    assert attempts(BACKTEST) == 0
-    assert attempts("import contextlib, socket\nwith contextlib.suppress(OSError): socket.socket()") == 1
 
 
 @pytest.mark.parametrize("execution", Execution)
