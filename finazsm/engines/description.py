@@ -14,6 +14,7 @@ SINGLE = frozenset({CacheMode.COLD_PROCESS_FULL, CacheMode.WARM_DATA})
 COLD = frozenset({CacheMode.COLD_PROCESS_FULL})
 #: The two forms that most engines have: the fastest way that we know, and the way that people are taught.
 TUNED, USUAL = "tuned", "as its docs use it"
+NO_SUCH_ORDER = "It has no such order"
 
 
 class Kind(StrEnum):
@@ -30,6 +31,23 @@ class Caveat:
 
     text: str
     executions: tuple[Execution, ...] = tuple(Execution)
+
+
+@dataclass(frozen=True)
+class Default:
+    """What an engine does in some drills if it is used plainly, where the adapter has it do otherwise."""
+
+    drills: tuple[str, ...]  # their names in catalog/drills.toml
+    rule: str  # in the words of one of their answers, if one fits
+    change: str  # a sentence or two: which default gives that rule, and what the adapter does about it
+
+
+@dataclass(frozen=True)
+class Stated:
+    """An engine's own rule in drills that its adapter cannot run, as its source or docs give it."""
+
+    drills: tuple[str, ...] | frozenset[str]  # their names; or a set of features, for each drill that has one
+    rule: str  # as in `Default`
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,12 @@ class Builtin:
     caveats: tuple[Caveat, ...] = ()
     aliases: tuple[str, ...] = ()  # plain names, in lower case
     depends_on_build: bool = False  # only importing it can tell whether it runs
+    # For the table of `finazsm conform --all`:
+    initials: str = ""  # up to three letters that head its column; by default the engine's first
+    defaults: tuple[Default, ...] = ()
+    #: Features that it skips, but whose orders it can hand to the engine, so that the drills measure them.
+    tries: frozenset[str] = frozenset()
+    stated: tuple[Stated, ...] = ()  # the first that covers a skipped drill stands in for it
 
     @property
     def title(self) -> str:

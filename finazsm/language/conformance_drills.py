@@ -32,6 +32,7 @@ class Drill:
     answers: Mapping[str, str]  # each known rule in words, by the fills that it makes; the contract's first
     strategy: Strategy
     whole: bool = False  # whether the first fill is part of the answer
+    heading: str = ""  # of this drill and those after it
 
 
 def as_bars(rows: Sequence[str]) -> Bars:

@@ -100,13 +100,13 @@ def run(w):
     fills = finazsm.run("oracle", w)
     fills["price"][1:][fills["price"][1:] == 11000] = 10500
     return fills
-def old(w): pass
+def old(w): return finazsm.run("oracle", w)
 run.capabilities = ["exits"]
 """,
     )
     answer = user.finazsm("conform", "mine.py:run", status=1).stdout
     assert "as a resting limit would.\n  DIFFERS from the trading rules: It sells at the open." in answer
-    assert "differs from the trading rules in 1 of the 16 drills" in answer
+    assert "differs from the trading rules in 1 of the 21 drills" in answer
     assert 'add "shares" to its capabilities' in answer
-    old = json.loads(user.finazsm("conform", "mine.py:old", "--json", status=1).stdout)
-    assert not any(drill["ran"] for drill in old["drills"])
+    old = json.loads(user.finazsm("conform", "mine.py:old", "--json").stdout)
+    assert sum(drill["ran"] for drill in old["drills"]) == 5  # those with nothing but market orders
