@@ -8,7 +8,8 @@
     lookahead(side, data)           whether a fill depends on bars that came after it
 
 Data is a path or a DataFrame. Each answer prints as its command does, and has `to_dict()`. Bad input raises
-`BadInput`. To enter an engine of your own, see `engine`, `Workload`, `run` and `Adapter`.
+`BadInput`. To enter an engine of your own, see `engine`, `Workload`, `run` and `Adapter`. It can leave the
+strategy language to `signals` or `OrderManager`.
 """
 
 from importlib import import_module
@@ -20,9 +21,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "Adapter": "finazsm.engines.protocol",
     "BadInput": "finazsm.errors",
+    "OrderManager": "finazsm.engines.entrant_orders",
     "Workload": "finazsm.engines.function_adapter",
     "engine": "finazsm.engines.frames",
     "run": "finazsm.engines.in_process",
+    "signals": "finazsm.engines.entrant_signals",
     **dict.fromkeys(("backtest", "compare", "diff", "lookahead", "race", "regress"), "finazsm.api.functions"),
 }
 __all__ = sorted(_HOMES)

@@ -8,8 +8,10 @@ from typing import Any
 
 from finazsm.engines import figures
 from finazsm.engines.protocol import Adapter
+from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.market.bars import COLUMNS, Bars, Floats, Ints
+from finazsm.trading.contract import Terms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +39,32 @@ class Workload:
     columns: Mapping[str, Floats] = field(default_factory=dict)
     #: The file's step of a size. A fill's quantity is in lots, and its fee in ticks × lot.
     lot: int | Fraction = 1
+    #: What `of` was given, which need not be parsed and checked again. `dataclasses.replace` drops it.
+    _origin: tuple[Bars, Strategy, Terms] | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def of(cls, bars: Bars, strategy: Strategy, terms: Terms) -> "Workload":
+        """From what an `Adapter` is handed: the bars of `convert`, a strategy, and its own `terms`."""
+        if not isinstance(bars, Bars):
+            raise BadInput(
+                f"Workload.of takes the bars that convert() is given, not a {type(bars).__name__}. "
+                "Have convert() return them beside your own data."
+            )
+        workload = cls(
+            **{name: getattr(bars.assets[0], name) for name in COLUMNS},
+            decimals=bars.decimals,
+            strategy=strategy.id,
+            params=dict(strategy.params),
+            quantity=terms.quantity,
+            fee_bps=terms.fee_bps,
+            execution=terms.execution.value,
+            source=strategy.definition.text if strategy.definition else None,
+            assets=dict(zip(bars.symbols, bars.assets, strict=True)) if bars.symbols else None,
+            columns=dict(bars.columns),
+            lot=strategy.lot,
+        )
+        object.__setattr__(workload, "_origin", (bars, strategy, terms))
+        return workload
 
     @property
     def tables(self) -> dict[str, Any]:
@@ -49,21 +77,7 @@ def from_function(function: Callable[[Workload], Any]) -> type[Adapter]:
         capabilities = getattr(function, "capabilities", ())
 
         def backtest(self, data: Bars, strategy: Strategy) -> Any:
-            result = function(
-                Workload(
-                    **{name: getattr(data.assets[0], name) for name in COLUMNS},
-                    decimals=data.decimals,
-                    strategy=strategy.id,
-                    params=dict(strategy.params),
-                    quantity=self.terms.quantity,
-                    fee_bps=self.terms.fee_bps,
-                    execution=self.terms.execution.value,
-                    source=strategy.definition.text if strategy.definition else None,
-                    assets=dict(zip(data.symbols, data.assets, strict=True)) if data.symbols else None,
-                    columns=dict(data.columns),
-                    lot=strategy.lot,
-                )
-            )
+            result = function(Workload.of(data, strategy, self.terms))
             self.applied = getattr(function, "applied", {})
             fills, named = figures.split(result)
             self.figures = figures.stated_by(fills) | named if isinstance(fills, dict) else named

@@ -52,6 +52,20 @@ def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
     return {column: fills[column] for column in FILL_COLUMNS} | named
 
 
+def unpacked(workload: Workload, asker: str) -> tuple[Bars, Strategy, Terms]:
+    """As an adapter is given them. One that the harness did not make is checked."""
+    if not isinstance(workload, Workload):
+        raise BadInput(
+            f"{asker} takes a finazsm.Workload, not a {type(workload).__name__}. "
+            "In an Adapter, pass finazsm.Workload.of(bars, strategy, self.terms)."
+        )
+    if workload._origin:
+        return workload._origin
+    strategy = _strategy(workload)
+    strategy.check_bars(data := _data(workload, strategy))
+    return data, strategy, _terms(workload, strategy, data)
+
+
 def _strategy(workload: Workload) -> Strategy:
     if workload.source is None:
         return Strategy.of(str(workload.strategy), **workload.params)

@@ -8,7 +8,7 @@ import numpy as np
 from finazsm.language.model import Program
 from finazsm.language.tree import Node, walk
 from finazsm.market.bars import Bars, Floats, Ints
-from finazsm.runtime import array_periods
+from finazsm.runtime import array_periods, shared_code
 from finazsm.runtime.arrays import (
     INDICATORS,
     Arrays,
@@ -78,6 +78,7 @@ class MarketArrays:
         self, program: Program, features: Sequence[Features], distances: bool = True
     ) -> list[Signals]:
         """For rules that read no state. Without `distances`, the stop and the target are left out."""
+        shared_code.note(shared_code.SIGNALS)
         rules, found = program.rules, []
         rivals = not (program.has_entries or _opposed(rules.long, rules.short))
         each = zip(self.assets, map(dict, features), self.starts(program, features), strict=True)
@@ -106,7 +107,9 @@ class MarketArrays:
         self, nodes: Iterable[Node], features: Sequence[Features] | None = None
     ) -> list[dict[Node, Any]]:
         """`Arrays.line` of any nodes that read no state. What `features` has is not worked out again."""
-        listed = dict.fromkeys(worth_storing(nodes := list(nodes)))
+        if nodes := list(nodes):
+            shared_code.note(shared_code.SIGNALS)
+        listed = dict.fromkeys(worth_storing(nodes))
         known = [listed | own for own in features or [{}] * len(self.assets)]
         with np.errstate(all="ignore"):
             self._share(listed, known)

@@ -18,7 +18,7 @@ from typing import Any, Protocol
 
 from finazsm.language.model import Program
 from finazsm.language.orders import EntryOrder, ExitOrder, MarketOrder
-from finazsm.runtime import decisions
+from finazsm.runtime import decisions, shared_code
 from finazsm.runtime.decisions import EVERY_SIGNAL, RESIZE
 from finazsm.runtime.order_terms import NO_VALUES, OrderTerms, Pair, Values, by_priority, fixed_levels
 from finazsm.trading.contract import Execution, Sizing, Terms
@@ -39,6 +39,7 @@ class Position:
     exits: Exits = ()  # those resting, or sent with a market order that has yet to fill
     entries: Entries = ()
     awaits_fill: bool = False  # of a market order
+    ordered: int | None = 0  # the units that it is to leave, as in a `Decision`
     exited: bool = False  # an exit order filled in this bar
     entry_price: int = 0
     best_price: int = 0
@@ -80,13 +81,14 @@ def sized_at_open(program: Program, terms: Terms) -> bool:
 class OrderManager:
     """One run's positions and cash. With `holds_orders`, the driver sends market orders at the next open.
 
-    It must, under next_open, where assets have their own dates. One that does not where `sized_at_open`
-    gets orders for an amount of cash.
+    It must where assets have their own dates, unless its engine keeps an order until the asset's next bar.
+    One that does not where `sized_at_open` gets orders for an amount of cash.
     """
 
     def __init__(
         self, program: Program, terms: Terms, driver: Driver, assets: Iterable[Any], holds_orders: bool
     ) -> None:
+        shared_code.note(shared_code.ORDERS)
         self.program, self.terms, self.driver, self.holds_orders = program, terms, driver, holds_orders
         self._formulas = formulas = OrderTerms(program, terms)
         self._has_exits, has_entries = program.has_exits, program.has_entries
@@ -188,7 +190,7 @@ class OrderManager:
             else:
                 order = MarketOrder((units or 0) - position.units, exits)
             if order.units or order.cash:
-                position.awaits_fill, position.exits = True, order.exits
+                position.awaits_fill, position.ordered, position.exits = True, units, order.exits
                 self.driver.place(position, order)
 
     def _paid_in_cash(
@@ -279,7 +281,8 @@ class OrderManager:
     def _admit(self) -> None:
         """Give the free places to the flat assets of the highest priority, and drop the others' orders."""
         applicants, self._applicants = self._applicants, []
-        after = {position: units for position, units, _ in self.waiting}
+        after = {position: position.ordered for position in self.positions if position.awaits_fill}
+        after |= {position: units for position, units, _ in self.waiting}
         applying = {decision[0] for decision, _ in applicants}
         others = (position for position in self.positions if position not in applying)
         taken = sum(after.get(one, one.units) != 0 or bool(one.entries) for one in others)

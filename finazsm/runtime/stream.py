@@ -12,7 +12,7 @@ from finazsm.language.model import Program
 from finazsm.language.primitives import CONDITIONS, PRIMITIVES, SERIES, STARTS_WITH_DATA, row_for
 from finazsm.language.tree import Node, first_bar, walk
 from finazsm.market.bars import Floats
-from finazsm.runtime import decisions, pointwise
+from finazsm.runtime import decisions, pointwise, shared_code
 from finazsm.runtime.stream_indicators import INDICATORS
 from finazsm.runtime.stream_indicators import Step as Step
 from finazsm.runtime.stream_indicators import rsi as rsi
@@ -92,6 +92,7 @@ class _Loop:
     """Writes a statement for each node, after those of its inputs."""
 
     def __init__(self, operators: Operators, given: Mapping[Node, Source], starts: Starts) -> None:
+        shared_code.note(shared_code.SIGNALS)
         self.operators, self.given, self.starts = operators, given, starts
         self.names: dict[Node, str] = {}
         self.states: dict[str, Any] = {}
