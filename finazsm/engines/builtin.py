@@ -15,6 +15,7 @@ ENGINES = (
     "peers.backtesting_py",
     "peers.raptorbt",
     "peers.ml4t",
+    "peers.bt",
     "peers.talib",
 )
 BUILTINS: dict[str, Builtin] = {
