@@ -16,6 +16,7 @@ ENGINES = (
     "peers.raptorbt",
     "peers.ml4t",
     "peers.bt",
+    "peers.pynecore",
     "peers.talib",
 )
 BUILTINS: dict[str, Builtin] = {

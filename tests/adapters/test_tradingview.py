@@ -18,9 +18,11 @@ from finazsm.trading.contract import Terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader")
 NAMES = sorted(path.stem for path in (ROOT.parent / "shared/tradingview").glob("*.toml")) or ["absent"]
-PEERS = ("BACKTRADER", "BACKTESTING_PY")
+PEERS = ("BACKTRADER", "BACKTESTING_PY", "PYNECORE")
+#: What an adapter does not list. In these, one bar can reach two orders.
+UNLISTED = {"PYNECORE": {"eth-bracket", "eur-bollinger", "eur-channel"}}
 #: The slow engines run only so many of a span's fills, unless pytest is given --thorough.
-FIRST_FILLS = {"ORACLE": 300, "BACKTRADER": 10, "BACKTESTING_PY": 30}
+FIRST_FILLS = {"ORACLE": 300, "BACKTRADER": 10, "BACKTESTING_PY": 30, "PYNECORE": 30}
 WARM_UP = 600  # bars before the first of those
 
 
@@ -66,7 +68,10 @@ def test_the_fills_are_tradingviews_own(adapter, name, request):
         first, last = bars.timestamp.searchsorted([wanted[0][0], wanted[-1][0]])
         bars = bars[max(first - WARM_UP, 0) : last + 2]
     strategy = Strategy.of(str(shared(f"tradingview/{name}.toml")))
-    assert not BUILTINS[adapter].capabilities.refusal(capabilities.features(strategy, "next_open"))
+    reason = BUILTINS[adapter].capabilities.refusal(capabilities.features(strategy, "next_open"))
+    assert bool(reason) == (name in UNLISTED.get(adapter, ()))
+    if reason:
+        pytest.skip(reason)
     try:
         engine = load(adapter)(strategy.terms(Terms())).expecting(strategy)
     except Unavailable as error:
