@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.engine,
     pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader", "ignore:Timestamp.utcnow"),
 ]
-DRIVEN = ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT"]
+DRIVEN = ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT", "PYNECORE"]
 COUNT, DAY = 24, 86_400 * 10**9
 FIRST = datetime(2024, 3, 1, 14, 30)
 START = int(np.datetime64(FIRST, "ns").astype(np.int64))
@@ -73,7 +73,10 @@ def test_a_trailing_stop_that_begins_at_zero_is_placed_once_it_rises(name, execu
 def test_the_open_and_not_the_close_says_whether_the_cash_buys_a_unit(name, close, opening, fills):
     loaded(name)
     strategy = strategy_of('[rules]\nlong = "close > 0"\n[size]\ncash = 1\ncash_share = 1')
-    assert check(name, bars_of([close, opening], [close, opening]), strategy) == fills
+    case = bars_of([close, opening], [close, opening]), strategy, "next_open"
+    if reason := declared(name, *case):
+        pytest.skip(reason)
+    assert check(name, *case) == fills
 
 
 UNUSUAL = {
