@@ -24,7 +24,7 @@ from finazsm.explain.sources.results import book_from
 from finazsm.explain.symbols import listed, spellings
 from finazsm.language.model import Strategy
 from finazsm.market.bars import Bars, aligned, together
-from finazsm.plan.universe import columns_of, keeps_own_dates
+from finazsm.plan.universe import check_columns, columns_of, keeps_own_dates
 from finazsm.reading.cells import Routine
 from finazsm.reading.options import OPTIONS_FILE, ReadOptions, options_for
 from finazsm.reading.read import read_all, read_assets
@@ -151,6 +151,7 @@ def _bars(setting: Setting, strategy: Strategy | None, tables: Sequence[Book]) -
     assert data is not None
     read, columns = read_assets if setting.portfolio else read_all, columns_of(strategy)
     series = _where_they_fit(lambda options: read(data, options, columns), setting.reading)
+    check_columns(strategy, series)
     setting.notes.extend(note for one in series for note in one.notes if not isinstance(note, Routine))
     if setting.portfolio:
         joined = together if not strategy or keeps_own_dates(strategy) else aligned

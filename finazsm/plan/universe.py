@@ -29,6 +29,14 @@ def columns_of(strategy: Strategy | None) -> list[str]:
     return sorted(strategy.definition.columns) if strategy and strategy.definition else []
 
 
+def check_columns(strategy: Strategy | None, series: Iterable["Series"]) -> None:
+    """Refuse a column that the data lacks, with the place in the strategy's file that names it."""
+    places = strategy.definition.columns if strategy and strategy.definition else {}
+    for one in series:
+        for name in sorted(places.keys() & one.lacking.keys()):
+            raise BadInput(f"{places[name]}: {one.lacking[name]}")
+
+
 def keeps_own_dates(strategy: Strategy | None) -> bool:
     """Only a strategy file does. Code that is its own strategy is given the stamps that all assets share."""
     return bool(strategy and strategy.definition and strategy.definition.dates == "own")
@@ -88,6 +96,12 @@ class Universe:
             again = Universe.open(self.data, self.options, wanted).series
             self.series = {symbol: again[symbol] for symbol in self.series}
             self.columns, self._at_one_tick = wanted, {}
+
+    def columns_for(self, strategy: Strategy | None, symbols: Sequence[str]) -> list[str]:
+        """Those that the strategy names, which each of the symbols must have."""
+        self._read_also(columns := columns_of(strategy))
+        check_columns(strategy, [self.series[symbol] for symbol in symbols if symbol in self.series])
+        return columns
 
     def prefer(self, symbol: str | None, usual: Sequence[str]) -> None:
         """Order the user's series: the one asked for, the usual ones, then the longest first."""

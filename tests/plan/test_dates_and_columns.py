@@ -93,7 +93,7 @@ def test_only_the_strategy_that_names_a_column_gets_it(plan_of, entry, data):
     assert [list(bars.columns) for bars in stored(plan)] == [[], ["signal"]]
     (without,) = plan_of(entry(CROSS), data=data, symbol="A").slices.values()
     assert plan.slices[without.id] == without
-    with pytest.raises(BadInput, match=r"B\.csv has no column 'signal'"):
+    with pytest.raises(BadInput, match=r"rules\.long, character \d+: .*B\.csv has no column 'signal'"):
         plan_of(entry(SIGNAL, portfolio=True), data=data)
 
 

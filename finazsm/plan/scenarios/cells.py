@@ -10,7 +10,7 @@ from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.plan.model import Skip, SkipCode, Slice
 from finazsm.plan.synthetic_series import KINDS, suited_kind
-from finazsm.plan.universe import Universe, columns_of, keeps_own_dates
+from finazsm.plan.universe import Universe, keeps_own_dates
 from finazsm.plan.work import Backtest, Work
 
 if TYPE_CHECKING:  # they import pydantic, which measuring a case does not need
@@ -127,7 +127,8 @@ class Context:
         return self.sizes(symbol, self.universe.length(symbol), least)
 
     def cut(self, symbol: str, start: int, stop: int, timeframe: str | None = None) -> Slice:
-        return self.universe.cut(symbol, start, stop, timeframe, columns_of(self.strategy))
+        columns = self.universe.columns_for(self.strategy, [symbol])
+        return self.universe.cut(symbol, start, stop, timeframe, columns)
 
     def slices(self, least: int = 1) -> list[Slice]:
         """At each size, the first bars of the plan's main series, or of the entry's portfolio."""
@@ -138,7 +139,7 @@ class Context:
     def portfolios(self, usual: Sequence[int], least: int = 1) -> list[Slice]:
         """For each number of assets, and at each size, the first of their stamps."""
         universe, strategy, parts = self.universe, self.strategy, []
-        own_dates, columns = keeps_own_dates(strategy), columns_of(strategy)
+        own_dates = keeps_own_dates(strategy)
         for wanted in self.entry.asset_counts(usual):
             symbols = sorted(
                 self.symbols(wanted, strategy.definition.symbols if strategy and strategy.definition else ())
@@ -147,7 +148,7 @@ class Context:
             if length == 0:
                 self.skip(SkipCode.INSUFFICIENT_BARS, "No timestamp is in every asset of the portfolio.")
                 continue
-            sizes = self.sizes(name, length, least)
+            sizes, columns = self.sizes(name, length, least), universe.columns_for(strategy, symbols)
             parts += [universe.portfolio(symbols, size, own_dates, columns) for size in sizes]
         return parts
 
