@@ -16,6 +16,7 @@ ENGINES = (
     "peers.raptorbt",
     "peers.ml4t",
     "peers.bt",
+    "peers.pybroker",
     "peers.pynecore",
     "peers.talib",
 )

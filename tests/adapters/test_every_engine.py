@@ -32,7 +32,8 @@ def with_orders(seeds, bars=rough_bars):
 
 
 def test_random_expression_trees_give_the_oracles_fills(name):
-    cases = [(rough_bars(seed, 90), random_rules(seed), list(Execution)[seed % 2]) for seed in range(30)]
+    own = [one for one in Execution if one in BUILTINS[name].can]
+    cases = [(rough_bars(seed, 90), random_rules(seed), own[seed % len(own)]) for seed in range(30)]
     counts = [check(name, *case) for case in runnable(name, cases) if settled(*case[:2])]
     assert sum(count > 2 for count in counts) >= 8
 
@@ -83,7 +84,8 @@ def test_the_stddev_of_equal_closes_is_0_after_any_history(name, period):
     closes = np.repeat(900_000 + steps.cumsum(), [1, 1, 1, period] * 100)
     moving = f"stddev(close, {period}) > 0"
     strategy = strategy_of(f'[rules]\nlong = "{moving}"\nexit_long = "not ({moving})"')
-    assert check(name, bars_of([1000, *closes]), strategy, "same_close") >= 190
+    cases = [(bars_of([1000, *closes]), strategy, execution) for execution in ("same_close", "next_open")]
+    assert check(name, *runnable(name, cases)[0]) >= 190
 
 
 @pytest.mark.parametrize("series", PARITY_SERIES)
