@@ -9,7 +9,7 @@ from finazsm.answer import Answer, Grid, Part, Preformatted
 from finazsm.api import options
 from finazsm.api.inputs import inputs, limits_of
 from finazsm.campaign.compare import compare, same_code
-from finazsm.engines.caveats import caveats_for
+from finazsm.engines.caveats import caveats_for, from_shared_code
 from finazsm.engines.protocol import STAGES
 from finazsm.engines.registry import title
 from finazsm.errors import BadInput
@@ -120,6 +120,7 @@ def _parts(outcome: Outcome, speedup: Speedup, sides: dict[str, Side], synthetic
         [title(s.adapter), *(told(getattr(s, key)) for key, told in shown.values())] for s in sides.values()
     ]
     fair = caveats_for((getattr(case, role), case.features) for role in ROLES) * speedup.published
+    fair += from_shared_code((row.adapter, row.shared_code) for row in outcome.rows)
     grid = Grid(["Engine", *shown], rows) if shown else ""
     return [Preformatted("\n".join(lines)), grid, "\n".join([*fair, *_verdict(outcome)])]
 

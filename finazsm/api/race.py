@@ -57,6 +57,7 @@ def _parts(found: Standings, both: Ambiguity | None, report: str) -> list[Part]:
         Grid(table.headings, rows) if rows else "",
         "\n".join(reasons),
         "\n".join([*_both_levels(both), *race_words.notes(found)][:MOST_NOTES]),
+        "\n".join(race_words.shared_code(found)),
         race_words.answer(found),
         Preformatted(f"The report: {report}"),
     ]

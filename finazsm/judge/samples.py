@@ -80,6 +80,7 @@ class Sample:
     versions: str | None = None
     loaded: str | None = None
     settings: str | None = None
+    shared_code: str | None = None  # which of "signals" and "orders" came from finazsm's runtime
     conditions: str | None = None
     image: str | None = None
 

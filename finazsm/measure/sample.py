@@ -31,6 +31,7 @@ from finazsm.measure.windows import Window
 from finazsm.plan.model import candidates_hash
 from finazsm.plan.work import OnStrategy, Output, Search
 from finazsm.plan.work.shapes import Fingerprint, fingerprint, output_mode
+from finazsm.runtime import shared_code
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
 COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
@@ -187,6 +188,7 @@ def _described(timed: TimedWork, first: FirstRun, output: Output) -> tuple[dict[
         "output_mode": output_mode(output),
         "host_fingerprint": host.fingerprint(),
         "settings": json.dumps([failures.storable(one) for one in (*first.adapter.settings, *remarks)]),
+        "shared_code": shared_code.used(),
         "conditions": json.dumps(host.conditions()),
     }, terms.both_levels
 

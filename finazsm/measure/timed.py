@@ -25,6 +25,7 @@ from finazsm.plan.work import (
     Work,
 )
 from finazsm.plan.work.shapes import fill_count
+from finazsm.runtime.shared_code import barred_in
 
 WARM_UP_CANDIDATES = 2
 WARM_UP_FILLS = 2  # a round trip, so that every path has been compiled
@@ -168,14 +169,17 @@ class TimedWork:
         if isinstance(work, WalkForward):
             return partial(work.run, adapter, bars)
         split = work.split if isinstance(work, Backtest) else 0
-        data = adapter.convert(bars[:split] if split else bars)
+        with barred_in("convert"):
+            data = adapter.convert(bars[:split] if split else bars)
         adapter.lap("convert")
         call = work.call(adapter, data, bars)
         if isinstance(work, Backtest):
             strategy = work.strategy
             match self.mode:
                 case CacheMode.WARM_FEATURES:
-                    call = partial(adapter.from_features, data, strategy, adapter.indicators(data, strategy))
+                    with barred_in("indicators"):
+                        features = adapter.indicators(data, strategy)
+                    call = partial(adapter.from_features, data, strategy, features)
                 case CacheMode.INTENT_REPLAY:
                     targets = adapter.signals(data, strategy, adapter.indicators(data, strategy))
                     call = partial(adapter.from_targets, data, targets)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from statistics import median
 
+from finazsm.engines.caveats import from_shared_code
 from finazsm.engines.registry import title
 from finazsm.judge.outcome import changed
 from finazsm.judge.samples import Sample
@@ -92,6 +93,7 @@ def _adapters(results: Results) -> Table:
             _numbered("version", versions),
             *_found(ran, "threads", "allocator"),
         ]
+        settings += from_shared_code((adapter, row.shared_code) for row in ran)
         if any(row.printed_bytes for row in ran):
             settings.append("It printed while it ran. That was captured, and is part of its time.")
         rows.append(Row([*cells, " ".join(settings) or "None stated."]))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from finazsm.answer import Grid, as_text
 from finazsm.engines import registry
-from finazsm.engines.caveats import caveats_for
+from finazsm.engines.caveats import caveats_for, from_shared_code
 from finazsm.judge.outcome import proof
 from finazsm.plan.model import ROLES
 from finazsm.report import parity
@@ -20,9 +20,13 @@ def remarks(found: list[Measured], told: Sequence[Measured] = ()) -> list[str]:
     def runs(items: Sequence[Measured]) -> list[tuple[str, Collection[str]]]:
         return [(getattr(item.case, role), item.case.features) for item in items for role in ROLES]
 
+    def uses(items: Sequence[Measured]) -> list[tuple[str, str | None]]:
+        return [(row.adapter, row.shared_code) for item in items for row in item.outcome.rows]
+
     own_told = any(identity.own for item in told for identity in item.identities.values())
     untold = (run for run in runs(found) if not (own_told and registry.identity(run[0]).own))
-    return [text for text in caveats_for(untold) if text not in caveats_for(runs(told))]
+    said = [*caveats_for(runs(told)), *from_shared_code(uses(told))]
+    return [text for text in (*caveats_for(untold), *from_shared_code(uses(found))) if text not in said]
 
 
 def _other_execution(league: League, found: list[Measured]) -> list[str]:

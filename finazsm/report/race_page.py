@@ -1,9 +1,10 @@
 """What a race's report says above its details. Its figures are the standings', as the terminal's are."""
 
+from finazsm.engines.caveats import caveats_for
 from finazsm.engines.description import TUNED, USUAL
+from finazsm.plan.model import ROLES
 from finazsm.report import race_plots, race_words
 from finazsm.report.document import Block, Row, Section, Table, Text, small_table
-from finazsm.report.headline import remarks
 from finazsm.report.measured import Measured
 from finazsm.report.performance import Performance
 from finazsm.report.phrases import ABSENT
@@ -43,7 +44,7 @@ def opening(found: Standings) -> list[Block]:
         Text(f"{found.title}. {race_words.proof(found)}"),
         *([_table(found)] if any(one.ran for one in found.rows) else []),
         *(Text(why if name in why else f"{name}: {why}") for name, why in race_words.unranked(found)),
-        *(Text(note, "note") for note in race_words.notes(found)),
+        *(Text(note, "note") for note in (*race_words.notes(found), *race_words.shared_code(found))),
         *race_plots.total_time(found),
     ]
 
@@ -136,7 +137,7 @@ def method(found: Standings, cases: list[Measured]) -> Section:
         *([RATIO.format(100 * coverage)] if coverage else []),
         *[FORMS] * any(one.ran and one.variant in (TUNED, USUAL) for one in found.rows),
         *[SHARE] * any(one.adapter_share is not None for one in found.rows),
-        *remarks(cases),
+        *caveats_for((getattr(item.case, role), item.case.features) for item in cases for role in ROLES),
         *_versions(cases),
     ]
     return Section("How was this measured?", [*map(Text, said)], "method")

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import groupby
 from math import ceil
 
+from finazsm.engines.caveats import from_shared_code
 from finazsm.report.standings import Pair, Standing, Standings
 from finazsm.words import count, interval, listed, nanoseconds, ratio, size
 
@@ -116,6 +117,11 @@ def proof(found: Standings) -> str:
     fills, profit = count(ran[0].fills or 0, "fill"), grouped_digits(ran[0].profit)
     same = f"the {fills} of {how}" if found.has_oracle else f"the same {fills}"
     return f"{who} made {same}, for a net profit of {profit}."
+
+
+def shared_code(found: Standings) -> list[str]:
+    """Whose signals and orders came from finazsm's code."""
+    return from_shared_code((one.adapter, one.shared_code) for one in found.rows if one.ran)
 
 
 def notes(found: Standings) -> list[str]:

@@ -46,6 +46,7 @@ class Standing:
     reason: str | None = None  # why it did not run, or has no ratio
     sweep_reason: str | None = None  # why it has no sweep, in a race that has one
     sweep_failed: bool = False  # it was tried, and crashed or gave other results
+    shared_code: str | None = None  # as its samples have it
 
     def total_ns(self, runs: float) -> float | None:
         if self.first_result_ns is None or self.repeat_ns is None:
@@ -148,6 +149,7 @@ def _standing(
         rss_peak_bytes=_median(row.rss_peak_bytes for row in first),
         adapter_share=_median(row.adapter_share for row in first),
         median_ns=_median(row.wall_ns for row in first),
+        shared_code=shown.shared_code,
     )
 
 

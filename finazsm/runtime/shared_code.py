@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from finazsm.errors import BadInput
 
 SIGNALS, ORDERS = "signals", "orders"
-#: What each is, in a report's words.
-PARTS = {SIGNALS: "finazsm's shared evaluators", ORDERS: "finazsm's shared order manager"}
 
 _used: set[str] = set()
 _untimed: list[str] = []  # the adapter's method that is running before the clock starts, if one is
@@ -18,8 +16,8 @@ note = _used.add
 
 
 def used() -> str:
-    """Those of PARTS, separated by spaces."""
-    return " ".join(part for part in PARTS if part in _used)
+    """As a sample stores them: separated by spaces."""
+    return " ".join(part for part in (SIGNALS, ORDERS) if part in _used)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ EXACT = 2**50  # a float holds a whole number below this with bits to spare for 
 FEES = "The contract's fee is worked out afterwards, from the size and price in the engine's own records."
 CENTRED = "Indicators read prices less the first close, which keeps rounding errors below the tie."
 PADDED = "Under same_close the last bar is given twice, because an order is matched only when a bar follows."
-MANAGED = "finazsm's order manager works out sides, sizes and levels, and keeps the balance for the sizes."
 
 
 def padded(bars: Bars, terms: Terms, lead: int = 0) -> Floats:

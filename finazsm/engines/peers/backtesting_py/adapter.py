@@ -30,7 +30,6 @@ REMARKS = {
 IN_BOTH_FORMS = (
     "Patched: its progress bar is off, as it is where tqdm is not installed.",
     "A stop and a target are an entry's sl and tp, set anew when they move.",
-    conversions.MANAGED,
     conversions.CENTRED,
     conversions.PADDED,
     conversions.FEES,

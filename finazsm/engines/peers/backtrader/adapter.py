@@ -70,7 +70,6 @@ class Backtrader(Adapter):
         "anew when a level moves.",
         "Under next_open, a share of cash is sized at the open (cheat_on_open). Where assets have their own "
         "dates, an order that is to wait for its asset's next bar is sent there too.",
-        conversions.MANAGED,
         conversions.CENTRED,
         conversions.PADDED,
         conversions.FEES,

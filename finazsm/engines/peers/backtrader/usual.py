@@ -58,7 +58,6 @@ class Usual(Backtrader):
         IN_NEXT,
         "A stop and a target are a Stop and a Limit order that cancel each other. They are sent anew when a "
         "level moves. Under next_open, a share of cash is sized at the open (cheat_on_open).",
-        conversions.MANAGED,
         conversions.CENTRED,
         conversions.PADDED,
         conversions.FEES,

@@ -72,7 +72,6 @@ class Bt(Precomputed):
         "Its capital is raised, so that it never declares bankruptcy.",
         "Backtest.run is called directly, with no progress bar and no Result. It always computes its "
         "statistics, and that time counts.",
-        conversions.MANAGED,
         conversions.CENTRED,
         "Its commission function charges the contract's fee. It keeps only a total for each date, so each "
         "fill's is worked out again afterwards.",

@@ -37,7 +37,6 @@ class Ml4t(Precomputed):
         "close's market orders in the next bar, to fill at once at its open, and then has the broker test "
         "the levels.",
         "A stop entry is its stop order, which the strategy cancels after one bar.",
-        conversions.MANAGED,
         conversions.CENTRED,
         conversions.FEES,
     )

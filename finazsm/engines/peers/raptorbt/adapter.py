@@ -96,7 +96,6 @@ class Raptorbt(Adapter):
                 "It is stepped a bar at a time through KernelSession, one for each asset and side. A market "
                 "order goes with a one-price bar at the open or the close."
             )
-            yield conversions.MANAGED
         else:
             yield (
                 "It runs run_single_backtest once for each asset and side, and a sweep "
