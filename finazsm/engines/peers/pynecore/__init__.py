@@ -49,7 +49,7 @@ ADAPTERS: dict[str, Builtin] = {
             ),
         ),
         can=EVERY_FEATURE,
-        cost=Cost(startup_s=0.6, run_ns=20_000, base_mib=110, bar_bytes=400),
+        cost=Cost(startup_s=0.5, run_ns=25_000, base_mib=80, bar_bytes=450, convert_ns=1800),
         races=True,
         initials="PYN",
         defaults=_DEFAULTS,
