@@ -6,6 +6,8 @@ PINS := pyproject.toml envs/constraints.txt
 INSTALL := -m pip install --quiet -c envs/constraints.txt -e
 # Where Python may not write bytecode, every sample would otherwise compile the package again.
 COMPILE := .venv/bin/python -m compileall -q finazsm
+# PyneCore rewrites its modules as it imports them, which takes seconds unless that bytecode is kept.
+COMPILE_PYNECORE := PYTHONDONTWRITEBYTECODE= .venv/bin/python -c 'import finazsm.engines.peers.pynecore.adapter'
 LATEST ?= .venv-latest
 NEED_PYTHON = @test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.13 with venv was found. Install one, or set PYTHON." >&2; exit 2; }
 
@@ -17,6 +19,7 @@ smoke: .venv/.base
 
 install: .venv/.all
 	$(COMPILE)
+	$(COMPILE_PYNECORE)
 
 lint: install
 	.venv/bin/ruff check .

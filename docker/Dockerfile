@@ -39,6 +39,10 @@ RUN python3 -m venv /opt/finazsm \
  && echo "finazsm ${VECTOR_TA} on ${BASE} with packages ${packages}" > /opt/finazsm/image \
  && useradd --uid 1000 bench \
  && install --directory --owner bench --group bench /work
+# PyneCore rewrites its modules as it imports them, and the image's user could not keep that bytecode.
+RUN if /opt/finazsm/bin/pip show --quiet pynesys-pynecore 2>/dev/null; then \
+      /opt/finazsm/bin/python -c 'import finazsm.engines.peers.pynecore.adapter'; \
+    fi
 COPY --chmod=755 docker/entrypoint /usr/local/bin/entrypoint
 # HOME and USER serve a user id that has no account here: the libraries' caches go to /tmp.
 ENV PATH=/opt/finazsm/bin:$PATH FINAZSM_AVX2_ENV=/opt/avx2 HOME=/tmp USER=bench
