@@ -68,7 +68,7 @@ def _rsi(node: Node) -> Source:
 
 def native_stream(program: Program, first_close: float, lines: Mapping[Node, Floats]) -> stream.Stream:
     """The script calls what this returns at each close, with `pynecore.lib` as the bar."""
-    native = {
+    native: stream.Operators = {
         **dict.fromkeys(WINDOWS, partial(_window, first_close)),
         "rsi": _rsi,
         "true_range": lambda _: Source("{state}(True)", ta.tr, ready=True),
