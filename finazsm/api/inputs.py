@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from finazsm.api.options import Limited, Run, Workload
+from finazsm.engines.programs.connection import ending_programs
 from finazsm.errors import BadInput
 from finazsm.files import atomic, temporary_folder
 from finazsm.home import PYTHON_OBJECT_FILE
@@ -228,8 +229,8 @@ class Inputs:
 
 @contextmanager
 def inputs(kept_in: Path | None = None) -> Iterator[Inputs]:
-    """Its files last for the block, unless they are to be `kept_in` a folder."""
-    with ExitStack() as stack:
+    """Its files last for the block, unless they are to be `kept_in` a folder. So do programs it starts."""
+    with ExitStack() as stack, ending_programs():
         given = Inputs(lambda: kept_in or stack.enter_context(temporary_folder()))
         try:
             yield given

@@ -13,6 +13,7 @@ from finazsm.campaign.race_plan import campaign_of
 from finazsm.campaign.results import read_results
 from finazsm.campaign.run import run
 from finazsm.engines import registry
+from finazsm.engines.programs.command import names_in
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.plan.feasibility import Feasibility
@@ -79,7 +80,7 @@ def _against(typed: str, race: Race) -> str:
 
 def _entrants(engines: Any) -> list[Any]:
     if isinstance(engines, str):
-        engines = [name.strip() for name in engines.split(",") if name.strip()]
+        engines = names_in(engines)
     elif engines is not None and not isinstance(engines, list | tuple):
         engines = [engines]
     if engines is not None and not engines:

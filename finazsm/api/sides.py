@@ -14,6 +14,7 @@ from finazsm.api.engine_sides import Setting
 from finazsm.engines import figures, registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.frames import engine
+from finazsm.engines.programs.command import is_program
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput, NeedsFlag
 from finazsm.explain.book import Book, Market, market_of
@@ -101,6 +102,8 @@ def _charged(book: Book, strategy: Strategy, decimals: int) -> Book:
 
 
 def _is_engine(name: str) -> bool:
+    if is_program(name):
+        return True
     if name.endswith(".py"):
         raise BadInput(f"{name} is Python. Name the function to run, as {name}:function.")
     if Path(name).exists():

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from finazsm.engines import environment, registry
 from finazsm.engines.builtin import BUILTINS
+from finazsm.engines.programs.command import is_program
 from finazsm.files import file_digest
 from finazsm.language.model import Strategy
 from finazsm.plan import schedule
@@ -54,6 +56,10 @@ class Race:
 
 
 def _state(adapter: str) -> str:
+    if is_program(adapter):
+        return schedule.digest(
+            sorted(file_digest(Path(file)) for file in environment.abilities(adapter).files)
+        )
     if (file := registry.user_file(environment.split(adapter)[0])) and file.is_file():
         return file_digest(file)
     try:

@@ -1,6 +1,7 @@
 """Which interpreter runs an adapter, and what the adapter can do there.
 
 An adapter's full name is `NAME`, `NAME@ENV` (a virtual environment or an interpreter) or `NAME@avx2`.
+In `program:COMMAND` an @ belongs to the command.
 """
 
 import json
@@ -8,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.capabilities import Capabilities, Limit
 from finazsm.engines.description import Kind
 from finazsm.engines.own_strategy import Arguments
+from finazsm.engines.programs.command import ProgramFailed, is_program
 from finazsm.engines.protocol import Adapter
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput
@@ -24,6 +27,8 @@ from finazsm.errors import BadInput
 BOOT = Path(__file__).parents[1] / "boot.py"
 AVX2 = "avx2"
 ASK_TIMEOUT_S = 120
+#: What stands between a program and an environment, which only `regress` gives one. No command can hold it.
+AFTER_COMMAND = "\0@"
 
 
 class CannotRun(BadInput):
@@ -40,12 +45,22 @@ class Abilities:
     kinds: frozenset[str]
     capabilities: Capabilities
     arguments: Arguments | None = None  # of a function under `@finazsm.engine`
+    strategies: Sequence[str] | None = None  # those that a program lists
+    files: Sequence[str] = ()  # in which a program's code is
 
 
 def split(adapter: str) -> tuple[str, str | None]:
     """The name and the environment. An @ inside the path of a user's file belongs to the path."""
+    if is_program(adapter):
+        name, _, environment = adapter.partition(AFTER_COMMAND)
+        return name, environment or None
     match = re.fullmatch(r"(.*?\.py:\w+|[^@]+)(?:@(.+))?", adapter, re.DOTALL)
     return (match[1], match[2]) if match else (adapter, None)
+
+
+def joined(name: str, environment: Path) -> str:
+    """What `split` takes apart."""
+    return f"{name}{AFTER_COMMAND if is_program(name) else '@'}{environment}"
 
 
 def interpreter(adapter: str) -> str:
@@ -96,13 +111,16 @@ def abilities(adapter: str) -> Abilities:
         if not (row := BUILTINS[adapter]).depends_on_build:
             return Abilities(row.modes, frozenset(row.kinds), row.capabilities)
     answer = ask(adapter, __name__, "be imported")
+    if "failure" in answer:
+        raise CannotRun(adapter, *answer["failure"])
     if answer.get("unavailable") and split(adapter)[1] == AVX2:
         raise Unavailable(f"{adapter} is not in the AVX2 build's environment. Run `make avx2` to its end.")
     if "refusal" in answer:
         raise (Unavailable if answer["unavailable"] else BadInput)(answer["refusal"])
     limits = tuple(Limit(*limit) for limit in answer["limits"])
     can = Capabilities(answer["engine"], frozenset(answer["listed"]), limits)
-    return Abilities(frozenset(answer["modes"]), frozenset(answer["kinds"]), can, answer["arguments"])
+    modes, kinds = frozenset(answer["modes"]), frozenset(answer["kinds"])
+    return Abilities(modes, kinds, can, answer["arguments"], **answer.get("program", {}))
 
 
 def main(name: str) -> None:
@@ -112,6 +130,8 @@ def main(name: str) -> None:
         found = registry.load(name)
         found.check()
         can = registry.capabilities_of(name, found)
+    except ProgramFailed as error:
+        answer = {"failure": [error.cause, error.remedy]}
     except BadInput as error:
         answer = {"refusal": str(error), "unavailable": isinstance(error, Unavailable)}
     else:
@@ -126,4 +146,6 @@ def main(name: str) -> None:
         limits = [[limit.features, limit.reason] for limit in can.limits if limit.when()]
         answer |= {"engine": can.engine, "listed": list(can.listed), "limits": limits}
         answer["arguments"] = getattr(found, "asks", None)
+        if program := registry.program_of(found):
+            answer["program"] = {"strategies": program.greeting.strategies, "files": list(program.files())}
     print(f"\n{json.dumps(answer)}")

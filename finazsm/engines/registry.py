@@ -1,4 +1,4 @@
-"""From an adapter's name to its class: built in, `file.py:function`, or an entry point."""
+"""From an adapter's name to its class: built in, `file.py:function`, `program:COMMAND`, or an entry point."""
 
 import re
 import sys
@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.capabilities import Capabilities, of_user_adapter
 from finazsm.engines.function_adapter import from_function
+from finazsm.engines.programs.command import is_program
 from finazsm.engines.protocol import Adapter
 from finazsm.errors import BadInput, suggestion
 from finazsm.home import PYTHON_OBJECT_FILE
+
+if TYPE_CHECKING:
+    from finazsm.engines.programs.adapter import RunningProgram
 
 ENTRY_POINTS = "finazsm.adapters"
 _loaded: set[str] = set()  # the names under which users' files were imported
@@ -32,7 +36,7 @@ def plugins() -> dict[str, Any]:
 def user_file(name: str) -> Path | None:
     """The file in `file.py:function`, if that is the name's form."""
     path = name.rpartition(":")[0]
-    return Path(path) if path.endswith(".py") else None
+    return Path(path) if path.endswith(".py") and not is_program(name) else None
 
 
 def plain(name: str) -> str:
@@ -119,6 +123,10 @@ def load(name: str) -> type[Adapter]:
         found = getattr(import_module(f"finazsm.engines.{module}"), attribute)
         if needs := BUILTINS[name].needs:
             import_module(needs)  # now, before any clock starts, even if the adapter imports it in a method
+    elif is_program(name):
+        from finazsm.engines.programs.adapter import from_command  # no part of other engines' start-up
+
+        found = from_command(name)
     elif path := user_file(name):
         found = _from_file(path, name.rpartition(":")[2])
     elif name in plugins():
@@ -126,9 +134,18 @@ def load(name: str) -> type[Adapter]:
     else:
         known = [one for code, row in BUILTINS.items() for one in (code.lower(), *row.aliases)]
         hint = f"{suggestion(name, [*known, *plugins()])} `finazsm adapters` lists them".lstrip()
-        raise BadInput(f"Unknown adapter {name!r}. {hint}; name your own as file.py:function.")
+        raise BadInput(
+            f"Unknown adapter {name!r}. {hint}; name your own as file.py:function or program:COMMAND."
+        )
     return found if isinstance(found, type) and issubclass(found, Adapter) else from_function(found)
 
 
+def program_of(adapter: Adapter | type[Adapter] | None) -> "RunningProgram | None":
+    """The separate program behind an adapter, if it is one."""
+    return getattr(adapter, "running_program", None)
+
+
 def capabilities_of(name: str, adapter: type[Adapter]) -> Capabilities:
+    if program := program_of(adapter):
+        return program.can()
     return BUILTINS[name].capabilities if name in BUILTINS else of_user_adapter(name, adapter.capabilities)

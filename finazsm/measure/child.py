@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from finazsm.engines import environment
+from finazsm.engines.programs.family import Family
 from finazsm.measure import host, sample
 from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
-from finazsm.measure.process import THREAD_VARIABLES, over_memory, process_group
+from finazsm.measure.process import THREAD_VARIABLES, adapter_process, over_memory
 from finazsm.measure.stops import Stops
 from finazsm.plan.model import Settings
 from finazsm.plan.work import Output
@@ -46,9 +47,14 @@ class Child:
     """A sample process, which goes no further than it is told to."""
 
     def __init__(
-        self, process: subprocess.Popen[bytes], folder: Path, pipes: tuple[int, int], settings: Settings
+        self,
+        process: subprocess.Popen[bytes],
+        folder: Path,
+        pipes: tuple[int, int],
+        settings: Settings,
+        family: Family | None = None,  # if it runs a program: the sample, with that program's processes
     ):
-        self.process, self.folder, self.settings = process, folder, settings
+        self.process, self.folder, self.settings, self.family = process, folder, settings, family
         self.to_child, self.from_child = pipes
         self.started_at_ns, self.left_s = time.time_ns(), settings.time_limit_s
         self.progress, self.stopped = Progress(""), ""
@@ -92,6 +98,8 @@ class Child:
     @property
     def is_asleep(self) -> bool:
         """Whether its main thread waits for something other than a core. The state follows its name."""
+        if self.family:
+            return not any(thread.running for thread in self.family.threads().values())
         return (host.read(f"/proc/{self.process.pid}/stat") or "").rpartition(") ")[2].startswith(("S", "D"))
 
     def pause(self) -> None:
@@ -160,8 +168,10 @@ def started(
             log = stack.enter_context((folder / "printed").open("wb"))
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             kept = [fd for fd in (from_parent, to_parent, request.other_side) if fd is not None]
-            process = stack.enter_context(process_group(command, cpus, kept, env=variables, **streams))
+            process, family = stack.enter_context(
+                adapter_process(request.adapter, command, cpus, kept, env=variables, **streams)
+            )
         finally:
             os.close(from_parent)
             os.close(to_parent)
-        yield Child(process, folder, (to_child, from_child), settings)
+        yield Child(process, folder, (to_child, from_child), settings, family)

@@ -7,6 +7,7 @@ from time import perf_counter_ns, process_time_ns, thread_time_ns
 from typing import TypeVar
 
 from finazsm.engines.protocol import STAGES, Adapter
+from finazsm.engines.registry import program_of
 from finazsm.measure import host
 from finazsm.measure.stops import Stops
 
@@ -17,7 +18,7 @@ APART_NS = 20_000  # the process's clock and the thread's are read one after the
 @dataclass(frozen=True)
 class Times:
     wall_ns: int
-    cpu_ns: int  # of every thread, and of the children that ended
+    cpu_ns: int  # of every thread, of the children that ended, and of a program's processes
     asleep_ns: int  # neither running nor waiting for a core
     elsewhere_ns: int  # asleep, or in other threads and processes
     runqueue_wait_ns: int | None
@@ -62,6 +63,7 @@ def _counters() -> tuple[int, int, int]:
 
 def timed(adapter: Adapter, call: Callable[[], T], stops: Stops | None = None) -> tuple[T, Times]:
     """With `stops`, the time for which the process was stopped is left out."""
+    meter = program.meter() if (program := program_of(adapter)) else None
     queued, read, before = host.runqueue_wait_ns(), host.io_bytes("rchar"), _counters()
     now, stopped = (stops.running_ns, stops.count) if stops else (perf_counter_ns, 0)
     adapter.reset_laps()
@@ -72,6 +74,12 @@ def timed(adapter: Adapter, call: Callable[[], T], stops: Stops | None = None) -
     others, children, sleeps = (after - earlier for after, earlier in zip(_counters(), before, strict=True))
     read, queued = host.growth(read, host.io_bytes("rchar")), host.growth(queued, host.runqueue_wait_ns())
     cpu_ns += children
+    if meter:
+        used = meter.used()
+        cpu_ns, others, sleeps = cpu_ns + used.cpu_ns, others + used.workers_ns, used.sleeps
+        if queued is not None:  # where the two share a core, each one's waiting for the other is no loss
+            queued = used.queued_ns + max(queued - used.busiest_ns, 0) if sleeps else queued + used.queued_ns
+            queued = min(queued, max(wall_ns - (cpu_ns - others), 0))
     # A thread that never slept lost its time only to the host, which is not the engine's doing.
     waited = (
         max(0, wall_ns - (cpu_ns - others) - (queued or 0)) if sleeps > stopped else 0

@@ -4,6 +4,7 @@ import traceback
 from pathlib import Path
 
 from finazsm.engines import registry
+from finazsm.engines.programs.command import ProgramFailed
 from finazsm.engines.protocol import WrongShape
 from finazsm.errors import BadInput
 from finazsm.home import PACKAGE
@@ -19,6 +20,8 @@ def storable(text: object) -> str:
 
 def told(error: BaseException, adapter: str) -> str:
     """One line, and after it the adapter's own part of the traceback. It holds no path of the user's."""
+    if isinstance(error, ProgramFailed):
+        return storable(f"{error.cause}. {error.remedy}".removesuffix("."))
     message = " ".join(str(error).split())[:500]
     if isinstance(error, WrongShape):
         return storable(f"returned the wrong shape: {message}")

@@ -1,7 +1,6 @@
 """Starting a process on chosen cores, holding it to a limit of memory, and ending all that it started."""
 
 import ctypes
-import fcntl
 import os
 import signal
 import subprocess
@@ -11,8 +10,11 @@ from typing import Any
 
 import psutil
 
+from finazsm.engines.programs.command import is_program
+from finazsm.engines.programs.family import MARK, Family, new_mark
 from finazsm.errors import BadInput
 from finazsm.plan.model import Settings
+from finazsm.process_groups import kill_on_close
 
 PR_SET_CHILD_SUBREAPER = 36
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA", "RAYON")]
@@ -39,8 +41,6 @@ def process_group(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A process group that cannot outlive this process, even if this one gets SIGKILL.
 
-    The group holds the reading end of a pipe, set to signal SIGKILL to all of it on any input.
-    The only input there ever is, is the end of file when the writing end closes here.
     Its orphans are adopted and waited for, or their CPU time would count as a neighbour's.
     """
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
@@ -52,9 +52,7 @@ def process_group(
     finally:
         os.sched_setaffinity(0, own)
     try:
-        fcntl.fcntl(reader, fcntl.F_SETOWN, -process.pid)
-        fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(reader, fcntl.F_SETFL, os.O_ASYNC)
+        kill_on_close(reader, process.pid)
         yield process
     finally:
         os.close(writer)
@@ -65,6 +63,27 @@ def process_group(
         with suppress(ChildProcessError):
             while True:
                 os.waitpid(-process.pid, 0)
+
+
+@contextmanager
+def adapter_process(
+    adapter: str, command: list[str], cpus: Collection[int], pipes: Sequence[int] = (), **options: Any
+) -> Iterator[tuple[subprocess.Popen[bytes], Family | None]]:
+    """A process group in which an adapter runs. For a program, even processes that leave it end with it."""
+    if not is_program(adapter):
+        with process_group(command, cpus, pipes, **options) as process:
+            yield process, None
+        return
+    family, options["env"] = Family(mark := new_mark()), options["env"] | {MARK: mark}
+    try:
+        with process_group(command, cpus, pipes, **options) as process:
+            family.add(process.pid)
+            try:
+                yield process, family
+            finally:
+                family.kill()
+    finally:
+        family.reap()
 
 
 def over_memory(pid: int, limit: int) -> bool:

@@ -6,8 +6,6 @@ import json
 import os
 import random
 import socket
-import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,6 +25,7 @@ from finazsm.measure import clock, failures, host, software, windows
 from finazsm.measure.messages import Progress, Repeats, Reply, Request, Step
 from finazsm.measure.stops import Stops
 from finazsm.measure.timed import FirstRun, TimedWork
+from finazsm.measure.usage import Usage, usage_of
 from finazsm.measure.windows import Window
 from finazsm.plan.model import candidates_hash
 from finazsm.plan.work import OnStrategy, Output, Search
@@ -50,6 +49,8 @@ DISK_CACHE = (
 class Parent:
     """The process that paces the samples of a round, and the cores that each step runs on."""
 
+    usage: Usage  # once the adapter is loaded
+
     def __init__(self, request: Request, folder: Path) -> None:
         self.request, self.folder, self.cpus = request, folder, os.sched_getaffinity(0)
         for descriptor in (request.from_parent, request.to_parent, request.other_side):
@@ -66,15 +67,7 @@ class Parent:
 
     def pin(self, to_one_core: bool) -> None:
         core = self.request.core
-        os.sched_setaffinity(0, {core} if to_one_core and core is not None else self.cpus)
-
-
-def _printed() -> int:
-    """The size of the file that takes this process's standard output and error."""
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(ValueError, AttributeError):  # an engine may close or replace them
-            stream.flush()
-    return os.fstat(1).st_size
+        self.usage.pin({core} if (to_one_core or self.usage.one_thread) and core is not None else self.cpus)
 
 
 def _in_whole_turns(own: list[Window], other_side: int, patience_s: float) -> Iterator[Window]:
@@ -131,7 +124,7 @@ def _repeat(
         fingerprints.append(fingerprint(output))
     settled = runs[len(runs) // 10 :]  # the first ones still grow the heap
     columns = clock.mean(settled, repeats.one_core)
-    return columns | {"repeats": repeats.count, "rss_peak_bytes": host.rss_peak_bytes()}, fingerprints
+    return columns | {"repeats": repeats.count, "rss_peak_bytes": parent.usage.peak_bytes()}, fingerprints
 
 
 def _settle(timed: TimedWork, bars: Bars) -> tuple[int, float]:
@@ -148,7 +141,7 @@ def _settle(timed: TimedWork, bars: Bars) -> tuple[int, float]:
     return cost.ns - cost.waited_ns, last.elsewhere_ns / max(last.wall_ns, 1)
 
 
-def _keeps_answers(timed: TimedWork, bars: Bars) -> bool:
+def _keeps_answers(timed: TimedWork, bars: Bars, usage: Usage) -> bool:
     """Runs on new, seen, seen, new and new bars. A log that is flushed now and then never has that rhythm.
 
     The windows are drawn at random, since the file may be left from an earlier round.
@@ -159,10 +152,9 @@ def _keeps_answers(timed: TimedWork, bars: Bars) -> bool:
         lengths = chance.sample(range(min(enough + 1, longest * 7 // 8), longest), 3)
         new = [Window(start := chance.randrange(1, len(bars) - n), start + n) for n in lengths]
         for window in (new[0], new[0], new[0], new[1], new[2]):
-            printed, before = _printed(), host.io_bytes("wchar")
+            before = usage.written_bytes()
             timed.rehearse(window, bars)
-            printed = _printed() - printed
-            written.append((host.growth(before, host.io_bytes("wchar")) or 0) - printed)
+            written.append(usage.written_bytes() - before)
     return len(written) == 5 and min(written[0], *written[3:]) > 2 * max(0, *written[1:3])
 
 
@@ -208,8 +200,8 @@ def _copied(output: Output) -> Output:
 
 
 def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[Reply, Output]:
-    columns: dict[str, Any] = {"startup_wait_ns": host.runqueue_wait_ns()}
-    columns["startup_ns"] = time.monotonic_ns() - int(os.environ["FINAZSM_SPAWNED_NS"])
+    usage = parent.usage = usage_of(adapter)
+    columns: dict[str, Any] = usage.startup()
     timed, printed = timed_work(request, adapter), []
 
     def await_turn() -> None:
@@ -221,7 +213,7 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
             await_turn()
         else:
             parent.pin(False)  # so that the engine's own workers have room
-        printed.append(_printed())
+        printed.append(usage.printed_bytes())
 
     if request.once:
         first = timed.first(Path(request.data), lambda: None, starting, Stops(parent.folder))
@@ -229,12 +221,12 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
         first = timed.first(Path(request.data), await_turn, starting)
     times, output = first.times, first.output
     columns |= times.columns() | {
-        "rss_peak_bytes": host.rss_peak_bytes(),
+        "rss_peak_bytes": usage.peak_bytes(),
         "pool_startup_ns": first.pool_startup_ns,
         "warm_up_ns": timed.warm_up_ns,
     }
     columns |= {"prepare_ns": first.prepared.ns, "prepare_wait_ns": first.prepared.waited_ns}
-    columns["printed_bytes"] = _printed() - printed[0]
+    columns["printed_bytes"] = usage.printed_bytes() - printed[0]
     cost_ns, elsewhere = (
         times.cpu_ns + times.asleep_ns + (0 if request.once else timed.setup_ns),
         times.elsewhere_ns / max(times.wall_ns, 1),
@@ -253,15 +245,18 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
         parent.pin(repeats.one_core)
         repeated = _repeat(timed, first.bars, repeats, parent)
         parent.wait(Progress(Step.REPEATED))
-    parent.pin(False)
+    usage.pin(parent.cpus)
 
     described, both_levels = _described(timed, first, output)
-    files, columns["versions"] = software.files(), software.named(adapter)
+    files, columns["versions"] = software.files(adapter), software.named(adapter)
     if request.finds_share:
         columns["adapter_share"] = _adapter_share(timed, first)
     may_cache = (times.read_bytes or 0) > COUNTERS_BYTES and request.adapter not in BUILTINS
-    if may_cache and _keeps_answers(timed, first.bars):
+    if may_cache and _keeps_answers(timed, first.bars, usage):
         columns["error"] = DISK_CACHE
+    if ended_bytes := usage.end():
+        for row in (row for row in (columns, repeated[0]) if row.get("rss_peak_bytes")):
+            row["rss_peak_bytes"] += ended_bytes
     return Reply(columns | described, *repeated, both_levels, files), output
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from finazsm import __version__
 from finazsm.engines.protocol import Adapter
+from finazsm.engines.registry import program_of
 from finazsm.files import file_digest
 from finazsm.home import PACKAGE
 from finazsm.measure import host
@@ -26,8 +27,10 @@ def is_installed(path: str) -> bool:
     return bool(SITE.match(path)) or path.startswith(STANDARD)
 
 
-def files() -> dict[str, str]:
-    """In a sample: the path of each, and its name."""
+def files(adapter: type[Adapter] | None = None) -> dict[str, str]:
+    """In a sample: the path of each, and its name. For a program, they are its own."""
+    if program := program_of(adapter):
+        return program.files()
     mapped = re.findall(r" r.x. .*? (/.*)$", host.read("/proc/self/maps") or "", re.MULTILINE)
     found = {path: Path(path).name for path in mapped if Path(path) != Path(sys.executable).resolve()}
     for name, module in list(sys.modules.items()):
@@ -42,6 +45,8 @@ def files() -> dict[str, str]:
 
 def named(adapter: type[Adapter]) -> dict[str, str]:
     """In a sample: the versions that a report shows."""
+    if program := program_of(adapter):
+        return {program.greeting.name: program.greeting.version} if program.greeting.version else {}
     from importlib.metadata import version  # slow, and no part of the engine's start-up
 
     found = {name: sys.modules[name].__version__ for name in ("numpy", "pyarrow")}

@@ -166,6 +166,8 @@ class TimedWork:
         That call ends with the output as arrays, so that a result which computes when it is read is timed.
         """
         adapter.expecting(work.strategy if isinstance(work, OnStrategy) else None, bars.symbols)
+        if (prepare := getattr(adapter, "prepare_to_be_timed", None)) and isinstance(work, OnStrategy):
+            prepare(work.candidates if isinstance(work, Search) else [work.strategy], bars.decimals)
         if isinstance(work, WalkForward):
             return partial(work.run, adapter, bars)
         split = work.split if isinstance(work, Backtest) else 0

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable
 from finazsm.engines import environment
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.own_strategy import own_strategies
+from finazsm.engines.programs.adapter import unlisted
 from finazsm.engines.protocol import WHOLE_RUNS, CacheMode
 from finazsm.engines.registry import Unavailable
 from finazsm.errors import BadInput, suggestion
 from finazsm.language import lookup
 from finazsm.plan.model import SkipCode
 from finazsm.plan.scenarios.cells import Cell
-from finazsm.plan.work import Backtest, Search, WalkForward, features_of
+from finazsm.plan.work import Backtest, OnStrategy, Search, WalkForward, features_of
 
 SHARED_DATES = ' To use only the stamps that all assets share, start the strategy with dates = "shared".'
 
@@ -86,6 +87,9 @@ class Feasibility:
             )
         if can.arguments is not None and not work.has_oracle:
             return  # a function that is its own strategy is asked for nothing that it could lack
+        listed = can.strategies
+        if listed is not None and isinstance(work, OnStrategy) and (why := unlisted(listed, work.strategy)):
+            raise Skipped(SkipCode.NOT_APPLICABLE, f"{adapter} {why[0]}. {why[1]}")
         features = features_of(work, bool(cell.part.assets), cell.cache_mode, cell.part.own_dates)
         if refusal := can.capabilities.refusal(features):
             only_dates = not can.capabilities.refusal(features - {"own_dates"})

@@ -31,6 +31,7 @@ class Cost:
     words: str
     of: Callable[[Sample], int | None]
     after_repeats: bool = False  # whether it is read from the repeats' sample, where a round has one
+    least: int = 1  # anything less counts as this. A small program's figure is mostly the system's noise
 
 
 #: Times leave out what a process waited for a core, which is a neighbour's doing.
@@ -43,8 +44,8 @@ COSTS = (
         "first run with its warm-up",
         lambda row: _first_run(row) + (row.prepare_ns or 0) - (row.prepare_wait_ns or 0),
     ),
-    Cost("startup", "start-up", lambda row: (row.startup_ns or 0) - (row.startup_wait_ns or 0)),
-    Cost("memory", "peak memory", lambda row: row.rss_peak_bytes, after_repeats=True),
+    Cost("startup", "start-up", lambda row: (row.startup_ns or 0) - (row.startup_wait_ns or 0), least=10**7),
+    Cost("memory", "peak memory", lambda row: row.rss_peak_bytes, after_repeats=True, least=8 << 20),
 )
 
 
@@ -73,7 +74,7 @@ def judged(rows: Sequence[Sample], limits: Limits, workloads: int) -> list[Judge
         )
         if work and len(work) == len(base):
             threshold = getattr(limits, cost.kind) if found else limits.repeats
-            ratios = [a / b for a, b in zip(work, base, strict=True)]
+            ratios = [max(a, cost.least) / max(b, cost.least) for a, b in zip(work, base, strict=True)]
             ratio = sequential.interval(ratios, workloads, len(COSTS))
             found.append(
                 Judged(

@@ -9,6 +9,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from finazsm.engines.programs.command import is_program
 from finazsm.errors import BadInput
 from finazsm.files import file_digest
 from finazsm.regression.trees import Side, Trees
@@ -59,6 +60,11 @@ def check(trees: Trees, side: Side, loaded: Loaded) -> None:
         module = None if name == file.name and ".so" in file.suffixes else name.partition(".")[0]
         if file.is_relative_to(side.home):
             continue
+        if is_program(side.name) and (project.holds(file) or file.stat().st_ctime_ns in trees.building_ns):
+            raise BadInput(
+                f"{side.adapter} runs {file}, which is outside its own copy of the repository, so both sides "
+                "would run the same code. Build it within the tree, and reach it by a relative path."
+            )
         what = f"{side.adapter} loaded {module or file.name} from {file}"
         if project.holds(file):
             raise BadInput(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines import conformance, registry
+from finazsm.engines.protocol import Adapter
 from finazsm.market.bars import load
 from finazsm.measure import failures, sample, software, windows
 from finazsm.measure.messages import Request
@@ -62,6 +63,7 @@ def main(folder: str, home: str, task: str) -> None:
     request = Request.from_json(Path(folder, "request.json").read_text())
     found: dict[str, Any] = {}
     output: Output = {}
+    adapter = None
     try:
         adapter = registry.load(request.adapter)
         timed, data = sample.timed_work(request, adapter), Path(request.data)
@@ -70,14 +72,15 @@ def main(folder: str, home: str, task: str) -> None:
         else:
             output = _answer(timed, data, found)
         if task == "drills":
-            _write(Path(folder), found, output)  # in case so few bars crash it
+            _write(Path(folder), found, output, adapter)  # in case so few bars crash it
             found["drills"] = conformance.answers(request.adapter, adapter)
     except BaseException as error:
         found["error"] = failures.told(error, request.adapter)
-    _write(Path(folder), found, output)
+    _write(Path(folder), found, output, adapter)
     os._exit(0)
 
 
-def _write(folder: Path, found: dict[str, Any], output: Output) -> None:
+def _write(folder: Path, found: dict[str, Any], output: Output, adapter: type[Adapter] | None) -> None:
     np.savez(folder / "output.npz", allow_pickle=False, **output)
-    (folder / "found.json").write_text(json.dumps(found | {"loaded": software.files()}, default=float))
+    found["loaded"] = found.get("loaded", {}) | software.files(adapter)  # a program may have crashed since
+    (folder / "found.json").write_text(json.dumps(found, default=float))

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from finazsm.engines import environment, registry
+from finazsm.engines.programs import command as programs
 from finazsm.errors import BadInput, say
 from finazsm.files import temporary_folder
 from finazsm.measure.process import process_group
@@ -71,7 +72,7 @@ class Side:
 
     @property
     def adapter(self) -> str:
-        return f"{self.name}@{self.home / 'python'}"
+        return environment.joined(self.name, self.home / "python")
 
     @property
     def folder(self) -> Path:
@@ -182,8 +183,22 @@ def _project(adapter: str) -> Project:
     return Project(root, python, *([Path(one).resolve() for one in some] for some in (path, prefixes)))
 
 
+def _portable_word(word: str, project: Project) -> str:
+    """A word of a command. A path into the repository becomes relative, and one out of it absolute."""
+    if "/" not in word:
+        return word
+    path = Path(os.path.abspath(word))  # noqa: PTH100, a link may be what selects an environment
+    if project.holds(place := Path(os.path.realpath(path.parent)) / path.name):
+        inside = not (Path(word).is_absolute() or ".." in Path(word).parts)
+        return word if inside else f"./{os.path.relpath(place)}"
+    return str(path) if os.path.lexists(path) else word
+
+
 def _portable(name: str, project: Project) -> str:
     """The adapter's name, such that it means each tree's own file."""
+    if programs.is_program(name):
+        words = [_portable_word(word, project) for word in programs.words(name)]
+        return programs.PREFIX + shlex.join(words)
     if not (file := registry.user_file(name)):
         return registry.canonical(name)
     if not file.is_file():

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from finazsm.engines import environment
+from finazsm.engines.programs.command import is_program
 from finazsm.errors import BadInput
 from finazsm.measure.messages import Request
-from finazsm.measure.process import THREAD_VARIABLES, process_group, usable_cpus
+from finazsm.measure.process import THREAD_VARIABLES, adapter_process, usable_cpus
 from finazsm.plan.model import Case, Plan
 from finazsm.plan.work import Output
 from finazsm.regression import import_isolation, inside
@@ -58,9 +59,10 @@ def runs(sides: Sequence[Side], plan: Plan, case: Case, data: Path, task: str) -
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=side.home)))
             (folder / "request.json").write_text(Request.of(plan, case, data, side.name).to_json())
             command = environment.command(side.adapter, inside.__name__, str(folder), str(side.home), task)
-            started.append(
-                (stack.enter_context(process_group(command, cpus, (), env=variables, **silent)), folder)
+            process, _ = stack.enter_context(
+                adapter_process(side.name, command, cpus, env=variables, **silent)
             )
+            started.append((process, folder))
         return [_found(process, folder, plan) for process, folder in started]
 
 
@@ -93,6 +95,8 @@ def differing(trees: Trees, found: Sequence[Run]) -> list[str]:
 
 def functions(trees: Trees, plan: Plan, case: Case, data: Path, repeats: bool) -> list[Function]:
     """Those whose time changed most, in repeats or a first run. None, if a side cannot be profiled."""
+    if is_program(trees.work.name):
+        return []
     groups = [[*trees.sides]] if repeats else [[side] for side in trees.sides]
     answers = [
         a for sides in groups for a in runs(sides, plan, case, data, "repeats" if repeats else "first_run")

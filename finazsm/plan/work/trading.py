@@ -150,7 +150,8 @@ class WalkForward(Search):
             training = bars[first:start]
             choices.append(int(self.search(adapter, converted(training), training.last_close)["best"][0]))
             fills = adapter.backtest(converted(bars[start:stop]), self.candidates[choices[-1]])
-            fills = as_fills(fills, bars.symbols)
+            # A copy, since an engine may reuse its arrays.
+            fills = {name: column.copy() for name, column in as_fills(fills, bars.symbols).items()}
             traded.append(fills | {"bar": fills["bar"] + start})
         joined = {name: np.concatenate([fills[name] for fills in traded]) for name in traded[0]}
         return joined | {"choice": np.array(choices)}

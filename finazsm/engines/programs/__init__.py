@@ -1,0 +1,1 @@
+"""Engines that are separate programs, named `program:COMMAND`. docs/programs.md states the protocol."""

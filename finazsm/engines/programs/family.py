@@ -1,0 +1,150 @@
+"""A program's processes: finding them all, reading what they have used, and ending them."""
+
+import os
+import re
+import signal
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+#: Every process of a family inherits this variable, by which one whose parent has ended is still known.
+MARK = "FINAZSM_PROGRAM"
+TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
+DYING_S = 2
+
+
+def read(path: str) -> bytes:
+    """A file of /proc, which is empty once its process is gone."""
+    try:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:  # noqa: PTH123, it is read around every run
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def listed(path: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(f"/proc/{path}") if name.isdigit()]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def _number(text: bytes, label: bytes) -> int:
+    found = re.search(rb"^" + label + rb":\s+(\d+)", text, re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+class Stat(NamedTuple):
+    """Some fields of /proc/PID/stat, as proc_pid_stat(5) lists them."""
+
+    state: bytes
+    parent: int
+    ended_children_ns: int  # the CPU time of those that it has waited for
+    born: int  # which tells it from a later process with its id
+
+    @classmethod
+    def of(cls, pid: int) -> "Stat | None":
+        if not (fields := read(f"{pid}/stat").rpartition(b") ")[2].split()):
+            return None
+        return cls(fields[0], int(fields[1]), (int(fields[13]) + int(fields[14])) * TICK_NS, int(fields[19]))
+
+
+class Thread(NamedTuple):
+    cpu_ns: int
+    queued_ns: int  # ready to run, but kept off a core
+    wakings: int  # how often it has slept and been woken
+    running: bool  # or ready to
+
+    @classmethod
+    def of(cls, pid: int, thread: int) -> "Thread":
+        status = read(f"{pid}/task/{thread}/status")
+        cpu_ns, queued_ns = map(int, read(f"{pid}/task/{thread}/schedstat").split()[:2] or (0, 0))
+        running = b"\nState:\tR" in status
+        return cls(cpu_ns, queued_ns, _number(status, b"voluntary_ctxt_switches") - (not running), running)
+
+
+def _cpu_clock(pid: int) -> int:
+    """What clock_getcpuclockid(3) gives on Linux. It counts every thread, even those that have ended."""
+    return (~pid << 3) | 2
+
+
+def peak_bytes(pid: int) -> int:
+    """The most memory that a process has held."""
+    return _number(read(f"{pid}/status"), b"VmHWM") * 1024
+
+
+def new_mark() -> str:
+    return os.urandom(8).hex()
+
+
+class Family:
+    """A process and all that descend from it. Make this before starting that one, and then `add` it."""
+
+    def __init__(self, mark: str) -> None:
+        self._marked = f"{MARK}={mark}\0".encode()
+        self._seen = set(listed(""))
+        self._born: dict[int, int] = {}  # by each member's id
+        self._adopters, pid = {1}, os.getpid()  # an orphan goes to the first process, or to an ancestor
+        while pid not in self._adopters and (stat := Stat.of(pid)):
+            self._adopters.add(pid)
+            pid = stat.parent
+
+    def add(self, pid: int) -> None:
+        if stat := Stat.of(pid):
+            self._born[pid] = stat.born
+
+    def members(self) -> dict[int, Stat]:
+        """Those that there are now. Only processes that are new since the last call are looked into."""
+        now = set(listed(""))
+        stats = {pid: stat for pid in {*self._born, *(now - self._seen)} if (stat := Stat.of(pid))}
+        found: dict[int, Stat] = {}
+        for pid, stat in sorted(stats.items(), key=lambda one: (one[1].born, one[0])):
+            if (
+                self._born.get(pid) == stat.born
+                or stat.parent in found
+                or (stat.parent in self._adopters and self._marked in read(f"{pid}/environ"))
+            ):
+                found[pid] = stat
+        self._seen, self._born = now, {pid: stat.born for pid, stat in found.items()}
+        return found
+
+    def cpu_ns(self) -> int:
+        """Of the members, and to the nearest tick of the children that they have waited for."""
+        total = 0
+        for pid, stat in self.members().items():
+            with suppress(OSError):
+                total += time.clock_gettime_ns(_cpu_clock(pid)) + stat.ended_children_ns
+        return total
+
+    def threads(self) -> dict[int, Thread]:
+        return {thread: Thread.of(pid, thread) for pid in self.members() for thread in listed(f"{pid}/task")}
+
+    def peaks(self) -> list[int]:
+        return list(map(peak_bytes, self.members()))
+
+    def stored_bytes(self) -> int:
+        """What they have written to disks, which leaves out pipes and files in memory."""
+        return sum(_number(read(f"{pid}/io"), b"write_bytes") for pid in self.members())
+
+    def pin(self, cpus: set[int]) -> None:
+        for pid in self.members():
+            for thread in listed(f"{pid}/task"):
+                with suppress(OSError):
+                    os.sched_setaffinity(thread, cpus)
+
+    def kill(self) -> None:
+        """Return once none is alive. One may start another just before it dies, so it goes in passes."""
+        deadline = time.monotonic() + DYING_S
+        while alive := [pid for pid, stat in self.members().items() if stat.state not in b"ZX"]:
+            for pid in alive:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.001)
+
+    def reap(self) -> None:
+        """Wait for the dead that this process has adopted, so that their CPU time counts as its own."""
+        for pid in self.members():
+            with suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
