@@ -14,6 +14,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from finazsm.campaign.compare import compare
+from finazsm.judge.samples import Sample
 from finazsm.plan.model import ROLES
 from finazsm.plan.settings import requested
 from finazsm.plan.universe import Universe
@@ -58,6 +59,11 @@ def built(folder: Path, bars: int) -> tuple[str, str]:
     return f"program:{shlex.quote(str(folder / 'engine'))}", f"{folder}/adapter.py:Engine"
 
 
+def microseconds(row: Sample) -> float:
+    """Without what it waited for a core, which is a neighbour's doing."""
+    return (row.repeat_ns or (row.wall_ns or 0) - (row.runqueue_wait_ns or 0)) / 1e3
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bars", type=int, default=1_000_000)
@@ -72,9 +78,9 @@ def main() -> None:
             outcome = compare(Universe.open(None, ReadOptions()), requested("warn", None), **sides, **entry)
             if failed := [row.error or row.divergence for row in outcome.rows if row.failed]:
                 raise SystemExit(failed[0])
-            for runs, column, in_turns in (("first", "wall_ns", False), ("repeated", "repeat_ns", True)):
+            for runs, in_turns in (("first", False), ("repeated", True)):
                 rows = [row for row in outcome.rows if row.in_turns == in_turns]
-                ours, theirs = ([row[column] / 1e3 for row in rows if row.role == role] for role in ROLES)
+                ours, theirs = ([microseconds(row) for row in rows if row.role == role] for role in ROLES)
                 pairs = list(zip(ours, theirs, strict=True))
                 times = median(ours), median(theirs), median(a - b for a, b in pairs)
                 ratio = median(a / b for a, b in pairs)

@@ -17,7 +17,8 @@ from finazsm.trading.contract import Execution
 
 USUAL_STRATEGY = "ema-cross"
 ADAPTER_HELP = (
-    "A name from `finazsm adapters`, or file.py:function. Add @VENV to run it in another environment."
+    "A name from `finazsm adapters` or file.py:function, with @VENV to run it in another environment; "
+    "or program:COMMAND."
 )
 
 
@@ -117,7 +118,9 @@ class Diff(ForOneSide, Trades, Untimed):
 @dataclass(frozen=True, kw_only=True)
 class Race(OnNoise, Limited):
     engines: Any = option(
-        "Names from `finazsm adapters`, or file.py:function. In Python, a list.", "A,B", typed=str | None
+        "Names from `finazsm adapters`, file.py:function or program:COMMAND. In Python, a list.",
+        "A,B",
+        typed=str | None,
     )
     bars: int | None = option("Only the first N.", "N")
     against: Any = option("Give the ratios against this engine, not the fastest.", "ENGINE", typed=str | None)

@@ -34,7 +34,11 @@ def race(
 @with_options
 def diff(
     a: Annotated[
-        str, Argument(metavar="A", help="A file of trades or fills, file.py:function, or an engine's name.")
+        str,
+        Argument(
+            metavar="A",
+            help="A file of trades or fills, file.py:function, program:COMMAND or an engine's name.",
+        ),
     ],
     b: Annotated[str, Argument(metavar="B", help="The other side. Causes add up to B's profit less A's.")],
     asked: options.Diff,
@@ -54,7 +58,9 @@ def diff(
 
 @with_options
 def regress(
-    adapter: Annotated[str, Argument(help="file.py:function. Add @VENV to run it in another environment.")],
+    adapter: Annotated[
+        str, Argument(help="file.py:function, with @VENV for another environment; or program:COMMAND.")
+    ],
     base: Annotated[str, Option(metavar="REF", help="A branch, tag or commit.")],
     asked: options.Regress,
     data: DataFlag = None,
@@ -106,7 +112,9 @@ def backtest(
 
 @with_options
 def lookahead(
-    side: Annotated[str, Argument(help="file.py:function, or a name from `finazsm adapters`.")],
+    side: Annotated[
+        str, Argument(help="file.py:function, program:COMMAND or a name from `finazsm adapters`.")
+    ],
     data: Annotated[Path, Option(metavar="FILE", help="The bars.")],
     asked: options.Untimed,
     as_json: Json = False,

@@ -99,7 +99,7 @@ class Child:
     def is_asleep(self) -> bool:
         """Whether its main thread waits for something other than a core. The state follows its name."""
         if self.family:
-            return not any(thread.running for thread in self.family.threads().values())
+            return not any(thread.running for thread in self.family.threads())
         return (host.read(f"/proc/{self.process.pid}/stat") or "").rpartition(") ")[2].startswith(("S", "D"))
 
     def pause(self) -> None:

@@ -1,7 +1,7 @@
 """A separate program as an adapter."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,7 @@ class RunningProgram:
         self.greeting = messages.Greeting.read(self.connection)
         self.startup_ns = time.monotonic_ns() - self.connection.spawned_ns
         self.family, self.connection.watch = self.connection.family, self._check_room
-        self.startup_wait_ns = max((one.queued_ns for one in self.family.threads().values()), default=0)
+        self.startup_wait_ns = max((one.queued_ns for one in self.family.threads()), default=0)
         self._loaded: Loaded | None = None
         self._requests: dict[tuple[int, Terms, int], tuple[bytes, Strategy]] = {}  # it keeps the id in use
 
@@ -101,11 +101,10 @@ class RunningProgram:
             known = self._requests[key] = messages.run_request(strategy, terms, decimals), strategy
         return known[0]
 
-    def run(self, data: Loaded, strategy: Strategy, terms: Terms) -> tuple[dict[str, Any], dict[str, Any]]:
+    def run(self, data: Loaded, request: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its fills, which last only until the next request, and its answer."""
         if data is not self._loaded:
             self.load(data.bars)
-        request = self.request(strategy, terms, data.bars.decimals)
         answer = self._ask(request, "in a run", "fills", data.patience_s)
         if (rows := self._fills.rows(answer["fills"], len(data.columns))) is None:
             cause = f"answered with {answer['fills']:,} fills, which is more than their file holds"
@@ -125,7 +124,7 @@ class ProgramAdapter(Adapter):
     """`from_command` makes a subclass for each program."""
 
     running_program: RunningProgram
-    _lends = False
+    _prepared: Mapping[int, bytes] = {}  # requests, by the id of their strategy
 
     def convert(self, bars: Bars) -> Loaded:
         return self.running_program.load(bars)
@@ -135,16 +134,19 @@ class ProgramAdapter(Adapter):
 
         The caller must then be done with each run's fills before it asks for more.
         """
-        self._lends = True
-        for strategy in strategies:
-            self.running_program.request(strategy, self.terms, decimals)
+        self._prepared = {
+            id(one): self.running_program.request(one, self.terms, decimals) for one in strategies
+        }
 
     def backtest(self, data: Loaded, strategy: Strategy) -> Any:
-        fills, answer = self.running_program.run(data, strategy, self.terms)
+        program, prepared = self.running_program, self._prepared.get(id(strategy))
+        fills, answer = program.run(
+            data, prepared or program.request(strategy, self.terms, data.bars.decimals)
+        )
         if len(answer) > 1:
             self.applied = answer.get("applied", {})
             self.figures = figures.split((fills, answer.get("figures", {})))[1]
-        return fills if self._lends else {name: column.copy() for name, column in fills.items()}
+        return fills if prepared else {name: column.copy() for name, column in fills.items()}
 
 
 def from_command(name: str) -> type[ProgramAdapter]:

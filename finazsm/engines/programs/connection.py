@@ -129,7 +129,7 @@ class Connection:
             for pipe, _ in ready:
                 if pipe == self._err:
                     self._take_printed()
-                elif said := os.read(pipe, CHUNK):
+                elif said := os.read(pipe, select.PIPE_BUF):
                     line += said
                     if b"\n" in said:
                         return line

@@ -35,18 +35,20 @@ def _number(text: bytes, label: bytes) -> int:
 
 
 class Stat(NamedTuple):
-    """Some fields of /proc/PID/stat, as proc_pid_stat(5) lists them."""
+    """Some fields of /proc/PID/stat, as proc_pid_stat(5) numbers them."""
 
     state: bytes
     parent: int
     ended_children_ns: int  # the CPU time of those that it has waited for
+    threads: int
     born: int  # which tells it from a later process with its id
 
     @classmethod
     def of(cls, pid: int) -> "Stat | None":
         if not (fields := read(f"{pid}/stat").rpartition(b") ")[2].split()):
             return None
-        return cls(fields[0], int(fields[1]), (int(fields[13]) + int(fields[14])) * TICK_NS, int(fields[19]))
+        parent, user, system, threads, born = (int(fields[number - 3]) for number in (4, 16, 17, 20, 22))
+        return cls(fields[0], parent, (user + system) * TICK_NS, threads, born)
 
 
 class Thread(NamedTuple):
@@ -83,6 +85,7 @@ class Family:
     def __init__(self, mark: str) -> None:
         self._marked = f"{MARK}={mark}\0".encode()
         self._seen = set(listed(""))
+        self._last_ids = b"", b""
         self._born: dict[int, int] = {}  # by each member's id
         self._adopters, pid = {1}, os.getpid()  # an orphan goes to the first process, or to an ancestor
         while pid not in self._adopters and (stat := Stat.of(pid)):
@@ -93,9 +96,20 @@ class Family:
         if stat := Stat.of(pid):
             self._born[pid] = stat.born
 
+    def _every_process(self) -> set[int]:
+        """Listing them disturbs the CPU's caches, so it is spared while the machine starts none.
+
+        An id is given out just before its process shows, so the last one must have stood for two listings.
+        """
+        last_id = read("sys/kernel/ns_last_pid")
+        if last_id and self._last_ids == (last_id, last_id):
+            return self._seen
+        self._last_ids = self._last_ids[1], last_id
+        return set(listed(""))
+
     def members(self) -> dict[int, Stat]:
         """Those that there are now. Only processes that are new since the last call are looked into."""
-        now = set(listed(""))
+        now = self._every_process()
         stats = {pid: stat for pid in {*self._born, *(now - self._seen)} if (stat := Stat.of(pid))}
         found: dict[int, Stat] = {}
         for pid, stat in sorted(stats.items(), key=lambda one: (one[1].born, one[0])):
@@ -108,16 +122,19 @@ class Family:
         self._seen, self._born = now, {pid: stat.born for pid, stat in found.items()}
         return found
 
-    def cpu_ns(self) -> int:
-        """Of the members, and to the nearest tick of the children that they have waited for."""
-        total = 0
+    def counters(self) -> tuple[int, dict[int, Thread]]:
+        """Their CPU time, with that of the children they have waited for to the tick; and each thread."""
+        cpu_ns, threads = 0, dict[int, Thread]()
         for pid, stat in self.members().items():
+            threads |= {
+                one: Thread.of(pid, one) for one in (listed(f"{pid}/task") if stat.threads > 1 else [pid])
+            }
             with suppress(OSError):
-                total += time.clock_gettime_ns(_cpu_clock(pid)) + stat.ended_children_ns
-        return total
+                cpu_ns += time.clock_gettime_ns(_cpu_clock(pid)) + stat.ended_children_ns
+        return cpu_ns, threads
 
-    def threads(self) -> dict[int, Thread]:
-        return {thread: Thread.of(pid, thread) for pid in self.members() for thread in listed(f"{pid}/task")}
+    def threads(self) -> list[Thread]:
+        return list(self.counters()[1].values())
 
     def peaks(self) -> list[int]:
         return list(map(peak_bytes, self.members()))
@@ -134,7 +151,7 @@ class Family:
 
     def kill(self) -> None:
         """Return once none is alive. One may start another just before it dies, so it goes in passes."""
-        deadline = time.monotonic() + DYING_S
+        deadline, self._last_ids = time.monotonic() + DYING_S, (b"", b"")
         while alive := [pid for pid, stat in self.members().items() if stat.state not in b"ZX"]:
             for pid in alive:
                 with suppress(OSError):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -40,10 +41,10 @@ def loaded_files(program: Connection, declared: Iterable[str]) -> dict[str, str]
     for pid in program.family.members():
         code += _of_process(pid)
         named += _named_by(os.fsdecode(read(f"{pid}/cmdline")).split("\0")[1:], _link(f"{pid}/cwd"))
-    found = {}
+    found, lifetime = {}, range(program.started_at_ns - CLOCK_SLACK_NS, time.time_ns() + 10**9)
     for path in dict.fromkeys([*code, *named]):
         with suppress(OSError, ValueError):
-            output = path.stat().st_mtime_ns > program.started_at_ns - CLOCK_SLACK_NS and path not in code
+            output = path not in code and path.stat().st_mtime_ns in lifetime
             if (real := path.resolve()).is_file() and not (output or str(real).startswith(NO_FILES)):
                 found[str(real)] = str(real.relative_to(here)) if real.is_relative_to(here) else real.name
     return found

@@ -33,20 +33,19 @@ class Meter:
     program: Connection
 
     def __post_init__(self) -> None:
-        family = self.program.family
         for _ in range(MOST_YIELDS):  # its last answer may have woken the sample before it went back to wait
-            self._threads = family.threads()
+            self._cpu_ns, self._threads = self.program.family.counters()
             if not any(one.running for one in self._threads.values()):
                 break
             os.sched_yield()
-        self._cpu_ns, self._exchanges = family.cpu_ns(), self.program.exchanges
+        self._exchanges = self.program.exchanges
 
     def used(self) -> Used:
-        family = self.program.family
-        pairs = [(now, self._threads.get(thread, UNBORN)) for thread, now in family.threads().items()]
+        total_ns, threads = self.program.family.counters()
+        pairs = [(now, self._threads.get(thread, UNBORN)) for thread, now in threads.items()]
         now, before = max(pairs, key=lambda pair: pair[0].cpu_ns - pair[1].cpu_ns, default=(UNBORN, UNBORN))
         busiest_ns = now.cpu_ns - before.cpu_ns
-        cpu_ns = max(family.cpu_ns() - self._cpu_ns, busiest_ns)
+        cpu_ns = max(total_ns - self._cpu_ns, busiest_ns)
         # A request wakes a thread that waits for it. Of one that was not yet waiting, nothing is sure.
         requests = self.program.exchanges - self._exchanges
         sleeps = max(now.wakings - before.wakings - requests, 0) + before.running
