@@ -35,6 +35,11 @@ for thread in set(threading.enumerate()) - {{threading.current_thread()}}:
     thread.join(1)
 print("\\nattempts:", *attempts)
 """
+#: PyBroker imports yfinance, which connects through libcurl.
+NO_CURL = """
+import curl_cffi
+curl_cffi.Curl.__init__ = lambda *_, **__: refuse("socket.connect by libcurl", ())
+"""
 BACKTEST = """
 from finazsm.engines.registry import load
 from finazsm.language.model import Strategy
@@ -63,7 +68,9 @@ def test_a_peer_never_tries_the_network(name, tmp_path):
         registry.check_installed(name)
     except registry.Unavailable as error:
         pytest.skip(str(error))
-    assert attempts(BACKTEST.format(name), tmp_path, environment.interpreter(name)) == []
+    code = NO_CURL * (name == "PYBROKER") + BACKTEST.format(name)
+    assert attempts(code, tmp_path, environment.interpreter(name)) == []
+    assert name != "PYBROKER" or not list(tmp_path.iterdir())  # it has caches, which must stay off
 
 
 def test_an_attempt_is_seen_even_if_its_error_is_swallowed(tmp_path):

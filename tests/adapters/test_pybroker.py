@@ -1,9 +1,6 @@
-"""PyBroker: that it keeps to itself, its fees and sizes, and the reasons for what it skips."""
+"""PyBroker: its fees and sizes, its compiled code, and the rules that its row states."""
 
-import os
 import stat
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,50 +9,22 @@ import pandas as pd
 import pytest
 from generated import COSTS, check, declared, rough_bars
 from generated_features import FEES, dated_portfolio
-from support import QUICK, ROOT, bars_of, strategy_of
+from support import QUICK, bars_of, strategy_of
 
+from finazsm.engines.peers.pybroker import DEFAULTS, STATED
+from finazsm.language.conformance_drills import as_bars, drills
 from finazsm.market.synthetic import synthetic
 
 pybroker = pytest.importorskip("pybroker")
 pytestmark = [pytest.mark.engine, pytest.mark.filterwarnings("ignore:::pybroker")]
 FLIPS = '[rules]\nlong = "close >= open"\nshort = "close < open"\n'
 LONGS = '[rules]\nlong = "close >= open"\nexit_long = "close < open"\n'
-# Attempts are counted as well as refused, in case a library swallows the error. yfinance, which PyBroker
-# imports, connects through libcurl, where no audit hook would see it.
-WITHOUT_NETWORK = """
-import socket, sys
-import curl_cffi
-
-attempts = []
-
-def refuse(event):
-    attempts.append(event)
-    raise OSError("no network here")
-
-OUTWARD = "socket.connect", "socket.send", "socket.getaddr", "socket.gethostby", "socket.getname", "urllib."
-sys.addaudithook(lambda event, _: event.startswith(OUTWARD) and refuse(event))
-curl_cffi.Curl.__init__ = lambda *_, **__: refuse("curl")
-from generated import check, rough_portfolio
-from support import QUICK
-
-assert check("PYBROKER", rough_portfolio(1, 30), QUICK[1])
-assert not attempts, attempts
-with socket.create_server(("127.0.0.1", 0)) as own:
-    for attempt in (lambda: socket.socket().connect(own.getsockname()), curl_cffi.Curl):
-        try:
-            attempt()
-        except OSError:
-            print(attempts[-1])
-"""
-
-
-def test_it_imports_and_runs_with_no_connection_no_output_and_no_file_of_the_users(tmp_path):
-    code = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'tests')]}\n{WITHOUT_NETWORK}"
-    env = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
-    env["HOME"] = str(tmp_path)
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path, env=env)
-    assert done.stdout == "socket.connect\ncurl\n", done.stderr
-    assert not list(tmp_path.iterdir())
+ORDERS = {
+    "drill-bracket": {"stop_loss": 5, "stop_profit": 5},
+    "drill-trail": {"stop_trailing_pct": 10},
+    "drill-limit-entry": {"buy_limit_price": 95},
+}
+PLAIN = [one for one in drills() if one.strategy.id[6:] in ("market", "share", "all-in", "bracket")]
 
 
 def test_a_read_only_install_compiles_into_a_folder_that_only_this_user_can_write(tmp_path, monkeypatch):
@@ -102,29 +71,56 @@ def test_bars_a_nanosecond_apart_all_count(first):
     assert check("PYBROKER", bars, strategy_of(FLIPS)) > 5
 
 
-def native_fills(rows, **order):
-    """PyBroker alone: it buys at the second bar's open. Rows are open, high, low, close."""
-    frame = pd.DataFrame(rows, columns=["open", "high", "low", "close"], dtype=float)
-    frame = frame.assign(symbol="A", date=pd.date_range("2020-01-01", periods=len(rows)))
+def plain_fills(drill, fill_price):
+    """PyBroker alone, as its docs use it, on a drill. Its fills are in the form of the drill's answers."""
+    bars, name = as_bars(drill.bars), drill.strategy.id
+    frame = pd.DataFrame({column: getattr(bars, column) / 100 for column in ("open", "high", "low", "close")})
+    frame = frame.assign(symbol="A", date=pd.to_datetime(bars.timestamp))
 
-    def buy(context):
-        if context.bars == 1:
-            vars(context).update(buy_shares=1, buy_fill_price=pybroker.PriceType.OPEN, **order)
+    def decide(context):
+        held = sum(one.shares * (1 if one.type == "long" else -1) for one in context.positions())
+        signal = drill.bars[context.bars - 1].partition(" ")[2]
+        size = context.calc_target_shares(0.5) if name == "drill-share" else 100
+        units = {"long": size, "short": -size, "exit": 0}.get(signal, held) - held
+        if units and signal == "exit":
+            (context.sell_all_shares if held > 0 else context.cover_all_shares)()
+        elif units:
+            setattr(context, "buy_shares" if units > 0 else "sell_shares", abs(units))
+            vars(context).update(ORDERS.get(name, {}))
+        if units:
+            setattr(context, "buy_fill_price" if units > 0 else "sell_fill_price", fill_price)
 
-    strategy = pybroker.Strategy(frame, "2020-01-01", "2020-02-01")
-    strategy.add_execution(buy, "A")
-    return strategy.backtest().orders["fill_price"].tolist()
+    config = pybroker.StrategyConfig(10_000 if name in ("drill-share", "drill-all-in") else 10**6)
+    strategy = pybroker.Strategy(frame, frame["date"].min(), frame["date"].max(), config)
+    strategy.add_execution(decide, "A")
+    fills = [
+        f"{frame['date'].searchsorted(one.date)}: {'+-'[one.type == 'sell']}{one.shares} @ {one.fill_price:g}"
+        for one in strategy.backtest().orders.itertuples()
+    ]
+    return "; ".join(fills[not drill.whole :])
 
 
-def test_what_it_skips_is_what_it_really_does_otherwise():
-    flat, dip, gap = (100,) * 4, (100, 101, 93, 99), (90, 92, 88, 91)
-    assert native_fills([flat, dip, flat], stop_loss=5) == [100]
-    assert native_fills([flat, flat, gap], stop_loss=5) == [100, 92]
-    assert native_fills([flat, (103,) * 4, dip], stop_loss=5) == [103, 98]
-    assert native_fills([flat, dip, flat], buy_limit_price=95) == []
-    for tables, execution, words in (
+@pytest.mark.parametrize("drill", PLAIN, ids=lambda drill: drill.name)
+def test_its_row_says_what_it_does_when_used_plainly(drill):
+    said = [one.rule for one in (*DEFAULTS, *STATED) if drill.name in one.drills]
+    fills = plain_fills(drill, None if drill.name == "market order" else pybroker.PriceType.OPEN)
+    assert drill.answers[fills] == next(iter([*said, *drill.answers.values()]))
+
+
+def test_its_trail_and_its_limit_are_as_its_row_says():
+    named = {drill.name: drill for drill in drills()}
+    assert plain_fills(named["trailing stop"], pybroker.PriceType.OPEN) == "3: -100 @ 990"  # 90 % of 1,100
+    assert plain_fills(named["limit entry, touched"], None) == ""
+    assert plain_fills(named["limit entry, gap"], None) == "1: +100 @ 90"  # the middle of 88 and 92
+
+
+@pytest.mark.parametrize(
+    ("tables", "execution", "words"),
+    [
         ("[exits]\nstop = 1", "next_open", "from the fill"),
         ('[entries]\nlong_limit = "low"', "next_open", "one price of a bar"),
         ("", "same_close", "next bar"),
-    ):
-        assert words in declared("PYBROKER", rough_bars(1), strategy_of(LONGS + tables), execution)
+    ],
+)
+def test_it_skips_the_rest_with_a_reason(tables, execution, words):
+    assert words in declared("PYBROKER", rough_bars(1), strategy_of(LONGS + tables), execution)
