@@ -104,8 +104,8 @@ def signals(workload: Workload) -> list[Signals]:
         strict=True,
     ):
         holds = {name: getattr(rules, name) for name in RULES} | {"resize": resize and lines[resize]}
-        fields = {name: np.zeros(len(asset), bool) if x is None else x.copy() for name, x in holds.items()}
-        fields |= _orders(program, terms.quantity, lines, len(asset))
+        fields = _orders(program, terms.quantity, lines, len(asset))
+        fields |= {name: np.zeros(len(asset), bool) if x is None else x.copy() for name, x in holds.items()}
         for value in fields.values():
             for line in value.values() if isinstance(value, dict) else (value,):
                 if isinstance(line, np.ndarray):

@@ -59,7 +59,7 @@ class PyBrokerDriver(ReadsCloses):
         raise NotImplementedError("PyBroker's row lists no stop or limit entry")
 
 
-class CashShareDriver(PyBrokerDriver, pybroker.SlippageModel):  # type: ignore[name-defined]
+class CashShareDriver(PyBrokerDriver, pybroker.SlippageModel):
     """A share of cash depends on the fill's price, which PyBroker shows only to a slippage model.
 
     That may make an order smaller. So a purchase goes out for the most units, and is cut down as it fills.
