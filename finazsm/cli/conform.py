@@ -1,12 +1,14 @@
 """`finazsm conform`."""
 
 import json
+import shutil
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from finazsm.cli.flags import Json
+from finazsm.errors import BadInput
 from finazsm.words import count
 
 BOTH_LEVELS = {
@@ -16,10 +18,43 @@ BOTH_LEVELS = {
 
 
 def conform(
-    adapter: Annotated[str, typer.Argument(help="A name from `finazsm adapters`, or file.py:function.")],
+    adapter: Annotated[
+        str | None, typer.Argument(help="A name from `finazsm adapters`, or file.py:function.")
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="One table of every installed engine, and of ADAPTER if given.")
+    ] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print the table of --all as Markdown.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Say which rule an engine follows for stops, targets, gaps and sizes, from a few bars for each."""
+    """Say which rule an engine follows for fills, stops, gaps and sizes, from a few bars for each."""
+    if markdown and (as_json or not every):
+        raise BadInput("--markdown is a form of the table. Give it with --all, and without --json.")
+    if every:
+        _table(adapter, markdown, as_json)
+    elif adapter is None:
+        raise BadInput("Name an adapter, as in `finazsm conform fused`, or pass --all for every engine.")
+    else:
+        _one(adapter, as_json)
+
+
+def _table(adapter: str | None, markdown: bool, as_json: bool) -> None:
+    """A difference between engines is no failure, but an engine whose rules are unknown is."""
+    from finazsm.engines import registry, rule_page, rule_table
+
+    table = rule_table.of_installed(*([] if adapter is None else [registry.canonical(adapter)]))
+    if as_json:
+        print(json.dumps(table.to_dict(), indent=1))
+    elif markdown:
+        print(rule_page.as_markdown(table))
+    else:
+        print(rule_page.as_text(table, shutil.get_terminal_size((100, 24)).columns))
+    raise typer.Exit(int(not table.complete))
+
+
+def _one(adapter: str, as_json: bool) -> None:
     from finazsm.engines import conformance, registry
 
     adapter = registry.canonical(adapter)

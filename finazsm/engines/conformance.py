@@ -43,7 +43,7 @@ def _fills(adapter: type[Adapter], drill: Drill, strategy: Strategy) -> list[str
 
 
 def _finding(drill: Drill, answer: list[str] | dict[str, str]) -> Finding:
-    about, contract = (drill.name, drill.question), next(iter(drill.answers.values()))
+    about, contract = (drill.name, drill.question), drill.contract
     if isinstance(answer, dict):
         raised = "raised" in answer
         return Finding(*about, raised, answer["raised" if raised else "declared"], contract, [], [], raised)
@@ -55,10 +55,18 @@ def _finding(drill: Drill, answer: list[str] | dict[str, str]) -> Finding:
     return Finding(*about, True, rule or unknown, contract, answer, agrees)
 
 
-def conform(adapter: str) -> list[Finding]:
+def check_runs_backtests(adapter: str) -> None:
     if Kind.BACKTEST not in environment.abilities(adapter).kinds:
         raise BadInput(f"{adapter} runs no backtests. `finazsm adapters` lists those that do.")
-    given = environment.ask(adapter, __name__, "run the drills")["answers"]
+
+
+def conform(adapter: str) -> list[Finding]:
+    check_runs_backtests(adapter)
+    return findings_of(adapter, environment.ask(adapter, __name__, "run the drills")["answers"])
+
+
+def findings_of(adapter: str, given: list[list[str] | dict[str, str]]) -> list[Finding]:
+    """From what `answers` gave."""
     findings = [_finding(drill, answer) for drill, answer in zip(drills(), given, strict=True)]
     ran = [finding for finding in findings if finding.ran]
     if ran and all(finding.raised for finding in ran):
@@ -74,13 +82,18 @@ def followed(findings: list[Finding]) -> list[str]:
     return [rule for rule in BothLevels if ran and all(rule in finding.agrees_under for finding in ran)]
 
 
-def answers(name: str, adapter: type[Adapter]) -> list[list[str] | dict[str, str]]:
-    """For each drill, the adapter's fills in this process, or why it has none."""
+def answers(
+    name: str, adapter: type[Adapter], tries: frozenset[str] = frozenset()
+) -> list[list[str] | dict[str, str]]:
+    """For each drill, the adapter's fills in this process, or why it has none.
+
+    A drill that has one of the features in `tries` is run even if the adapter skips such work.
+    """
     found: list[list[str] | dict[str, str]] = []
     for drill in drills():
         needed = capabilities.features(drill.strategy, TERMS.execution)
         try:
-            reason = registry.capabilities_of(name, adapter).refusal(needed)
+            reason = None if needed & tries else registry.capabilities_of(name, adapter).refusal(needed)
             found.append({"declared": reason} if reason else _fills(adapter, drill, drill.strategy))
         except Exception as error:
             found.append({"raised": f"It raised {type(error).__name__}: {str(error)[:200]}"})

@@ -37,7 +37,7 @@ class Caveat:
 class Default:
     """What an engine does in some drills if it is used plainly, where the adapter has it do otherwise."""
 
-    drills: tuple[str, ...]  # their names in catalog/drills.toml
+    drills: tuple[str, ...]  # their names in catalog/drills.toml; none for a rule that no drill shows
     rule: str  # in the words of one of their answers, if one fits
     change: str  # a sentence or two: which default gives that rule, and what the adapter does about it
 

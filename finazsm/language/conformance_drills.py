@@ -34,6 +34,11 @@ class Drill:
     whole: bool = False  # whether the first fill is part of the answer
     heading: str = ""  # of this drill and those after it
 
+    @property
+    def contract(self) -> str:
+        """What the trading rules ask for."""
+        return next(iter(self.answers.values()))
+
 
 def as_bars(rows: Sequence[str]) -> Bars:
     parts = [row.partition(" ") for row in rows]

@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.engine,
     pytest.mark.filterwarnings("ignore::DeprecationWarning:backtrader", "ignore:Timestamp.utcnow"),
 ]
-DRIVEN = ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT", "PYNECORE"]
+DRIVEN = ["NT_ONLINE", "NT_RUST", "BACKTRADER", "BACKTESTING_PY", "ML4T", "RAPTORBT", "PYNECORE", "BT"]
 COUNT, DAY = 24, 86_400 * 10**9
 FIRST = datetime(2024, 3, 1, 14, 30)
 START = int(np.datetime64(FIRST, "ns").astype(np.int64))

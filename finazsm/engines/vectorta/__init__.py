@@ -2,8 +2,17 @@
 
 from functools import partial
 
-from finazsm.engines.capabilities import ALL_INDICATORS, MARKET_ORDERS, PORTFOLIO, Limit
-from finazsm.engines.description import ALL, COLD, SINGLE, Builtin, Cost, Kind
+from finazsm.engines.capabilities import (
+    ALL_INDICATORS,
+    ENTRIES,
+    EXITS,
+    MARKET_ORDERS,
+    PORTFOLIO,
+    PRICED_EXITS,
+    SHARES,
+    Limit,
+)
+from finazsm.engines.description import ALL, COLD, NO_SUCH_ORDER, SINGLE, Builtin, Cost, Kind, Stated
 from finazsm.language.primitives import SERIES
 from finazsm.runtime.arrays import POINTWISE
 
@@ -48,6 +57,8 @@ _pipeline = partial(
     own=True,
     can=OPERATORS | MARKET_ORDERS | PORTFOLIO | {"own_dates", "lot"},
     limits=_LIMITS,
+    initials="VTA",
+    stated=(Stated(EXITS | PRICED_EXITS | ENTRIES, NO_SUCH_ORDER), Stated(SHARES, "It keeps no cash")),
     cost=Cost(startup_s=0.18, run_ns=15, base_mib=100, bar_bytes=16, sweep_ns=4),
 )
 

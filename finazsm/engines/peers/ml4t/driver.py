@@ -9,7 +9,7 @@ from ml4t.backtest.types import OrderSide, OrderType, StopLevelBasis
 
 from finazsm.engines.peers.conversions import exact_size
 from finazsm.language.model import Program
-from finazsm.language.orders import ExitType, MarketOrder
+from finazsm.language.orders import EntryType, ExitType, MarketOrder
 from finazsm.runtime.closes import Closes, ReadsCloses
 from finazsm.runtime.order_manager import Entries, Exits, OrderManager, Position
 from finazsm.trading.contract import Terms
@@ -17,6 +17,7 @@ from finazsm.trading.contract import Terms
 ENGINE = "ml4t-backtest"
 #: These take a fraction of a base price, which no float makes exact. So the level is the base, at 0 %.
 RULES = {ExitType.STOP: StopLoss(0.0), ExitType.TARGET: TakeProfit(0.0)}
+ENTRIES = {EntryType.STOP: (OrderType.STOP, "stop_price"), EntryType.LIMIT: (OrderType.LIMIT, "limit_price")}
 
 
 def signed_units(fill: Any) -> float:
@@ -43,7 +44,7 @@ class Ml4tDriver(Strategy, ReadsCloses):
     def __init__(self, program: Program, terms: Terms, closes: Sequence[Closes], holds_orders: bool) -> None:
         self.manager = OrderManager(program, terms, self, map(str, range(len(closes))), holds_orders)
         self.closes, self.bar, self.fills_read = closes, -1, 0
-        self.entry_orders: dict[Position, Any] = {}  # the latest of each
+        self.entry_orders: dict[Position, list[Any]] = {}  # the latest of each
         self.watched = [(held, own.signals) for held, own in zip(self.manager.positions, closes, strict=True)]
 
     def on_start(self, broker: Any) -> None:
@@ -71,10 +72,11 @@ class Ml4tDriver(Strategy, ReadsCloses):
         """No order rests at the broker: `_ExitRule` reads the position's levels at every bar."""
 
     def set_entries(self, position: Position, entries: Entries) -> None:
-        """There is at most one, and it is a stop."""
-        if earlier := self.entry_orders.pop(position, None):
+        """Only the drills send a limit, or two at once: there the engine departs from the trading rules."""
+        for earlier in self.entry_orders.get(position, ()):
             self.broker.cancel_order(earlier.order_id)
-        for _, units, level in entries:
-            self.entry_orders[position] = self.broker.submit_order(
-                position.asset, exact_size(units, ENGINE), order_type=OrderType.STOP, stop_price=float(level)
-            )
+        self.entry_orders[position] = sent = []
+        for kind, units, level in entries:
+            order_type, price = ENTRIES[kind]
+            terms = {"order_type": order_type, price: float(level)}
+            sent.append(self.broker.submit_order(position.asset, exact_size(units, ENGINE), **terms))

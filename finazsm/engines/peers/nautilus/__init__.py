@@ -8,10 +8,13 @@ from finazsm.engines.capabilities import (
     ALL_INDICATORS,
     CALENDAR,
     COLUMNS,
+    ENTRIES,
     EVERY_FEATURE,
+    EXITS,
+    PRICED_EXITS,
     Limit,
 )
-from finazsm.engines.description import COLD, ONLINE, SINGLE, STAGED, Builtin, Caveat, Cost, Kind
+from finazsm.engines.description import COLD, ONLINE, SINGLE, STAGED, Builtin, Caveat, Cost, Default, Kind
 from finazsm.trading.contract import BothLevels, Execution
 
 
@@ -48,6 +51,60 @@ QUOTES = Caveat(
 PATCH = Caveat(
     "Nautilus Trader runs with a patch that skips a slow step of its analyzer (nautilus_trader#4434).",
 )
+#: Those of the Cython engine, on bars alone.
+_DEFAULTS = (
+    Default(
+        ("market order",),
+        "It buys at the deciding close",
+        "With bars alone, an order meets the last price. The adapter adds a quote at each open, and holds "
+        "the order for it.",
+    ),
+    Default(
+        ("target, gap",),
+        "It sells at the target's level, as a resting limit would",
+        "A bracket's target is a `LIMIT` order. The adapter sends `MARKET_IF_TOUCHED`.",
+    ),
+    Default(
+        ("both levels, open past the target",),
+        "It takes the target, at its level",
+        "That is the `LIMIT` order too.",
+    ),
+    Default(
+        ("re-entry",),
+        "It buys again at once",
+        "Nothing holds a strategy back after a stop. The order manager decides nothing in that bar.",
+    ),
+    Default(
+        ("trailing stop",),
+        "It trails within the bar, so one bar can raise it and hit it",
+        "That is `TRAILING_STOP_MARKET`. The adapter moves a `STOP_MARKET` order at each close.",
+    ),
+    Default(
+        ("life of an entry",),
+        "The order waits until it is reached",
+        "Orders are `GTC`. The adapter cancels one after a bar.",
+    ),
+    Default(
+        ("two entries",),
+        "Both fill",
+        "The adapter sends them as an OCO pair.",
+    ),
+    Default(
+        ("limit entry, gap",),
+        "It buys at the limit's level, as a resting order would",
+        "That is a `LIMIT` order. The adapter sends `MARKET_IF_TOUCHED`.",
+    ),
+    Default(
+        (),
+        "An order larger than a quarter of a bar's volume is split",
+        "The adapter raises the volume.",
+    ),
+    Default(
+        (),
+        "A cash account cannot go short, and its run stops once it is overdrawn",
+        "There is no default account. The adapter uses a frozen margin account, with risk checks bypassed.",
+    ),
+)
 COST = Cost(startup_s=1.1, run_ns=26_000, base_mib=350, bar_bytes=850, convert_ns=4000)
 _row = partial(
     Builtin,
@@ -58,6 +115,8 @@ _row = partial(
     cost=COST,
     both_levels=BothLevels.HIGH_FIRST,
     caveats=(QUOTES, PATCH),
+    initials="NT",
+    tries=EXITS | PRICED_EXITS | ENTRIES,  # which it skips before 1.231
 )
 _unpatched = partial(_row, caveats=(QUOTES,), cost=replace(COST, run_ns=95_000, square_ns=2))
 
@@ -77,6 +136,7 @@ ADAPTERS = {
         races=True,
         aliases=("nautilus", "nautilus-trader"),
         form="Cython engine",
+        defaults=_DEFAULTS,
     ),
     "NT_ONLINE_FULL": _unpatched(
         "peers.nautilus.cython_adapters:OnlineFull",
