@@ -7,6 +7,7 @@ from generated import check, engine_and_oracle
 from generated_features import dated_portfolio
 from support import CLASSICS, bars_of, strategy_of
 
+from finazsm.engines.protocol import as_fills
 from finazsm.errors import BadInput
 from finazsm.language.model import Strategy
 from finazsm.market.synthetic import synthetic
@@ -32,7 +33,7 @@ def test_the_fills_and_fees_are_those_of_its_own_books(execution):
     engine, *_ = engine_and_oracle("BT", strategy, execution, data)
     loaded = engine.convert(data)
     result = engine.simulate(loaded, engine.signals(loaded, strategy, engine.indicators(loaded, strategy)))
-    books, fills = result[0].target, engine.extract(loaded, result)
+    books, fills = result[0].target, as_fills(engine.extract(loaded, result), data.symbols)
     booked = books.get_transactions()
     assert [(date.value, int(name)) for date, name in booked.index] == [
         *zip(data.times[fills["bar"]], fills["symbol"], strict=True)
@@ -49,6 +50,6 @@ def test_a_run_may_be_a_bar_or_two_long(execution):
 
 
 def test_a_size_that_a_float_cannot_hold_is_refused():
-    strategy = strategy_of('[rules]\nlong = "close > 0"\n[size]\nunits = "2e15 + volume"')
+    strategy = strategy_of('[rules]\nlong = "close > 0"\n[size]\nunits = "2 * (1e15 + volume)"')
     with pytest.raises(BadInput, match="bt keeps its books in floating point"):
         check("BT", bars_of([1, 1]), strategy)

@@ -42,11 +42,6 @@ _DEFAULTS = (
         "The position's rules are tested first. The adapter drops the levels when it decides to flip.",
     ),
     Default(
-        ("re-entry",),
-        "It buys again at once",
-        "Nothing holds a strategy back after a stop. The order manager decides nothing in that bar.",
-    ),
-    Default(
         ("trailing stop",),
         "It trails the closes",
         "`trail_hwm_source` is `CLOSE`. The adapter moves a `StopLoss` at each close.",
