@@ -130,7 +130,8 @@ def race(strategy: Any = None, data: Any = None, **keywords: Any) -> "RaceResult
 def regress(adapter: Any, base: str, data: Any = None, **keywords: Any) -> "RegressionResult":
     """Measure a repository's working tree against its git revision `base`.
 
-    `adapter` is "file.py:function" or "program:COMMAND". The `outcome` is pass, slower, different or inconclusive.
+    `adapter` is "file.py:function" or "program:COMMAND". The `outcome` is pass, slower, different or
+    inconclusive.
     """
     from finazsm.api.regress import answer
 

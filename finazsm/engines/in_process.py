@@ -13,6 +13,7 @@ from finazsm.engines import capabilities, registry
 from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.description import Kind
 from finazsm.engines.function_adapter import Workload
+from finazsm.engines.programs.connection import ending_programs
 from finazsm.engines.protocol import WrongShape, as_fills, whole_numbers
 from finazsm.errors import BadInput
 from finazsm.language.definition import parse
@@ -25,6 +26,7 @@ from finazsm.trading.ledger import MOST
 MOST_DECIMALS = 18
 
 
+@ending_programs()
 def run(adapter: str, workload: Workload) -> dict[str, np.ndarray]:
     """The fills, as five int64 arrays. A portfolio's also have `symbol`, which is text."""
     if not isinstance(workload, Workload):
