@@ -61,6 +61,13 @@ def test_a_portfolios_bars_are_each_assets_columns_in_turn(scripted, tmp_path):
     assert second[5].view("<f8").tolist() == [1.0] * 4
 
 
+def test_a_portfolios_fill_has_a_sixth_number(scripted):
+    write = "open(loaded['fills'], 'r+b').write(struct.pack('<12q', *range(12))); answer['fills'] = 2"
+    engine = registry.load(scripted(run=write))(TERMS)
+    fills = engine.backtest(engine.convert(together({"A": BARS, "B": BARS})), EMA)
+    assert (fills["bar"].tolist(), fills["symbol"].tolist()) == ([0, 6], [5, 11])
+
+
 def test_the_guide_shows_what_is_sent_and_names_every_operator_and_feature():
     sent = messages.run_request(EMA, TERMS, 2).decode()
     assert json.loads(sent)["definition"] == json.loads(re.search("```json\n(.*?)```", GUIDE, re.DOTALL)[1])

@@ -10,6 +10,7 @@ from finazsm.engines.capabilities import Capabilities
 from finazsm.engines.programs import messages
 from finazsm.engines.programs.command import ProgramFailed
 from finazsm.engines.programs.connection import PROTOCOL, Connection, shown
+from finazsm.engines.programs.family import UNBORN, Thread
 from finazsm.engines.programs.loaded_files import loaded_files
 from finazsm.engines.programs.meter import Meter
 from finazsm.engines.programs.shared_files import BarsFile, FillsFile
@@ -42,11 +43,15 @@ class RunningProgram:
 
     def __init__(self, name: str) -> None:
         self._bars, self._fills = BarsFile("bars"), FillsFile("fills")
+        queued_ns = Thread.own().queued_ns
         self.connection = Connection(name)
         self.greeting = messages.Greeting.read(self.connection)
         self.startup_ns = time.monotonic_ns() - self.connection.spawned_ns
         self.family, self.connection.watch = self.connection.family, self._check_room
-        self.startup_wait_ns = max((one.queued_ns for one in self.family.threads()), default=0)
+        # The part of that for which either end waited for a core, other than one that the program was using.
+        busiest = max(self.family.threads(), default=UNBORN)
+        queued_ns = Thread.own().queued_ns - queued_ns + busiest.queued_ns
+        self.startup_wait_ns = max(min(queued_ns, self.startup_ns - busiest.cpu_ns), 0)
         self._loaded: Loaded | None = None
         self._requests: dict[tuple[int, Terms, int], tuple[bytes, Strategy]] = {}  # it keeps the id in use
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import threading
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -63,6 +64,13 @@ class Thread(NamedTuple):
         cpu_ns, queued_ns = map(int, read(f"{pid}/task/{thread}/schedstat").split()[:2] or (0, 0))
         running = b"\nState:\tR" in status
         return cls(cpu_ns, queued_ns, _number(status, b"voluntary_ctxt_switches") - (not running), running)
+
+    @classmethod
+    def own(cls) -> "Thread":
+        return cls.of(os.getpid(), threading.get_native_id())
+
+
+UNBORN = Thread(0, 0, 0, running=True)  # the counters of one that does not exist yet
 
 
 def _cpu_clock(pid: int) -> int:

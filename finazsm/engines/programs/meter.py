@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from finazsm.engines.programs.connection import Connection
-from finazsm.engines.programs.family import Thread
+from finazsm.engines.programs.family import UNBORN
 
-UNBORN = Thread(0, 0, 0, running=True)
 MOST_YIELDS = 3
 
 
