@@ -24,7 +24,7 @@ ORDERS = {
     "drill-trail": {"stop_trailing_pct": 10},
     "drill-limit-entry": {"buy_limit_price": 95},
 }
-PLAIN = [one for one in drills() if one.strategy.id[6:] in ("market", "share", "all-in", "bracket")]
+PLAIN = [one for one in drills() if one.strategy.id[6:] in ("market", "share", "all-in", "bracket", "trail")]
 
 
 def test_a_read_only_install_compiles_into_a_folder_that_only_this_user_can_write(tmp_path, monkeypatch):
@@ -107,9 +107,8 @@ def test_its_row_says_what_it_does_when_used_plainly(drill):
     assert drill.answers[fills] == next(iter([*said, *drill.answers.values()]))
 
 
-def test_its_trail_and_its_limit_are_as_its_row_says():
+def test_its_limit_is_as_its_row_says():
     named = {drill.name: drill for drill in drills()}
-    assert plain_fills(named["trailing stop"], pybroker.PriceType.OPEN) == "3: -100 @ 990"  # 90 % of 1,100
     assert plain_fills(named["limit entry, touched"], None) == ""
     assert plain_fills(named["limit entry, gap"], None) == "1: +100 @ 90"  # the middle of 88 and 92
 
