@@ -71,7 +71,9 @@ def findings_of(adapter: str, given: list[list[str] | dict[str, str]]) -> list[F
     ran = [finding for finding in findings if finding.ran]
     if ran and all(finding.raised for finding in ran):
         raise BadInput(
-            f"{adapter} finished no drill, so its rules are unknown. {ran[0].rule.rstrip('.')}. Mend that."
+            f"{adapter} finished no drill, so its rules are unknown. {ran[0].rule.rstrip('.')}. "
+            "Each drill is a strategy file, so the adapter must follow the one that it is given, "
+            "as a function can with finazsm.signals(w)."
         )
     return findings
 

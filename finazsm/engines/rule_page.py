@@ -94,8 +94,8 @@ def as_text(table: RuleTable, width: int) -> str:
     for column in changed:
         lines += wrapped(column.engine)
         lines += [line for one in column.defaults for line in wrapped(_note(one), "  - ", "    ")]
-    for absence in _absences(table):
-        lines += ["", *wrapped(absence)]
+    lines += [""] * bool(table.absent)
+    lines += [line for absence in _absences(table) for line in wrapped(absence, rest="  ")]
     return "\n".join(lines)
 
 

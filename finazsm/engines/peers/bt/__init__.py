@@ -43,7 +43,7 @@ ADAPTERS: dict[str, Builtin] = {
                 "targets, or stop and limit entries.",
             ),
         ),
-        cost=Cost(startup_s=2.0, run_ns=20_000, base_mib=250, bar_bytes=400),
+        cost=Cost(startup_s=2.0, run_ns=20_000, base_mib=230, bar_bytes=400),
         races=True,
         defaults=_DEFAULTS,
         stated=(Stated(_AT_A_LEVEL, NO_SUCH_ORDER),),

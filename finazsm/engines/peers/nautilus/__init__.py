@@ -77,7 +77,7 @@ _DEFAULTS = (
     Default(
         ("trailing stop",),
         "It trails within the bar, so one bar can raise it and hit it",
-        "That is `TRAILING_STOP_MARKET`. The adapter moves a `STOP_MARKET` order at each close.",
+        "That is `TRAILING_STOP_MARKET`, in 1.231. The adapter moves a `STOP_MARKET` order at each close.",
     ),
     Default(
         ("life of an entry",),
