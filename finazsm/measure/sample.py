@@ -33,7 +33,6 @@ from finazsm.plan.work.shapes import Fingerprint, fingerprint, output_mode
 from finazsm.runtime import shared_code
 
 CANNOT_WRITE = 74  # the exit status for a fault of the disk, which is not the engine's
-COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
 LENGTHS = 512  # among which the search for a disk cache draws, since a key may be no more than a length
 SHARE_SAMPLE_S, SHARE_SAMPLE_BARS = 0.3, 3000
 SETTLED_UP_TO_NS = 120_000_000  # a longer run hardly feels the growing of its heap
@@ -251,7 +250,7 @@ def _measure(request: Request, adapter: type[Adapter], parent: Parent) -> tuple[
     files, columns["versions"] = software.files(adapter), software.named(adapter)
     if request.finds_share:
         columns["adapter_share"] = _adapter_share(timed, first)
-    may_cache = (times.read_bytes or 0) > COUNTERS_BYTES and request.adapter not in BUILTINS
+    may_cache = usage.may_have_read_files(times.read_bytes) and request.adapter not in BUILTINS
     if may_cache and _keeps_answers(timed, first.bars, usage):
         columns["error"] = DISK_CACHE
     if ended_bytes := usage.end():

@@ -13,6 +13,8 @@ from finazsm.measure import host
 if TYPE_CHECKING:
     from finazsm.engines.programs.adapter import RunningProgram
 
+COUNTERS_BYTES = 200  # reading /proc/self/io is itself counted there
+
 
 class Usage:
     """Of an engine that runs inside the sample's process."""
@@ -40,6 +42,10 @@ class Usage:
                 stream.flush()
         return os.fstat(1).st_size
 
+    def may_have_read_files(self, read_bytes: int | None) -> bool:
+        """In a run during which the sample's process read so much."""
+        return (read_bytes or 0) > COUNTERS_BYTES
+
     def written_bytes(self) -> int:
         """A count that grows by what it writes to files of its own."""
         printed = self.printed_bytes()
@@ -66,6 +72,9 @@ class ProgramUsage(Usage):
 
     def printed_bytes(self) -> int:
         return self.program.connection.printed_bytes
+
+    def may_have_read_files(self, read_bytes: int | None) -> bool:
+        return True
 
     def written_bytes(self) -> int:
         return self.program.family.stored_bytes()

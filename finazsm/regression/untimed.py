@@ -60,7 +60,7 @@ def runs(sides: Sequence[Side], plan: Plan, case: Case, data: Path, task: str) -
             (folder / "request.json").write_text(Request.of(plan, case, data, side.name).to_json())
             command = environment.command(side.adapter, inside.__name__, str(folder), str(side.home), task)
             process, _ = stack.enter_context(
-                adapter_process(side.name, command, cpus, env=variables, **silent)
+                adapter_process(side.name, command, cpus, (), env=variables, **silent)
             )
             started.append((process, folder))
         return [_found(process, folder, plan) for process, folder in started]

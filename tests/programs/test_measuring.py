@@ -15,12 +15,15 @@ import finazsm
 from finazsm.campaign import race
 from finazsm.campaign.compare import compare
 from finazsm.engines import registry
+from finazsm.engines.protocol import CacheMode
 from finazsm.files import file_digest
 from finazsm.language.model import Strategy
-from finazsm.measure import clock
+from finazsm.measure import clock, sample
+from finazsm.measure.timed import TimedWork
 from finazsm.measure.usage import usage_of
 from finazsm.plan.settings import requested
 from finazsm.plan.universe import Universe
+from finazsm.plan.work import Backtest
 from finazsm.reading.options import ReadOptions
 from finazsm.regression import trees
 
@@ -74,6 +77,20 @@ def test_its_files_are_its_executables_its_script_and_those_it_names_but_not_its
     before = race._state(name)
     Path("module.txt").write_text("other code")
     assert race._state(name) != before
+
+
+def test_answers_that_it_keeps_on_disk_are_found_out(scripted, tmp_path):
+    def keeps(code):
+        adapter = registry.load(scripted(run=f"path = f'{tmp_path}/{{loaded[\"count\"]}}'\n{code}"))
+        timed = TimedWork(partial(adapter, TERMS), Backtest(EMA), CacheMode.WARM_DATA)
+        return sample._keeps_answers(timed, bars_of(range(100, 1000)), usage_of(adapter))
+
+    before = clock.host.io_bytes("write_bytes")
+    (tmp_path / "probe").write_text("x")
+    if clock.host.io_bytes("write_bytes") == before:
+        pytest.skip("the temporary folder is on no disk")
+    assert not keeps("pass")
+    assert keeps("os.path.exists(path) or open(path, 'w').write('x')")
 
 
 def test_a_sample_in_turns_has_the_programs_own_figures(example):
