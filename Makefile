@@ -15,7 +15,7 @@ NEED_PYTHON = @test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.13 with venv w
 
 smoke: .venv/.base
 	$(COMPILE)
-	.venv/bin/snakemake --cores 1 campaign_smoke
+	.venv/bin/finazsm campaign --plan smoke
 
 install: .venv/.all
 	$(COMPILE)

@@ -47,4 +47,6 @@ onstart:
 
 
 onsuccess:
-    campaigns.check_finished()
+    # The answer is the last thing printed, so Snakemake's own closing lines are left out.
+    logger.addFilter(lambda record: not str(record.msg).startswith(("Complete log", "Elapsed time")))
+    campaigns.conclude()

@@ -44,11 +44,9 @@ def campaign(
 
     Stop it at any time: measured cases are kept, and the same command without --new goes on.
     """
-    from finazsm.campaign.results import read_results
     from finazsm.campaign.run import command, run, variables
     from finazsm.campaign.start import CampaignOptions, choose
-    from finazsm.report.headline import headline_text
-    from finazsm.report.measured import measured_cases
+    from finazsm.cli.closing import print_answer
 
     if (plan is None and which is None) or (new and which):
         raise BadInput(f"Give --plan ({PLAN_HELP[:-1]}) with or without --new, or give --campaign.")
@@ -56,9 +54,7 @@ def campaign(
     if passed:  # with options like --dry-run or --dag, what Snakemake prints is the answer
         os.execve(sys.executable, [*command(chosen, cluster), *passed], variables())
     run(chosen, cluster)
-    say(f"\n{headline_text(measured_cases(read_results(chosen)))}\n")
-    say("The whole report, with report.html beside it:")
-    print(chosen.path / "report.md")
+    print_answer(chosen)
 
 
 def plan(

@@ -19,7 +19,8 @@ BOTH_LEVELS = {
 
 def conform(
     adapter: Annotated[
-        str | None, typer.Argument(help="A name from `finazsm adapters`, or file.py:function.")
+        str | None,
+        typer.Argument(help="A name from `finazsm adapters`, file.py:function or program:COMMAND."),
     ] = None,
     every: Annotated[
         bool, typer.Option("--all", help="One table of every installed engine, and of ADAPTER if given.")

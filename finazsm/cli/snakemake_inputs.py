@@ -111,9 +111,13 @@ class Campaigns:
             self.held.enter_context(watching(campaign))
 
     @without_traceback()
-    def check_finished(self) -> None:
-        """Snakemake is content once its own jobs are done, even if a case's file has gone meanwhile."""
+    def conclude(self) -> None:
+        """Print the answer, or fail: Snakemake is content even if a case's file has gone since its job."""
         for campaign in self.wanted if self.is_main() else ():
             if campaign.unfinished():
                 say(f"finazsm: {progress(campaign)}. Run it again to finish it.")
                 sys.exit(1)
+            if not relayed():
+                from finazsm.cli.closing import print_answer
+
+                print_answer(campaign)
