@@ -1,4 +1,4 @@
-# Built from the project's root. docs/container.md explains the arguments.
+# Built from the project's root. docs/guides/container.md explains the arguments.
 ARG BASE=python:3.12.11-slim-bookworm
 ARG RUST=rust:1.95.0-slim-bookworm
 ARG VECTOR_TA=portable

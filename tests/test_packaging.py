@@ -67,7 +67,7 @@ def test_only_extras_that_exist_are_installed(file, pattern):
 
 
 def test_nothing_advises_installing_finazsm_from_pypi():
-    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("finazsm/**/*.py")]
+    files = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("finazsm/**/*.py")]
     by_name = re.compile(r"pip install (-\S+ )*['\"]?finazsm(?!\S* @ git)")
     assert [file.name for file in files if by_name.search(file.read_text())] == []
 

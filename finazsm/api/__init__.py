@@ -1,1 +1,1 @@
-"""The Python API: each command as a function that returns its answer. docs/python.md is the guide."""
+"""The Python API: each command as a function that returns its answer. docs/guides/python.md is the guide."""

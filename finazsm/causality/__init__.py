@@ -1,1 +1,1 @@
-"""Whether a backtest's fills depend on later bars, or on where the data starts. See docs/lookahead.md."""
+"""Whether fills depend on later bars, or on where the data starts. See docs/guides/lookahead.md."""

@@ -1,4 +1,4 @@
-"""The adapter protocol: what the harness calls, and in which modes. See docs/adapters.md."""
+"""The adapter protocol: what the harness calls, and in which modes. See docs/reference/adapters.md."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence

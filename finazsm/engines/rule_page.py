@@ -1,6 +1,6 @@
 """The table of engines' rules, for a terminal and as Markdown.
 
-In a clone, `python -m finazsm.engines.rule_page` rewrites the one in docs/conformance.md.
+In a clone, `python -m finazsm.engines.rule_page` rewrites the one in docs/engines/conformance.md.
 """
 
 import re
@@ -13,7 +13,7 @@ from finazsm.engines.description import Default
 from finazsm.engines.rule_table import Cell, Column, RuleTable, Source, of_installed
 from finazsm.language.conformance_drills import Drill, drills
 
-PAGE = Path("docs/conformance.md")
+PAGE = Path("docs/engines/conformance.md")
 START = "<!-- The rest is written by `python -m finazsm.engines.rule_page`. -->\n\n"
 MARKS = {Source.MEASURED: "M", Source.STATED: "s", Source.RAISED: "!"}
 DEFAULT = "D"

@@ -13,7 +13,7 @@ ORDERS = {"AB": ("subject", "reference"), "BA": ("reference", "subject")}
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """A row of a case's file, as docs/formats.md describes it. A column that a file lacks is None."""
+    """A row of a case's file: see docs/reference/formats.md. A column that a file lacks is None."""
 
     case_id: str
     adapter: str

@@ -1,4 +1,4 @@
-"""What a strategy file says, checked and parsed. docs/strategies.md describes the format."""
+"""What a strategy file says, checked and parsed. docs/reference/strategies.md describes the format."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -2,7 +2,7 @@
 
 The parser takes each function's form and unit from here. The oracle, runtime/arrays.py and
 runtime/stream.py evaluate the rows. Functions that can be written with these are in library.toml, and
-the formulas are in docs/expressions.md.
+the formulas are in docs/reference/expressions.md.
 """
 
 import math

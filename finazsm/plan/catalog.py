@@ -80,7 +80,9 @@ def read_model(path: Path, model: type[Model]) -> Model:
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError as error:
-        raise BadInput(f"{path}: {explained(error)}. Mend it; docs/plans.md lists the fields.") from None
+        raise BadInput(
+            f"{path}: {explained(error)}. Mend it; docs/reference/plans.md lists the fields."
+        ) from None
 
 
 def _repeated_keys(text: bytes) -> list[str]:

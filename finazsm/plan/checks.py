@@ -44,5 +44,5 @@ def warnings(spec: PlanSpec, universe: Universe, unused_grids: Iterable[str]) ->
         if unread := sorted(entry.model_fields_set - _read_by(entry)):
             yield (
                 f"matrix[{place}]: {scenario.id} ({scenario.name}) ignores {', '.join(unread)}. "
-                "docs/plans.md says which scenario reads which field."
+                "docs/reference/plans.md says which scenario reads which field."
             )

@@ -1,4 +1,4 @@
-"""A user's files, read as series of bars. docs/data.md is the manual."""
+"""A user's files, read as series of bars. docs/reference/data.md is the manual."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

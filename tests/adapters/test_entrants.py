@@ -69,11 +69,11 @@ def agreeing(adapter, cases):
 
 def test_the_guides_function_on_signals_gives_the_oracles_fills(cases):
     classics = [(BARS, strategy, execution) for strategy in QUICK for execution in Execution]
-    assert agreeing(adapter_of("add-your-engine.md", "finazsm.signals"), cases + classics) >= 20
+    assert agreeing(adapter_of("guides/add-your-engine.md", "finazsm.signals"), cases + classics) >= 20
 
 
 def test_the_guides_class_on_the_order_manager_gives_the_oracles_fills(cases):
-    assert agreeing(adapter_of("adapters.md", "finazsm.OrderManager"), cases) >= 30
+    assert agreeing(adapter_of("reference/adapters.md", "finazsm.OrderManager"), cases) >= 30
 
 
 @pytest.mark.engine
@@ -81,11 +81,11 @@ def test_the_guides_class_on_the_order_manager_gives_the_oracles_fills(cases):
 def test_the_guides_pybroker_gives_the_oracles_fills(cases):
     pytest.importorskip("pybroker")
     at_open = [(data, strategy, "next_open") for data, strategy, _ in cases]
-    assert agreeing(adapter_of("add-your-engine.md", "pybroker"), at_open) >= 20
+    assert agreeing(adapter_of("guides/add-your-engine.md", "pybroker"), at_open) >= 20
 
 
 def whole_engine(w):
-    """It does no more with the orders than docs/adapters.md says."""
+    """It does no more with the orders than docs/reference/adapters.md says."""
     manager, assets = finazsm.OrderManager(w), list((w.assets or {"": w}).values())
     times = np.unique(np.concatenate([one.timestamp for one in assets]))
     held, resting = [0] * len(assets), {}
@@ -262,8 +262,8 @@ def test_a_race_and_a_campaign_say_so_above_their_details(used):
 
 
 def test_compare_says_so_of_the_side_that_asked(user):
-    user.write("asks.py", example("add-your-engine.md", "finazsm.signals"))
-    user.write("own.py", example("add-your-engine.md", "a plain mean"))
+    user.write("asks.py", example("guides/add-your-engine.md", "finazsm.signals"))
+    user.write("own.py", example("guides/add-your-engine.md", "a plain mean"))
     flags = "--bars", 300, "--rounds", 1, "--method", "alone", "--on-noise", "warn"
     said = user.finazsm("compare", "asks.py:run", "own.py:run", *flags).stdout
     assert "all or part of the signals for asks.py:run.\n" in said and "order manager" not in said

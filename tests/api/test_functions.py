@@ -142,7 +142,7 @@ def test_a_race_in_a_thread_prints_nothing_and_leaves_signals_alone(capfd):
 def test_the_guides_examples_run_as_a_notebooks_cells_would(tmp_path):
     """With no file behind __main__, its functions can only reach a fresh process by value."""
     pytest.importorskip("backtesting")
-    cells = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    cells = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/python.md").read_text(), re.DOTALL)
     done = subprocess.run(
         [sys.executable, "-"], input="\n".join(cells), capture_output=True, text=True, check=False
     )

@@ -13,17 +13,17 @@ def block(page, language):
 
 @pytest.fixture
 def newcomer(user):
-    user.write("mine.py", block("add-your-engine.md", "python"))
+    user.write("mine.py", block("guides/add-your-engine.md", "python"))
     return user
 
 
 def test_add_your_engine_gives_a_published_ratio(newcomer):
-    answer = newcomer.run(*shlex.split(block("add-your-engine.md", "sh"))).stdout
+    answer = newcomer.run(*shlex.split(block("guides/add-your-engine.md", "sh"))).stdout
     assert re.match(r"mine.py:run / VTA_PIPELINE: [\d.,]+× \(.* to .*, 96.9% interval\)", answer)
 
 
 def test_the_example_plan_file_is_valid(newcomer):
-    newcomer.write("mine.json", block("plans.md", "json"))
+    newcomer.write("mine.json", block("reference/plans.md", "json"))
     assert "Plan mine: 5 cases" in newcomer.finazsm("plan", "--plan", "mine.json").stdout
 
 

@@ -50,8 +50,8 @@ run.capabilities = ["exits", "portfolio"]
 
 def test_the_guides_race_ends_in_a_table_and_verifies(user):
     pytest.importorskip("backtrader")
-    user.write("dip.toml", block("race-your-strategy.md", "toml"))
-    done = user.run(*shlex.split(block("race-your-strategy.md", "sh")))
+    user.write("dip.toml", block("guides/race-your-strategy.md", "toml"))
+    done = user.run(*shlex.split(block("guides/race-your-strategy.md", "sh")))
     title, table, notes, shared, answer, _ = (part.splitlines() for part in done.stdout.split("\n\n"))
     assert shared[-1] == "finazsm's shared order manager made the orders for backtrader."
     assert title[0] == "Buy the dip on 2,000 bars of synthetic prices with gaps"

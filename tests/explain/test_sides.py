@@ -18,7 +18,7 @@ from finazsm.language.model import Strategy
 from finazsm.market.bars import aligned
 from finazsm.market.synthetic import synthetic
 
-GUIDE = (ROOT / "docs" / "explain-a-disagreement.md").read_text()
+GUIDE = (ROOT / "docs" / "guides/explain-a-disagreement.md").read_text()
 BARS = synthetic(600)
 CROSS = """
 import finazsm, numpy as np, pandas as pd
@@ -62,7 +62,7 @@ def test_the_guide_gets_its_explanation_with_no_glue(command):
 
 
 def test_the_docs_list_every_reason():
-    page = (ROOT / "docs" / "causes.md").read_text()
+    page = (ROOT / "docs" / "reference/causes.md").read_text()
     assert [reason for reason in WORDING if f"`{reason}`" not in page] == []
 
 

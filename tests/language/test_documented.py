@@ -11,7 +11,10 @@ from finazsm.language.tables import TABLES, TOP
 from finazsm.market.bars import Bars
 from finazsm.market.synthetic import listed
 
-GUIDE, REFERENCE = ((ROOT / "docs" / page).read_text("utf-8") for page in ("strategies.md", "expressions.md"))
+GUIDE, REFERENCE = (
+    (ROOT / "docs" / page).read_text("utf-8")
+    for page in ("reference/strategies.md", "reference/expressions.md")
+)
 
 
 def blocks(page):

@@ -1,4 +1,4 @@
-"""Each function of the library against other people's values, as docs/library.md compares them."""
+"""Each function of the library against other people's values, as docs/reference/library.md compares them."""
 
 import re
 from dataclasses import replace
@@ -175,5 +175,5 @@ def test_macd_is_in_leans_table():
 
 
 def test_the_reference_page_lists_every_function():
-    page = (ROOT / "docs" / "library.md").read_text()
+    page = (ROOT / "docs" / "reference/library.md").read_text()
     assert [name for name in library.functions() if name[0] != "_" and f"`{name}(" not in page] == []

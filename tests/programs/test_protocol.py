@@ -21,7 +21,7 @@ from finazsm.trading.contract import Execution, Terms
 
 BARS = bars_of(*(5000 + np.cumsum(np.random.default_rng(1).integers(-9, 10, (2, 2000)), axis=1)))
 EMA = Strategy.of("ema-cross")
-GUIDE = (ROOT / "docs/programs.md").read_text()
+GUIDE = (ROOT / "docs/reference/programs.md").read_text()
 
 
 @pytest.mark.parametrize("language", ["c", "rust"])

@@ -149,7 +149,7 @@ def test_a_run_that_ends_with_a_case_missing_fails(undone, monkeypatch):
     opened.wanted.append(find())
     monkeypatch.setattr(os, "_exit", sys.exit)
     with pytest.raises(SystemExit, match="1"):
-        opened.check_finished()
+        opened.conclude()
 
 
 @pytest.mark.parametrize("typed", ["2024_01", "1e3", "007", "a #1", "[x]", "true"])

@@ -1,4 +1,4 @@
-/* An engine as a separate program, by the protocol of docs/programs.md. After `make`, try:
+/* An engine as a separate program, by the protocol of docs/reference/programs.md. After `make`, try:
  *     finazsm compare program:./engine fused
  */
 #include <fcntl.h>

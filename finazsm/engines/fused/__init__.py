@@ -1,4 +1,4 @@
-"""FUSED: indicators, signals and broker in one compiled pass. docs/fused.md says how it is put together."""
+"""FUSED: indicators, signals and broker in one compiled pass. See docs/engines/fused.md."""
 
 from finazsm.engines.capabilities import ACROSS_ASSETS, CALENDAR, COLUMNS, EVERY_FEATURE, Limit
 from finazsm.engines.description import ONLINE, Builtin, Cost

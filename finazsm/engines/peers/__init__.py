@@ -1,1 +1,1 @@
-"""Other backtesting engines and indicator libraries, each an optional extra. See docs/peers.md."""
+"""Other backtesting engines and indicator libraries, each an optional extra. See docs/engines/peers.md."""

@@ -1,1 +1,1 @@
-"""Engines that are separate programs, named `program:COMMAND`. docs/programs.md states the protocol."""
+"""Engines that are separate programs, named `program:COMMAND`. See docs/reference/programs.md."""

@@ -22,7 +22,7 @@ from finazsm.words import duration, size
 LONGEST_LINE, MOST_PRINTED = 1 << 20, 32 << 20  # on standard output; on standard error, for one answer
 CHUNK, SHOWN = 1 << 16, 200
 WATCH_MS, ENDING_S = 100, 0.2
-PROTOCOL = "See docs/programs.md."
+PROTOCOL = "See docs/reference/programs.md."
 ONLY_ANSWERS = "Print only its answers there, one line for each request, and the rest to standard error."
 FLUSH = "End each answer with a newline, and flush standard output after it."
 

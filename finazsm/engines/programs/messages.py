@@ -43,7 +43,9 @@ class Greeting:
             program.fail(f"began with {shown(line(said))}, which has no `protocol`", PROTOCOL)
         if type(version := said.pop("protocol")) is not int or version != VERSION:
             cause = f"speaks version {json.dumps(version)[:40]} of the protocol"
-            program.fail(cause, f"This finazsm speaks version {VERSION}, which docs/programs.md states.")
+            program.fail(
+                cause, f"This finazsm speaks version {VERSION}, which docs/reference/programs.md states."
+            )
         defaults = vars(cls())
         for key, value in said.items():
             if key not in defaults:

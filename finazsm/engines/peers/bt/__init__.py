@@ -1,4 +1,4 @@
-"""bt. See docs/peers.md."""
+"""bt. See docs/engines/peers.md."""
 
 from finazsm.engines.capabilities import ENTRIES, EVERY_FEATURE, EXITS, PRICED_EXITS, Limit
 from finazsm.engines.description import NO_SUCH_ORDER, Builtin, Cost, Default, Stated

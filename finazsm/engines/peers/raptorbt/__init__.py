@@ -1,4 +1,4 @@
-"""raptorbt. See docs/peers.md."""
+"""raptorbt. See docs/engines/peers.md."""
 
 from finazsm.engines.capabilities import EVERY_FEATURE
 from finazsm.engines.description import STAGED, Builtin, Cost, Default

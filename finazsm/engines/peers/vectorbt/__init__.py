@@ -1,4 +1,4 @@
-"""vectorbt, tuned and as its own docs use it. See docs/vectorbt.md."""
+"""vectorbt, tuned and as its own docs use it. See docs/engines/vectorbt.md."""
 
 from dataclasses import replace
 
