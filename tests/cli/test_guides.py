@@ -23,7 +23,7 @@ def test_add_your_engine_gives_a_published_ratio(newcomer):
 
 
 def test_the_example_plan_file_is_valid(newcomer):
-    newcomer.write("mine.json", block("reference/plans.md", "json"))
+    newcomer.write("mine.json", block("guides/run-a-campaign.md", "json"))
     assert "Plan mine: 5 cases" in newcomer.finazsm("plan", "--plan", "mine.json").stdout
 
 

@@ -43,7 +43,10 @@ def block(language):
 @pytest.mark.filterwarnings("ignore")
 def test_the_guide_gets_its_explanation_with_no_glue(command):
     pytest.importorskip("vectorbt"), pytest.importorskip("backtesting")
-    Path("port.py").write_text(block("python"))
+    source, port = (ROOT / "examples/port.py").read_text(), Path("examples/port.py")
+    assert block("python") in source
+    port.parent.mkdir()
+    port.write_text(source)
     save, explain = map(shlex.split, block("sh").splitlines())
     exec(save[2])
     done = command.text(*explain[2:])
@@ -51,12 +54,12 @@ def test_the_guide_gets_its_explanation_with_no_glue(command):
     assert done.exit_code == 1
     assert Path("why.html").read_text().count("<img") == 3
 
-    mended = re.sub(r"(crossed_\w+\(slow\))", r"\1.vbt.signals.fshift()", block("python")).replace(
+    mended = re.sub(r"(crossed_\w+\(slow\))", r"\1.vbt.signals.fshift()", source).replace(
         "fees=0.002",
         "fees=0.002, price=prices.Open, size_granularity=1, stop_entry_price='valprice', "
         "val_price=prices.Close.shift()",
     )
-    Path("port.py").write_text(mended)
+    port.write_text(mended)
     causes = command.answer(*explain[2:-2])["causes"]
     assert [(c["reason"], c["trades"]) for c in causes if not c["follows"]] == [("stop_on_entry_bar", 3)]
 

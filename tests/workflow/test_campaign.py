@@ -52,6 +52,11 @@ def test_cases_run_one_at_a_time_in_the_plans_order_whatever_cores_says(original
     assert "Waiting for another" not in original.said
 
 
+def test_it_ends_with_the_answer(original):
+    verdict = " ".join(original.said.strip().split("\n\n")[-1].split())
+    assert "Oracle" in verdict and verdict in (original.campaign / "report.md").read_text()
+
+
 def test_the_files_hold_what_the_contract_names(original):
     samples, summary = pq.read_table(original.campaign / "samples.parquet").to_pylist(), original.summary()
     always = "case_id adapter role round warmup order_seed position_in_pair"
