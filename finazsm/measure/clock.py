@@ -79,7 +79,8 @@ def timed(adapter: Adapter, call: Callable[[], T], stops: Stops | None = None) -
         cpu_ns, others, sleeps = cpu_ns + used.cpu_ns, others + used.workers_ns, used.sleeps
         if queued is not None:  # where the two share a core, each one's waiting for the other is no loss
             queued = used.queued_ns + max(queued - used.busiest_ns, 0) if sleeps else queued + used.queued_ns
-            queued = min(queued, max(wall_ns - (cpu_ns - others), 0))
+    if queued is not None:  # it is read outside the clock, so it may hold a wait that the run never had
+        queued = min(queued, max(wall_ns - (cpu_ns - others), 0))
     # A thread that never slept lost its time only to the host, which is not the engine's doing.
     waited = (
         max(0, wall_ns - (cpu_ns - others) - (queued or 0)) if sleeps > stopped else 0
