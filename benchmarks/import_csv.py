@@ -1,24 +1,19 @@
-"""Time the import of a clean CSV beside a bare pyarrow read of it.
+"""The import of a clean CSV beside a bare pyarrow read of it. As a script, it takes one sample of a side."""
 
-    python benchmarks/import_csv.py [--bars N]...
-
-The two alternate, each in a fresh process whose clock starts after its imports.
-"""
-
-import argparse
 import json
-import re
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import pyarrow as pa
 import pyarrow.csv
+from figure import Figure, Job, NotTaken, Order, Row, Section, seconds, times
 
 from finazsm.market.synthetic import synthetic
+from finazsm.measure.host import rss_peak_bytes
+from finazsm.words import size
 
 SIDES = ("pyarrow", "finazsm")
 
@@ -39,48 +34,43 @@ def sample(side: str, path: Path) -> None:
         read = pyarrow.csv.read_csv
     start = time.perf_counter()
     result = read(path)
-    seconds = time.perf_counter() - start
-    peak = int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
+    took = time.perf_counter() - start
+    peak = rss_peak_bytes()
     data_hash = result.bars.data_hash() if side == "finazsm" else None
-    print(json.dumps({"seconds": seconds, "peak": peak, "data_hash": data_hash}))
+    print(json.dumps({"seconds": took, "peak": peak, "data_hash": data_hash}))
 
 
-def measure(count: int, rounds: int) -> float:
-    samples: dict[str, list[dict]] = {side: [] for side in SIDES}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "bars.csv"
-        data_hash = write(path, count)
-        for round_ in range(rounds):
-            for side in SIDES[:: -1 if round_ % 2 else 1]:
-                command = [sys.executable, __file__, "--sample", side, str(path)]
-                samples[side].append(json.loads(subprocess.check_output(command)))
-    if any(s["data_hash"] != data_hash for s in samples["finazsm"]):
-        sys.exit("The bars that were read are not the bars that were written.")
-    bare, ours = ([s["seconds"] for s in samples[side]] for side in SIDES)
-    ratios = [a / b for a, b in zip(ours, bare, strict=True)]
-    print(
-        f"{count:,} bars: pyarrow {statistics.median(bare):.3f} s, finazsm {statistics.median(ours):.3f} s, "
-        f"median ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f} in {rounds} "
-        f"rounds), peak {max(s['peak'] for s in samples['finazsm']) / 2**30:.2f} GiB",
-        flush=True,
-    )
-    return statistics.median(ours)
+def take(job: Job) -> list[Row]:
+    bars, samples = job.size(10**6, 1_000), {side: list[Row]() for side in SIDES}
+    data_hash = write(Path("bars.csv"), bars)
+    for number in range(job.size(6, 1)):
+        for side in SIDES[:: -1 if number % 2 else 1]:
+            samples[side].append(json.loads(subprocess.check_output([sys.executable, __file__, side])))
+    if any(one["data_hash"] != data_hash for one in samples["finazsm"]):
+        raise NotTaken("The bars that were read are not the bars that were written.")
+    took = {f"{side}_s": [one["seconds"] for one in samples[side]] for side in SIDES}
+    return [{"bars": bars, "peak_bytes": max(one["peak"] for one in samples["finazsm"])} | took]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bars", type=int, action="append", help="default: 1000000 and 10000000")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--sample", nargs=2, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.sample:
-        sample(arguments.sample[0], Path(arguments.sample[1]))
-        return
-    counts = arguments.bars or [10**6, 10**7]
-    seconds = [measure(count, arguments.rounds) for count in counts]
-    if len(counts) > 1:
-        print(f"{counts[-1] / counts[0]:g} times the rows took {seconds[-1] / seconds[0]:.1f} times as long")
+def cells(row: Row) -> dict[str, str]:
+    ratios = [a / b for a, b in zip(row["finazsm_s"], row["pyarrow_s"], strict=True)]
+    return {
+        "Bars": f"{row['bars']:,}",
+        "Time": seconds(median(row["finazsm_s"])),
+        "Peak memory": size(row["peak_bytes"]),
+        "Against pyarrow": times(median(ratios), min(ratios), max(ratios)),
+    }
 
+
+SECTION = Section(
+    "Reading a CSV file",
+    """
+    A clean file is read and checked, in alternation with a bare read by pyarrow, for six rounds. Each has a
+    fresh process, whose clock starts after its imports.
+    """,
+    cells,
+    [Figure("csv", 0.5, take, order=Order.SECOND)],
+)
 
 if __name__ == "__main__":
-    main()
+    sample(sys.argv[1], Path("bars.csv"))

@@ -20,6 +20,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 import psutil
+from figure import Figure, Job, Order, Row, Section
 
 from finazsm.campaign.folder import BENCH, campaigns
 from finazsm.campaign.verify import problems
@@ -133,7 +134,8 @@ class Trial:
             self.reached, self.measured, self.ended = set(), {}, self.ended + 1
 
 
-def main(kills: int, cases: int, seed: int) -> None:
+def survived(kills: int, cases: int, seed: int) -> Row:
+    os.environ["TMPDIR"] = str(Path.cwd())  # a killed process leaves its temporary files
     matrix = [{"subjects": ["ORACLE"], "reference": "ORACLE", "bars": list(range(100, 100 + cases))}]
     Path("kills.json").write_text(json.dumps({"quiet": "warn", "rounds": 1, "matrix": matrix}))
     trial = Trial(seed)
@@ -141,10 +143,36 @@ def main(kills: int, cases: int, seed: int) -> None:
         trial.once(killing=True)
     if campaigns() or not trial.ended:
         trial.once(killing=False)
-    print(f"{trial.kills.total()} kills; every resume got further; campaigns that ended whole: {trial.ended}")
-    for moment, count in trial.kills.most_common():
-        print(f"{count:>5} {moment}")
+    return {"kills": dict(trial.kills.most_common()), "ended_whole": trial.ended}
 
+
+def take(job: Job) -> list[Row]:
+    return [survived(job.size(40, 1), job.size(2, 1), 1729)]
+
+
+def cells(row: Row) -> dict[str, str]:
+    def kills(word: str) -> str:
+        return str(sum(count for moment, count in row["kills"].items() if word in moment))
+
+    return {
+        "Kills": kills(""),
+        "As a file landed": kills("landed"),
+        "While one was written": kills("written"),
+        "At random": kills("random"),
+        "Campaigns that ended whole": str(row["ended_whole"]),
+    }
+
+
+SECTION = Section(
+    "Kills",
+    """
+    Tiny campaigns get SIGKILL again and again: the command, Snakemake, the running job, or all of them.
+    There is a figure only if every resumed run got further, no measured case was lost or rewritten, and
+    every campaign verified.
+    """,
+    cells,
+    [Figure("kills", 4, take, order=Order.SECOND)],
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -152,5 +180,4 @@ if __name__ == "__main__":
         parser.add_argument(flag, type=int, default=default)
     asked = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        os.environ["TMPDIR"] = scratch  # a killed process leaves its temporary files
-        main(**asked)
+        print(survived(**asked))

@@ -11,8 +11,10 @@ from itertools import accumulate
 Bursts = list[tuple[int, int]]
 
 
-def spin(bursts: Bursts) -> None:
+def spin(bursts: Bursts, parent: int) -> None:
     for start, stop in bursts:
+        if os.getppid() != parent:  # it was killed
+            return
         time.sleep(max(0, start - time.time_ns()) / 1e9)
         while time.time_ns() < stop:
             pass
@@ -27,7 +29,8 @@ def neighbour(present: bool) -> Iterator[None]:
     )
     bursts = list(zip(edges[::2], edges[1::2], strict=True)) * present
     workers = [
-        multiprocessing.Process(target=spin, args=(bursts,), daemon=True) for _ in os.sched_getaffinity(0)
+        multiprocessing.get_context("fork").Process(target=spin, args=(bursts, os.getpid()), daemon=True)
+        for _ in os.sched_getaffinity(0)
     ]
     for worker in workers:
         worker.start()

@@ -1,21 +1,21 @@
-"""What the harness itself costs: in a sample's wall time, per case, and to resume a huge plan."""
+"""What the harness itself costs: in a sample's time, for each case, to resume a plan, and in the oracle."""
 
 import json
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import chdir
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-import psutil
+from figure import Figure, Job, NotTaken, Order, Row, Section, seconds
+from strategies import ROTATION, ROTATION_BARS, bar_ns, market
 
 from finazsm.campaign.calibrate import timer_floor_ns
 from finazsm.campaign.folder import find
 from finazsm.campaign.results import read_results
 from finazsm.campaign.start import CampaignOptions, choose
+from finazsm.language.model import Strategy
 
 RUN = [sys.executable, "-m", "finazsm", "campaign", "--plan", "plan.json"]
 
@@ -25,9 +25,14 @@ def write_plan(rounds: int, **entry: object) -> None:
     Path("plan.json").write_text(json.dumps({"quiet": "warn", "rounds": rounds, "matrix": matrix}))
 
 
-def per_case() -> None:
+def floor(job: Job) -> list[Row]:
+    cost = "In a first run's time: calling an adapter that does nothing, and checking its answer's shape"
+    return [{"cost": cost, "seconds": timer_floor_ns(job.size(20, 1)) / 1e9}]
+
+
+def per_case(job: Job) -> list[Row]:
     """From one case's end to the next one's, less its rounds, whose processes live side by side."""
-    write_plan(5, bars=list(range(1000, 1012)))
+    write_plan(job.size(6, 1), bars=list(range(1000, job.size(1012, 1002))))
     subprocess.run(RUN, capture_output=True, check=True)
     results = read_results(find())
     tries = [results.attempts[outcome.case.id][-1] for outcome in results.outcomes]
@@ -36,63 +41,41 @@ def per_case() -> None:
         gap - sum(max(row.process_ns for row in o.rows if row.round == n) for n in range(o.case.rounds))
         for gap, o in zip(gaps, results.outcomes[1:], strict=True)
     ]
-    print(f"per case: median {median(costs) / 1e9:.2f} s, most {max(costs) / 1e9:.2f} s, of {len(costs)}")
-    start = time.monotonic()
-    subprocess.run(RUN, capture_output=True, check=True)
-    print(f"a finished campaign, run again: {time.monotonic() - start:.1f} s")
+    return [{"cost": "For each case of a campaign, beyond its rounds", "seconds": median(costs) / 1e9}]
 
 
-def gaps() -> None:
-    """From one case's end to the next one's start. A strategy of one's own keeps the oracle out of it."""
-    columns = "bar", "side", "quantity", "price", "fee"
-    Path("idle.py").write_text(f"def run(w):\n    return dict.fromkeys({columns}, w.close[:0])\n")
-    for count in (50, 500, 5000):
-        strategies = [{"id": "idle", "params": {"n": n}} for n in range(count)]
-        write_plan(1, subjects=["idle.py:run"], reference="idle.py:run", strategies=strategies)
-        campaign = choose(CampaignOptions("plan.json", "new"))
-        with subprocess.Popen(RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-            while run.poll() is None and len(campaign.finished()) < 8:
-                time.sleep(1)
-            run.terminate()
-        steps = pairwise(campaign.log.events())
-        waits = [now["at_ns"] - before["at_ns"] for before, now in steps if before["event"] == "finished"]
-        print(f"between cases, in a plan of {count:,}: median {median(waits) / 1e9:.2f} s")
-
-
-def resume() -> None:
-    """The worst case: all 10,000 are still to be measured, so all are in Snakemake's graph."""
-    write_plan(
-        1,
-        strategies=[
-            {"id": "P01", "params": {"fast": 2 + n % 100, "slow": 200 + n // 100}} for n in range(10_000)
-        ],
-    )
-    campaign = choose(CampaignOptions("plan.json", "new"))
-    start = time.monotonic()
+def resume(job: Job) -> list[Row]:
+    """The worst case: all are still to be measured, so all are in Snakemake's graph."""
+    params = ({"fast": 2 + n % 100, "slow": 200 + n // 100} for n in range(job.size(10_000, 3)))
+    write_plan(1, strategies=[{"id": "P01", "params": one} for one in params])
+    campaign, began = choose(CampaignOptions("plan.json", "new")), time.monotonic()
     with subprocess.Popen(RUN, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        while run.poll() is None and not any(campaign.path.glob("work/expected/*.npz")):
+        while not any(campaign.path.glob("work/expected/*.npz")):
+            if run.poll() is not None:
+                raise NotTaken(f"The campaign ended with status {run.returncode}, before its first job.")
             time.sleep(0.1)
-        print(f"{len(campaign.cases):,} cases: first job done after {time.monotonic() - start:.1f} s")
+        took = time.monotonic() - began
         run.terminate()
+    return [{"cost": f"Resuming a plan of {len(campaign.cases):,} cases, to its first job", "seconds": took}]
 
 
-def idle_snakemake() -> None:
-    """After 120 quick jobs, while an adapter sleeps."""
-    Path("asleep.py").write_text(
-        "import pathlib, time\ndef run(w):\n    pathlib.Path('asleep').touch()\n    time.sleep(60)\n"
-    )
-    write_plan(1, subjects=["asleep.py:run"], reference="asleep.py:run", bars=list(range(10, 130)))
-    with subprocess.Popen([*RUN, "--new"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        while run.poll() is None and not Path("asleep").exists():
-            time.sleep(0.1)
-        command = psutil.Process(run.pid)
-        for name, process in (("finazsm", command), ("Snakemake", command.children()[0])):
-            print(f"{name} during a case: {process.cpu_percent(5):.1f} % of a core")
-        run.terminate()
+def oracle(job: Job) -> list[Row]:
+    assets = job.size(500, 5)
+    bars = market(assets, ROTATION_BARS)
+    took = bar_ns("ORACLE", Strategy.of(ROTATION), bars) * sum(map(len, bars.assets)) / 1e9
+    return [
+        {"cost": f"The oracle, for {ROTATION} on {assets} assets of {ROTATION_BARS:,} bars", "seconds": took}
+    ]
 
 
-if __name__ == "__main__":
-    print(f"in wall_ns: {timer_floor_ns(20) / 1000:.1f} µs")
-    for benchmark in (per_case, gaps, resume, idle_snakemake):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, chdir(scratch):
-            benchmark()
+SECTION = Section(
+    "What the harness costs",
+    "Only what is in a run's time reaches a ratio, and both sides pay it. The rest lengthens the wait.",
+    lambda row: {"Cost": row["cost"], "Time": seconds(row["seconds"])},
+    [
+        Figure("harness-oracle", 1, oracle),
+        Figure("harness-floor", 0.5, floor, order=Order.SECOND),
+        Figure("harness-case", 1, per_case, order=Order.SECOND),
+        Figure("harness-resume", 1, resume, order=Order.SECOND),
+    ],
+)

@@ -1,27 +1,21 @@
-"""What it costs an engine to be a separate program: the C example against the same code through ctypes.
+"""What it costs an engine to be a separate program: the C example against the same code through ctypes."""
 
-python benchmarks/programs.py [--bars 1000000] [--rounds 10]
-
-The long series gives the ratio. On the short one the engine has next to nothing to do, so the difference
-is what an exchange adds to a run.
-"""
-
-import argparse
 import shlex
 import subprocess
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+
+from figure import ROOT, Figure, Job, NotTaken, Row, Section
 
 from finazsm.campaign.compare import compare
 from finazsm.judge.samples import Sample
 from finazsm.plan.model import ROLES
 from finazsm.plan.settings import requested
 from finazsm.plan.universe import Universe
-from finazsm.reading.options import ReadOptions
+from finazsm.words import nanoseconds
 
-EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "programs" / "c"
-FEW_BARS = 500
+EXAMPLE = ROOT / "examples" / "programs" / "c"
+MANY_BARS, FEW_BARS = 1_000_000, 500
 #: Like the program, it writes into one buffer that it keeps, and hands back views of that.
 THROUGH_CTYPES = """
 import ctypes
@@ -50,42 +44,53 @@ class Engine(finazsm.Adapter):
 """
 
 
-def built(folder: Path, bars: int) -> tuple[str, str]:
+def built(folder: Path) -> tuple[str, str]:
     """The two adapters' names."""
     library = "-shared", "-fPIC", "-x", "c", EXAMPLE / "ema_cross.h"
     subprocess.run(["cc", "-O2", "-o", folder / "engine", EXAMPLE / "engine.c"], check=True)
     subprocess.run(["cc", "-O2", "-o", folder / "engine.so", *library], check=True)
-    (folder / "adapter.py").write_text(THROUGH_CTYPES.format(bars=max(bars, FEW_BARS)))
+    (folder / "adapter.py").write_text(THROUGH_CTYPES.format(bars=MANY_BARS))
     return f"program:{shlex.quote(str(folder / 'engine'))}", f"{folder}/adapter.py:Engine"
 
 
-def microseconds(row: Sample) -> float:
+def run_ns(row: Sample) -> float:
     """Without what it waited for a core, which is a neighbour's doing."""
-    return (row.repeat_ns or (row.wall_ns or 0) - (row.runqueue_wait_ns or 0)) / 1e3
+    return row.repeat_ns or (row.wall_ns or 0) - (row.runqueue_wait_ns or 0)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bars", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=10)
-    asked = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        program, in_process = built(Path(folder), asked.bars)
-        print(f"{'bars':>9} {'runs':8} {'program':>10} {'ctypes':>10} {'added':>10} {'ratio':>6}")
-        for bars in (asked.bars, FEW_BARS):
-            sides = {"subjects": [program], "reference": in_process}
-            entry = {"bars": [bars], "rounds": asked.rounds, "method": "turns"}
-            outcome = compare(Universe.open(None, ReadOptions()), requested("warn", None), **sides, **entry)
-            if failed := [row.error or row.divergence for row in outcome.rows if row.failed]:
-                raise SystemExit(failed[0])
-            for runs, in_turns in (("first", False), ("repeated", True)):
-                rows = [row for row in outcome.rows if row.in_turns == in_turns]
-                ours, theirs = ([microseconds(row) for row in rows if row.role == role] for role in ROLES)
-                pairs = list(zip(ours, theirs, strict=True))
-                times = median(ours), median(theirs), median(a - b for a, b in pairs)
-                ratio = median(a / b for a, b in pairs)
-                print(f"{bars:9,} {runs:8}", *(f"{time:7,.0f} µs" for time in times), f"{ratio:6.3f}")
+def take(job: Job) -> list[Row]:
+    (program, in_process), found = built(Path.cwd()), []
+    for bars in (job.size(MANY_BARS, 2_000), FEW_BARS):
+        entry = {"bars": [bars], "rounds": job.size(10, 1), "method": "turns"}
+        outcome = compare(Universe(), requested("warn"), subjects=[program], reference=in_process, **entry)
+        if not outcome.speedup.published:
+            raise NotTaken(outcome.speedup.reason)
+        for repeated in (False, True):
+            rows = [row for row in outcome.rows if row.in_turns == repeated]
+            ours, theirs = ([run_ns(row) for row in rows if row.role == role] for role in ROLES)
+            found.append({"bars": bars, "repeated": repeated, "program_ns": ours, "ctypes_ns": theirs})
+    return found
 
 
-if __name__ == "__main__":
-    main()
+def cells(row: Row) -> dict[str, str]:
+    pairs = list(zip(row["program_ns"], row["ctypes_ns"], strict=True))
+    return {
+        "Bars": f"{row['bars']:,}",
+        "Runs": "Repeated" if row["repeated"] else "First",
+        "As a program": nanoseconds(median(row["program_ns"])),
+        "Through ctypes": nanoseconds(median(row["ctypes_ns"])),
+        "Added": nanoseconds(median(a - b for a, b in pairs)).replace("-", "−"),
+        "Ratio": f"{median(a / b for a, b in pairs):.2f}×",
+    }
+
+
+SECTION = Section(
+    "Programs",
+    """
+    The [C example](../examples/programs/c) as [a program](programs.md), against the same code called
+    through ctypes: the medians of 10 rounds. On the short series the engine has next to nothing to do, so
+    what is added there is the cost of one exchange.
+    """,
+    cells,
+    [Figure("programs", 1, take)],
+)

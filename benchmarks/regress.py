@@ -1,27 +1,23 @@
-"""How often `finazsm regress` is right and how long it takes, with its default threshold and budget.
+"""How often `finazsm regress` is right and how long it takes, with its default threshold and budget."""
 
-The engine is the Python example, in a repository of its own. Each change but the comment plants one cost.
-`--simulate` runs no engine, and shows the rule's error rate at the threshold.
-"""
-
-import argparse
 import json
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from figure import ROOT, Figure, Job, NotTaken, Order, Row, Section, load, seconds
 from noise import neighbour
 
 from finazsm.judge import sequential
 from finazsm.regression.costs import COSTS
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "regress" / "python"
+EXAMPLE = ROOT / "examples" / "regress" / "python"
 BUSY = """
 
 from time import thread_time
@@ -39,48 +35,61 @@ def run(w):
     return fills
 """
 TOOK = "(thread_time() - began)"
-#: By name: what is added to the adapter.
+#: By name: what the change is, and what it adds to the adapter.
 CHANGES = {
-    "comment": "# Nothing that runs has changed.\n",
-    "a-tenth": BUSY.format(f"{TOOK} / 10"),
-    "first-run": BUSY.format(f"{TOOK} * 2.8 * (sum(n > 50_000 for n in lengths) == 1)"),
-    "every-eighth": BUSY.format(f"{TOOK} * 4 * (len(lengths) % 8 == 0)"),
-    "compiling": BUSY.format("0.5 * (len(lengths) == 1)"),
-    "import": "\nimport time\n\ntime.sleep(1)\nTABLE = b'x' * (305 << 20)\n",
+    "comment": ("A comment", "# Nothing that runs has changed.\n"),
+    "a-tenth": ("A tenth more time in every run", BUSY.format(f"{TOOK} / 10")),
+    "first-run": (
+        "A first run 3.8 times as long",
+        BUSY.format(f"{TOOK} * 2.8 * (sum(n > 50_000 for n in lengths) == 1)"),
+    ),
+    "every-eighth": (
+        "Every eighth run five times as long",
+        BUSY.format(f"{TOOK} * 4 * (len(lengths) % 8 == 0)"),
+    ),
+    "compiling": ("Half a second in the warm-up", BUSY.format("0.5 * (len(lengths) == 1)")),
+    "import": (
+        "A second and 305 MiB at import",
+        "\nimport time\n\ntime.sleep(1)\nTABLE = b'x' * (305 << 20)\n",
+    ),
 }
 THRESHOLD, TRIALS, ROUNDS = 1.05, 20_000, 120
 
 
-def measure(changes: list[str], runs: int, loud: bool, bars: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, neighbour(loud):
-        shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-        git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
-        for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Base"]):
-            subprocess.run([*git, *step], cwd=folder, check=True)
-        command = [sys.executable, "-m", "finazsm", "regress", "adapter.py:run", "--base=HEAD", "--json"]
-        for change in changes:
-            Path(folder, "adapter.py").write_text((EXAMPLE / "adapter.py").read_text() + CHANGES[change])
-            outcomes, seconds = Counter(), []
-            for _ in range(runs):
-                began = time.monotonic()
-                done = subprocess.run(
-                    [*command, f"--bars={bars}"], cwd=folder, capture_output=True, text=True
-                )
-                seconds.append(time.monotonic() - began)
-                if not done.stdout:
-                    sys.exit(done.stderr)
-                (found,) = json.loads(done.stdout)["workloads"]
-                outcomes[" ".join([found["outcome"], *found["worse"]])] += 1
-                costs = ", ".join(f"{cost['ratio']:.3f}" for cost in found["costs"])
-                print(
-                    f"  {found['outcome']}: {costs}, {found['rounds']} rounds, "
-                    f"{found['method']}, {seconds[-1]:.1f} s",
-                    file=sys.stderr,
-                )
-            tally = ", ".join(f"{outcome} in {count} of {runs}" for outcome, count in outcomes.most_common())
-            print(
-                f"{change}: {tally}; median {median(seconds):.1f} s, longest {max(seconds):.1f} s", flush=True
-            )
+def take(change: str, checks: int, loud: bool, job: Job) -> list[Row]:
+    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Base"]):
+        subprocess.run([*git, *step], check=True)
+    title, added = CHANGES[change]
+    Path("adapter.py").write_text((EXAMPLE / "adapter.py").read_text() + added)
+    command = [sys.executable, "-m", "finazsm", "regress", "adapter.py:run", "--base=HEAD", "--json"]
+    command += job.size(["--bars=100000"], ["--bars=2000", "--on-noise=warn", "--budget=1s"])
+    found = []
+    with neighbour(loud):
+        for _ in range(job.size(checks, 1)):
+            began = time.monotonic()
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if not done.stdout:
+                raise NotTaken(done.stderr)
+            (one,) = json.loads(done.stdout)["workloads"]
+            kept = {key: one[key] for key in ("outcome", "worse", "rounds")}
+            found.append(kept | {"seconds": time.monotonic() - began})
+    return [{"change": title, "loud": loud, "checks": found}]
+
+
+def cells(row: Row) -> dict[str, str]:
+    outcomes, took = (
+        Counter(one["outcome"] for one in row["checks"]),
+        [one["seconds"] for one in row["checks"]],
+    )
+    return {
+        "Change": row["change"],
+        "Load": load(row["loud"]),
+        "Outcome": ", ".join(f"`{name}` in {count} of {len(took)}" for name, count in outcomes.most_common()),
+        "Median duration": seconds(median(took)),
+        "Longest": seconds(max(took)),
+    }
 
 
 def decision(costs: list[list[float]]) -> sequential.Decision:
@@ -93,24 +102,47 @@ def decision(costs: list[list[float]]) -> sequential.Decision:
     return found
 
 
-def simulate() -> None:
-    chance = np.random.default_rng(1729)
-    noises = {"normal": chance.standard_normal, "skewed": lambda size: chance.lognormal(0, 1, size) - 1}
-    for name, costs in (("normal", 1), ("normal", len(COSTS)), ("skewed", len(COSTS))):
-        trials = THRESHOLD * np.exp(0.01 * noises[name]((TRIALS, costs, ROUNDS)))
-        found = Counter(map(decision, trials.tolist()))
-        rates = ", ".join(f"{outcome} {count / TRIALS:.2%}" for outcome, count in found.most_common())
-        print(f"{costs} costs at the threshold, {name} noise, up to {ROUNDS} rounds: {rates}", flush=True)
+def simulate(job: Job) -> list[Row]:
+    chance, found = np.random.default_rng(1729), []
+    noises = {"Normal": chance.standard_normal, "Skewed": lambda size: chance.lognormal(0, 1, size) - 1}
+    for name, noise in noises.items():
+        trials = THRESHOLD * np.exp(0.01 * noise((job.size(TRIALS, 100), len(COSTS), ROUNDS)))
+        outcomes = Counter(str(decision(costs.tolist())) for costs in trials)
+        found.append({"noise": name, "outcomes": outcomes})
+    return found
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("changes", nargs="*", help=f"of {', '.join(CHANGES)}; by default all")
-    parser.add_argument("--runs", type=int, default=20, help="of each change")
-    parser.add_argument("--bars", type=int, default=100_000)
-    parser.add_argument("--loud", action="store_true", help="run beside the neighbour")
-    parser.add_argument("--simulate", action="store_true")
-    asked = parser.parse_args()
-    simulate() if asked.simulate else measure(
-        asked.changes or list(CHANGES), asked.runs, asked.loud, asked.bars
+def simulated_cells(row: Row) -> dict[str, str]:
+    shares = {
+        name: row["outcomes"].get(name, 0) / sum(row["outcomes"].values()) for name in ("slower", "pass")
+    }
+    return {"Noise": row["noise"]} | {f"Called `{name}`": f"{100 * s:.2f} %" for name, s in shares.items()}
+
+
+def _figure(change: str, loud: bool = False) -> Figure:
+    checks = 20 if change == "comment" and not loud else 5
+    name = f"regress-{change}{'-loud' * loud}"
+    return Figure(
+        name, checks * (0.5 if loud else 0.35), partial(take, change, checks, loud), order=Order.SECOND
     )
+
+
+SECTION = Section(
+    "Regression checks",
+    """
+    `finazsm regress` with its default thresholds, on 100,000 bars. The engine is the [Python
+    example](../examples/regress/python), and each change but the comment plants one cost in it.
+    """,
+    cells,
+    [*map(_figure, CHANGES), _figure("comment", loud=True), _figure("a-tenth", loud=True)],
+)
+STOPPING_RULE = Section(
+    "The stopping rule",
+    """
+    A check stops as soon as it can decide, and [its rule](guard-your-engine.md) allows for that. Here the
+    rule runs 20,000 times, for up to 120 rounds, on simulated ratios with every cost exactly at its
+    threshold.
+    """,
+    simulated_cells,
+    [Figure("regress-simulated", 2, simulate, order=Order.SECOND)],
+)

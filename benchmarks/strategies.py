@@ -1,18 +1,14 @@
-"""FUSED against the fastest peer that can run each work: first runs on one core, side by side, with parity.
+"""FUSED against the fastest peer that can do each work: first runs on one core, with parity."""
 
-A short trial in this process chooses the peer. `finazsm.compare` then takes the ratio, and withholds it
-unless both sides gave the oracle's fills. It exits 1 if a ratio is withheld or misses its target.
-"""
-
-import argparse
 import os
-import sys
-import tempfile
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from figure import Figure, Job, NotTaken, Row, Section, times
 
 import finazsm
 from finazsm.engines import capabilities, registry
@@ -21,18 +17,22 @@ from finazsm.language.model import Strategy
 from finazsm.language.primitives import PRICES
 from finazsm.market.bars import Bars, together
 from finazsm.market.synthetic import listed
+from finazsm.plan.entry import Tuned
+from finazsm.plan.strategies import Strategies
 from finazsm.reading.read import read_series
 from finazsm.trading.contract import Terms
-from finazsm.words import nanoseconds, ratio, size
+from finazsm.words import nanoseconds, size
 
 ONE_ASSET = ("ema-cross", "rsi-2", "faber", "supertrend", "turtle", "opening-range", "shrinking-target")
-ROTATION, ROTATION_BARS, MOST_BYTES = "momentum-rotation", 5_000, 1 << 30
-TRIAL_BARS = 50_000  # of all the assets together
-#: A peer that takes longer for one run gets only two rounds.
-SLOW_NS = 10**9
+ROTATION, ROTATION_BARS, SWEEP_BARS, MOST_BYTES = "momentum-rotation", 5_000, 100_000, 1 << 30
+#: A peer is first timed on so many bars of all the assets together, and on so many settings of a sweep.
+SAMPLE_BARS, SAMPLE_CANDIDATES = 50_000, 20
+#: Peers within this factor of the best are then timed on all the bars, if that should take under so long.
+CLOSE, WHOLE_NS = 3, 5e9
 
 
 class Work(NamedTuple):
+    title: str
     strategy: str
     target: float | None
     assets: int = 1
@@ -40,11 +40,15 @@ class Work(NamedTuple):
 
 
 WORKS = {
-    **{name: Work(name, 15) for name in ONE_ASSET},
-    "rotation-50": Work(ROTATION, None, assets=50),
-    "rotation-500": Work(ROTATION, 30, assets=500),
-    "sweep": Work("ema-cross", 80, candidates=1_000),
+    **{name: Work(f"{name} on `LONG`", name, 15) for name in ONE_ASSET},
+    "sweep": Work("ema-cross, 1,000 settings on 100,000 bars of `LONG`", "ema-cross", 80, candidates=1_000),
+    "rotation-50": Work(f"{ROTATION}, 50 synthetic assets of 5,000 bars", ROTATION, None, assets=50),
+    "rotation-500": Work(f"{ROTATION}, 500 synthetic assets of 5,000 bars", ROTATION, 30, assets=500),
 }
+
+
+def market(assets: int, bars: int) -> Bars:
+    return together({f"S{number:03}": listed(number, bars) for number in range(assets)})
 
 
 def written(bars: Bars, file: Path) -> Path:
@@ -59,76 +63,114 @@ def written(bars: Bars, file: Path) -> Path:
     return file
 
 
-def fastest_peer(work: Work, bars: Bars) -> tuple[str, float]:
-    """With its time for one bar. A peer is tried unless its usual cost is twice the best time so far."""
-    strategy, trial = Strategy.of(work.strategy), bars[: max(TRIAL_BARS // work.assets, 300)]
-    needed = capabilities.features(
-        strategy, "next_open", work.assets > 1, bool(work.candidates), own_dates=not bars.shares_dates
-    )
-    peers = {name: row for name, row in BUILTINS.items() if row.races and not row.own}
-    found: dict[str, float] = {}
-    for name, row in sorted(peers.items(), key=lambda item: item[1].cost.run_ns):
-        if row.capabilities.refusal(needed) or row.cost.run_ns > 2 * min(found.values(), default=SLOW_NS):
-            continue
-        try:
-            engine = registry.load(name)(strategy.terms(Terms())).expecting(strategy, bars.symbols)
-        except registry.Unavailable:
-            continue
-        engine.backtest(engine.convert(trial[:300]), strategy)  # it may compile
-        data, began = engine.convert(trial), time.perf_counter_ns()
+def _count(bars: Bars) -> int:
+    return sum(map(len, bars.assets))
+
+
+def bar_ns(adapter: str, strategy: Strategy, bars: Bars, candidates: Sequence[Strategy] = ()) -> float:
+    """The time of one run in this process, for each bar and each candidate."""
+    engine = registry.load(adapter)(strategy.terms(Terms())).expecting(strategy, bars.symbols)
+    data, began = engine.convert(bars), time.perf_counter_ns()
+    if candidates:
+        engine.sweep(data, candidates, int(bars.close[-1]))
+    else:
         engine.backtest(data, strategy)
-        found[name] = (time.perf_counter_ns() - began) / sum(map(len, trial.assets))
-    return min(found.items(), key=lambda item: item[1])
+    return (time.perf_counter_ns() - began) / _count(bars) / max(len(candidates), 1)
 
 
-def measure(name: str, series: Path, long: Bars, folder: Path, rounds: int) -> bool:
-    """Print a row, and say whether it meets its target."""
-    work, data, bars = WORKS[name], series, long
+def peers_tried(work: Work, bars: Bars) -> dict[str, float]:
+    """Each one's `bar_ns`. On one asset, a peer is left out if its usual cost is far over the best so far."""
+    strategy, portfolio, candidates = Strategy.of(work.strategy), work.assets > 1, []
+    if work.candidates:
+        grid = Strategies({}).candidates(Tuned(id=work.strategy))[:SAMPLE_CANDIDATES]
+        candidates = [Strategy.of(work.strategy, **params) for params in grid]
+    warm_up, sample = bars[:300], bars[:SAMPLE_BARS]
+    if portfolio:
+        warm_up, sample = market(5, 300), market(work.assets, min(len(bars), 300))
+    needed = capabilities.features(
+        strategy, "next_open", portfolio, bool(candidates), own_dates=not bars.shares_dates
+    )
+    usual = {
+        name: (candidates and row.cost.sweep_ns) or row.cost.run_ns
+        for name, row in BUILTINS.items()
+        if row.races and not row.own and not row.capabilities.refusal(needed)
+    }
+    found: dict[str, float] = {}
+    for name in sorted(usual, key=usual.__getitem__):
+        if portfolio or not found or usual[name] <= CLOSE * min(found.values()):
+            try:
+                bar_ns(name, strategy, warm_up, candidates)  # it may compile
+            except registry.Unavailable as error:
+                raise NotTaken(f"{name} may be the fastest peer: {error}") from error
+            found[name] = bar_ns(name, strategy, sample, candidates)
+    best = min(found.values())
+    close = [name for name in found if found[name] <= CLOSE * best]
+    if len(close) > 1 and best * _count(bars) < WHOLE_NS:  # fixed costs weigh more in the sample
+        found = {name: min(bar_ns(name, strategy, bars, candidates) for _ in range(2)) for name in close}
+    return found
+
+
+def take(work: Work, job: Job) -> list[Row]:
+    os.environ["BENCH_CPUS"] = "1"
     if work.assets > 1:
-        bars = together({f"S{number:03}": listed(number, ROTATION_BARS) for number in range(work.assets)})
-        data = written(bars, folder / f"{name}.parquet")
-    peer, bar_ns = fastest_peer(work, bars)
+        work = work._replace(assets=job.size(work.assets, 5))
+        bars, most = market(work.assets, job.size(ROTATION_BARS, 300)), None
+        data = written(bars, Path("market.parquet"))
+    else:
+        assert job.long
+        toy = None if work.strategy == "faber" else 5_000  # it first trades after ten months
+        data, most = job.long, job.size(SWEEP_BARS if work.candidates else None, toy)
+        bars = read_series(data).bars[:most]
+    tried = peers_tried(work, bars)
     found = finazsm.compare(
-        peer,
+        peer := min(tried, key=tried.__getitem__),
         "fused",
         data,
         strategy=work.strategy,
         portfolio=work.assets > 1,
-        candidates=work.candidates,
-        bars=100_000 if work.candidates else None,
+        candidates=work.candidates and job.size(work.candidates, 10),
+        bars=most,
         method="alone",
-        rounds=2 if bar_ns * sum(map(len, bars.assets)) > SLOW_NS else rounds,
+        rounds=job.size(6, 1),
         on_noise="warn",
     )
     if found.paired is None:
-        print(f"| {name} | {peer} | withheld: {found.reason} |", flush=True)
-        return False
+        raise NotTaken(f"The ratio against {peer} is withheld: {found.reason}")
     theirs, ours = found.sides["subject"], found.sides["reference"]
-    met = found.paired >= (work.target or 0) and ours.rss_peak_bytes <= MOST_BYTES
-    target = f"{work.target}, {'met' if met else 'missed'}" if work.target else ""
-    times = nanoseconds(theirs.median_ns), nanoseconds(ours.median_ns), size(ours.rss_peak_bytes)
-    print(
-        "|",
-        " | ".join((name, peer, *times, ratio(found.paired, found.low, found.high), target)),
-        "|",
-        flush=True,
-    )
-    return met
+    row = {"work": work.title, "target": work.target, "peer": registry.title(peer), "tried_bar_ns": tried}
+    row |= {"peer_ns": theirs.median_ns, "fused_ns": ours.median_ns, "fused_bytes": ours.rss_peak_bytes}
+    row |= {"fills": ours.fills, "ratio": [found.paired, found.low, found.high], "busy": found.contaminated}
+    return [row]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("series", type=Path, help="a long series of one asset")
-    parser.add_argument("--only", nargs="+", choices=WORKS, default=WORKS)
-    parser.add_argument("--rounds", type=int, default=6)
-    asked = parser.parse_args()
-    os.environ["BENCH_CPUS"] = "1"
-    long = read_series(asked.series).bars
-    print("| Work | Peer | Its time | FUSED | FUSED's peak memory | Ratio | Target |\n" + "|---" * 7 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        met = [measure(name, asked.series, long, Path(folder), asked.rounds) for name in asked.only]
-    return int(not all(met))
+def cells(row: Row) -> dict[str, str]:
+    met = row["ratio"][0] >= (row["target"] or 0) and row["fused_bytes"] <= MOST_BYTES
+    return {
+        "Work": row["work"],
+        "Fastest peer": row["peer"],
+        "Its time": nanoseconds(row["peer_ns"]),
+        "FUSED": nanoseconds(row["fused_ns"]),
+        "FUSED's peak memory": size(row["fused_bytes"]),
+        "Ratio": times(*row["ratio"]) + ", on a busy machine" * bool(row["busy"]),
+        "Target": f"{row['target']}×, {'met' if met else 'missed'}" if row["target"] else "",
+    }
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+SECTION = Section(
+    "FUSED against the fastest peer",
+    """
+    `finazsm compare PEER fused --method alone --rounds 6`: first runs on one core, with the bars already in
+    each engine's form. A short run of the peers that can do the work chooses the fastest. A target is met
+    if FUSED is that far ahead, in at most 1 GiB.
+
+    FUSED is this project's own code, and keeps no per-bar portfolio state. It shows how little time the
+    work needs, not what a general engine should take.
+    """,
+    cells,
+    [
+        Figure(
+            f"fused-{name}", 4 if work.assets > 50 else 1.5, partial(take, work), "long" * (work.assets == 1)
+        )
+        for name, work in WORKS.items()
+    ],
+)
