@@ -82,8 +82,7 @@ def peers_tried(work: Work, bars: Bars) -> dict[str, float]:
     """Each one's `bar_ns`. On one asset, a peer is left out if its usual cost is far over the best so far."""
     strategy, portfolio, candidates = Strategy.of(work.strategy), work.assets > 1, []
     if work.candidates:
-        grid = Strategies({}).candidates(Tuned(id=work.strategy))[:SAMPLE_CANDIDATES]
-        candidates = [Strategy.of(work.strategy, **params) for params in grid]
+        candidates = Strategies({}).candidates(Tuned(id=work.strategy))[:SAMPLE_CANDIDATES]
     warm_up, sample = bars[:300], bars[:SAMPLE_BARS]
     if portfolio:
         warm_up, sample = market(5, 300), market(work.assets, min(len(bars), 300))
