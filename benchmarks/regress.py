@@ -64,7 +64,7 @@ def take(change: str, checks: int, loud: bool, job: Job) -> list[Row]:
     title, added = CHANGES[change]
     Path("adapter.py").write_text((EXAMPLE / "adapter.py").read_text() + added)
     command = [sys.executable, "-m", "finazsm", "regress", "adapter.py:run", "--base=HEAD", "--json"]
-    command += job.size(["--bars=100000"], ["--bars=2000", "--on-noise=warn", "--budget=1s"])
+    command += job.size(["--bars=100000"], ["--bars=2000", "--budget=1s"])
     found = []
     with neighbour(loud):
         for _ in range(job.size(checks, 1)):
