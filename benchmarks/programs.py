@@ -87,9 +87,9 @@ def cells(row: Row) -> dict[str, str]:
 SECTION = Section(
     "Programs",
     """
-    The [C example](../examples/programs/c) as [a program](programs.md), against the same code called
-    through ctypes: the medians of 10 rounds. On the short series the engine has next to nothing to do, so
-    what is added there is the cost of one exchange.
+    The [C example](../examples/programs/c) as [a program](reference/programs.md), against the same code
+    called through ctypes: the medians of 10 rounds. On the short series the engine has next to nothing to do,
+    so what is added there is the cost of one exchange.
     """,
     cells,
     [Figure("programs", 1, take)],

@@ -139,9 +139,9 @@ SECTION = Section(
 STOPPING_RULE = Section(
     "The stopping rule",
     """
-    A check stops as soon as it can decide, and [its rule](guard-your-engine.md) allows for that. Here the
-    rule runs 20,000 times, for up to 120 rounds, on simulated ratios with every cost exactly at its
-    threshold.
+    A check stops as soon as it can decide, and [its rule](reference/regress.md#when-it-stops) allows for
+    that. Here the rule runs 20,000 times, for up to 120 rounds, on simulated ratios with every cost exactly
+    at its threshold.
     """,
     simulated_cells,
     [Figure("regress-simulated", 2, simulate, order=Order.SECOND)],

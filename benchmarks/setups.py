@@ -74,7 +74,7 @@ def cells(row: Row) -> dict[str, str]:
 SECTION = Section(
     "Nautilus's set-up",
     """
-    Our adapter [patches Nautilus, and adds a quote for each bar](nautilus.md#settings). Here an EMA
+    Our adapter [patches Nautilus, and adds a quote for each bar](engines/nautilus.md#settings). Here an EMA
     crossover on 10,000 bars runs in two forms, which alternate in one process for six rounds. Their fills
     can differ, so these are no refereed ratios.
     """,
