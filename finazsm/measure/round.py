@@ -24,14 +24,13 @@ from finazsm.measure.child import Child, SampleResult, started
 from finazsm.measure.messages import Progress, Repeats, Request, Step
 from finazsm.measure.probes import Probes
 from finazsm.measure.process import usable_cpus
-from finazsm.plan import schedule
+from finazsm.plan import costs, schedule
 from finazsm.plan.model import ROLES, Case, Method, Plan
 from finazsm.plan.rounds import repeats_of
 
 #: From so many repeats on, runs are not interleaved: refilling the CPU's caches after a switch would cost
 #: more than meeting the same moments of the host gains.
 WHOLE_TURNS_FROM = 12
-TOUCHED_BYTES, TOUCHED_BAR_BYTES, MOST_TOUCHED_BYTES = 64 << 20, 128, 1 << 30
 
 
 def touch_free_memory(case: Case) -> None:
@@ -40,8 +39,7 @@ def touch_free_memory(case: Case) -> None:
     A virtual machine hands pages that lie free for a second or two back to its host, and they are then
     several times dearer to fault in. Without this, a side that waited for a slow partner would pay that.
     """
-    size = min(TOUCHED_BYTES + TOUCHED_BAR_BYTES * case.bars * (case.assets or 1), MOST_TOUCHED_BYTES)
-    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as pages:
+    with mmap.mmap(-1, costs.touched_bytes(case), mmap.MAP_PRIVATE) as pages:
         if Path("/sys/kernel/mm/transparent_hugepage").exists():
             pages.madvise(mmap.MADV_HUGEPAGE)
         np.frombuffer(pages, np.uint8)[:: mmap.PAGESIZE] = 1

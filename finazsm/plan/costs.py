@@ -11,6 +11,9 @@ from finazsm.plan.work import Search
 CASE_S = 0.5  # the harness's own, per case
 BAR_NS, BAR_BYTES = 60, 48  # loading and hashing a bar
 VALUE_NS = 25  # writing and checking an indicator's value
+TOUCHED_BYTES, TOUCHED_BAR_BYTES, MOST_TOUCHED_BYTES = 64 << 20, 128, 1 << 30
+TOUCHED_VALUE_BYTES = 32  # four times an indicator's value: with no margin, some runs still met slow pages
+TOUCH_NS = 0.3  # for each byte
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,16 @@ def sample(adapter: str, setup: Setup) -> Estimate:
         _bars(setup) * timed_ns / 1e9,
         (cost.base_mib << 20) + _bars(setup) * (BAR_BYTES + cost.bar_bytes + 8 * effort.lines_held),
     )
+
+
+def touched_bytes(setup: Setup) -> int:
+    """What the harness fills and frees before a timed run, to cover the memory that the run will take."""
+    bar_bytes = TOUCHED_BAR_BYTES + TOUCHED_VALUE_BYTES * setup.work.effort.lines_held
+    return min(TOUCHED_BYTES + _bars(setup) * bar_bytes, MOST_TOUCHED_BYTES)
+
+
+def touch_seconds(setup: Setup) -> float:
+    return touched_bytes(setup) * TOUCH_NS / 1e9
 
 
 def sweep_share(adapter: str) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from finazsm.plan import schedule
-from finazsm.plan.costs import CASE_S, Estimate
+from finazsm.plan.costs import CASE_S, Estimate, touch_seconds
 from finazsm.plan.model import COLD_MODES, ROLES, Case, Method, Setup
 from finazsm.plan.scenarios import SCENARIOS
 from finazsm.plan.work import IndicatorSweeps
@@ -95,6 +95,7 @@ def _alone(
     batch = _batch(setup, list(sides.values()))
     together, left = divmod(warmup + rounds, batch)
     seconds = together * batch * _round_s(sides, samples, batch) + left * _round_s(sides, samples)
+    seconds += (warmup + rounds) * sum(samples.get(role, 1) for role in sides) * touch_seconds(setup)
     return Rounds(rounds, CASE_S + seconds, warmup, samples=samples, batch=batch)
 
 
@@ -118,9 +119,8 @@ def rounds_of(
         first_s = _round_s(sides, {})
         round_s = first_s + repeats_of(max(timed_s)) * sum(timed_s)
         rounds = fixed or _fitting(budget_s(estimates) - first_s, round_s, most_turns)
-        return Rounds(
-            rounds, CASE_S + first_s + rounds * round_s, method=Method.TURNS
-        )  # and one check of them
+        seconds = rounds * (round_s + len(sides) * touch_seconds(setup))
+        return Rounds(rounds, CASE_S + first_s + seconds, method=Method.TURNS)  # and one check of the repeats
     if fixed:
         return _alone(setup, sides, 0, fixed, {})
     if sum(e.seconds for e in estimates) < SMALL_ROUND_S or scenario.all_rounds(setup.bars):

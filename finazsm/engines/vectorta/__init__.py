@@ -89,7 +89,7 @@ ADAPTERS = {
         "VectorTA",
         "VectorTA's streams, a bar at a time",
         form="stream",
-        cost=Cost(startup_s=0.18, run_ns=130, base_mib=80, bar_bytes=24),
+        cost=Cost(startup_s=0.18, run_ns=200, base_mib=80, bar_bytes=24),
     ),
     "VTA_THREADS": _pools(
         "vectorta.parallel:Threads",

@@ -13,6 +13,9 @@ from finazsm.engines.reference_engines import Oracle
 from finazsm.plan.work.shapes import Effort, Output, as_floats
 from finazsm.trading.contract import SWEEP_STRIDE, Indicator, Terms
 
+#: The oracle's 50-digit square root makes these cost as much as so many runs of another indicator.
+ORACLE_RUNS = {"stddev": 4, "bollinger": 5}
+
 
 @dataclass(frozen=True)
 class OnIndicator:
@@ -44,7 +47,8 @@ class IndicatorValues(OnIndicator):
     @property
     def effort(self) -> Effort:
         runs, lines = len(self.periods), self.grid or len(self.indicator.lines)
-        return Effort(runs, oracle_runs=runs, lines_held=lines, lines_checked=lines)
+        oracle_runs = runs * ORACLE_RUNS.get(self.name, 1)
+        return Effort(runs, oracle_runs=oracle_runs, lines_held=lines, lines_checked=lines)
 
     def call(self, adapter: Any, data: Any, bars: Any) -> Callable[[], Any]:
         if self.grid:

@@ -88,6 +88,6 @@ ADAPTERS: dict[str, Builtin] = {
                 "Only backtrader's tuned form runs assets that have their own dates.",
             ),
         ),
-        cost=Cost(startup_s=1.0, run_ns=250_000, base_mib=170, bar_bytes=900),
+        cost=Cost(startup_s=1.0, run_ns=130_000, base_mib=170, bar_bytes=900),
     ),
 }

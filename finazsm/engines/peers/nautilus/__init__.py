@@ -118,7 +118,7 @@ _row = partial(
     initials="NT",
     tries=EXITS | PRICED_EXITS | ENTRIES,  # which it skips before 1.231
 )
-_unpatched = partial(_row, caveats=(QUOTES,), cost=replace(COST, run_ns=95_000, square_ns=2))
+_unpatched = partial(_row, caveats=(QUOTES,), cost=replace(COST, run_ns=45_000, square_ns=1.25))
 
 ADAPTERS = {
     "NT_FEATURES": _row(
