@@ -68,14 +68,14 @@ def _count(bars: Bars) -> int:
 
 
 def bar_ns(adapter: str, strategy: Strategy, bars: Bars, candidates: Sequence[Strategy] = ()) -> float:
-    """The time of one run in this process, for each bar and each candidate."""
+    """The CPU time of one run in this process, for each bar and each candidate."""
     engine = registry.load(adapter)(strategy.terms(Terms())).expecting(strategy, bars.symbols)
-    data, began = engine.convert(bars), time.perf_counter_ns()
+    data, began = engine.convert(bars), time.process_time_ns()
     if candidates:
         engine.sweep(data, candidates, int(bars.close[-1]))
     else:
         engine.backtest(data, strategy)
-    return (time.perf_counter_ns() - began) / _count(bars) / max(len(candidates), 1)
+    return (time.process_time_ns() - began) / _count(bars) / max(len(candidates), 1)
 
 
 def peers_tried(work: Work, bars: Bars) -> dict[str, float]:
