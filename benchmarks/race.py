@@ -193,9 +193,9 @@ def coverage_cells(row: Row) -> dict[str, str]:
 SECTION = Section(
     "Races",
     """
-    `finazsm race`, from the command's start to its end, with every engine that can run the strategy unless
-    its command above names some. KO is one of `STOCKS`. The spans are those of every pair of engines. The
-    gap is how far the median pair's ratio lies from that of the race before.
+    `finazsm race`, from the command's start to its end, with every engine that can run the strategy. Only the
+    race on `LONG` leaves out two slow forms. KO is one of `STOCKS`. The spans are those of every pair of
+    engines. The gap is how far the median pair's ratio lies from that of the race before.
     """,
     cells,
     [

@@ -45,6 +45,7 @@ WORKS = {
     "rotation-50": Work(f"{ROTATION}, 50 synthetic assets of 5,000 bars", ROTATION, None, assets=50),
     "rotation-500": Work(f"{ROTATION}, 500 synthetic assets of 5,000 bars", ROTATION, 30, assets=500),
 }
+MINUTES = {"turtle": 3.5, "shrinking-target": 2, "rotation-500": 3}  # of those that take longer
 
 
 def market(assets: int, bars: int) -> Bars:
@@ -167,9 +168,7 @@ SECTION = Section(
     """,
     cells,
     [
-        Figure(
-            f"fused-{name}", 4 if work.assets > 50 else 1.5, partial(take, work), "long" * (work.assets == 1)
-        )
+        Figure(f"fused-{name}", MINUTES.get(name, 1.25), partial(take, work), "long" * (work.assets == 1))
         for name, work in WORKS.items()
     ],
 )
