@@ -76,7 +76,7 @@ def is_close(value: float) -> bool:
 def percent(value: float, low: float | None = None, high: float | None = None) -> str:
     """How far a ratio is from 1, with its sign, down to the first digit that its interval leaves in doubt."""
     doubt = 1 if low is None or high is None else max(50 * (high - low), 0.01)
-    return f"{100 * (value - 1):+.{max(0, -math.floor(math.log10(doubt)))}f} %".replace("-", "−")
+    return f"{100 * (value - 1):+z.{max(0, -math.floor(math.log10(doubt)))}f} %".replace("-", "−")
 
 
 def percent_interval(low: float, high: float) -> str:

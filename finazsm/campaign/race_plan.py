@@ -58,9 +58,7 @@ class Trial:
     @property
     def estimate(self) -> Estimate:
         row = self.row
-        startup = (row.startup_ns or 0) - (row.startup_wait_ns or 0)
-        prepare = (row.prepare_ns or 0) - (row.prepare_wait_ns or 0)
-        run = max((row.wall_ns or 0) - (row.runqueue_wait_ns or 0), 0)
+        startup, prepare, run = map(row.net_ns, ("startup", "prepare", "wall"))
         return Estimate((startup + prepare + run) / 1e9, startup / 1e9, run / 1e9, row.rss_peak_bytes or 0)
 
     @property

@@ -54,7 +54,11 @@ class Outcome:
 
     def column(self, role: str, name: str = "wall_ns") -> list[float]:
         """One side's value in each measured round alone: only those give absolute times and memory."""
-        return column(_alone(self.rows), role, name)
+        rows = _alone(self.rows)
+        if name == "wall_ns" and self.case.in_heats and self.case.method == Method.TURNS:
+            # The probes let such a heat share its core, so the neighbour's time must not count as a run's.
+            rows = [replace(row, wall_ns=row.wall_ns and row.net_ns()) for row in rows]
+        return column(rows, role, name)
 
     def median(self, role: str, name: str = "wall_ns") -> float | None:
         return median(values) if (values := self.column(role, name)) else None

@@ -87,6 +87,11 @@ class Sample:
     def __getitem__(self, column: str) -> Any:
         return getattr(self, column)
 
+    def net_ns(self, part: str = "wall") -> int:
+        """The time of its "startup", "prepare" or "wall", without what it waited for a core."""
+        waited = self.runqueue_wait_ns if part == "wall" else self[f"{part}_wait_ns"]
+        return max((self[f"{part}_ns"] or 0) - (waited or 0), 0)
+
     @property
     def in_turns(self) -> bool:
         return self.method == Method.TURNS

@@ -21,10 +21,6 @@ class Limits:
     memory: float
 
 
-def _first_run(row: Sample) -> int:
-    return (row.wall_ns or 0) - (row.runqueue_wait_ns or 0)
-
-
 @dataclass(frozen=True)
 class Cost:
     kind: str  # a field of Limits
@@ -38,13 +34,9 @@ class Cost:
 REPEATS = Cost("repeats", "repeated runs", lambda row: row.repeat_ns, after_repeats=True)
 COSTS = (
     REPEATS,
-    Cost("first_run", "first run", _first_run),
-    Cost(
-        "first_run",
-        "first run with its warm-up",
-        lambda row: _first_run(row) + (row.prepare_ns or 0) - (row.prepare_wait_ns or 0),
-    ),
-    Cost("startup", "start-up", lambda row: (row.startup_ns or 0) - (row.startup_wait_ns or 0), least=10**7),
+    Cost("first_run", "first run", Sample.net_ns),
+    Cost("first_run", "first run with its warm-up", lambda row: row.net_ns() + row.net_ns("prepare")),
+    Cost("startup", "start-up", lambda row: row.net_ns("startup"), least=10**7),
     Cost("memory", "peak memory", lambda row: row.rss_peak_bytes, after_repeats=True, least=8 << 20),
 )
 

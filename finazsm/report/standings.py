@@ -117,8 +117,7 @@ def _median(values: Iterable[float | None]) -> float | None:
 
 def _net(rows: Sequence[Sample], part: str) -> float | None:
     """The median time of that part of a process's life, without its waits for a core."""
-    waits = "runqueue_wait_ns" if part == "wall" else f"{part}_wait_ns"
-    return _median(max(row[f"{part}_ns"] - (row[waits] or 0), 0) for row in rows if not row.in_turns)
+    return _median(row.net_ns(part) for row in rows if not row.in_turns)
 
 
 def _failure(rows: Sequence[Sample]) -> str | None:

@@ -171,6 +171,7 @@ def test_a_ratio_has_no_more_digits_than_its_interval_supports():
     assert shown == ["1,200", "38", "1.02", "0.051"]
     assert interval(1.004, 3.1) == "1.004 to 3.1"
     assert (percent(1.02149, 1.017, 1.026), percent(0.93, 0.88, 0.99)) == ("+2.1 %", "−7 %")
+    assert percent(0.999, 0.95, 1.05) == "+0 %"
     assert percent_interval(1.0004, 1.06) == "+0.04 % to +6 %"
 
 

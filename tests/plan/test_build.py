@@ -53,7 +53,7 @@ def test_the_full_plan_measures_what_it_promises_in_the_time_it_promises():
     assert all(has(strategy=s, bars=10**6, subject=a) for s in CLASSICS for a in ("NT_FEATURES", "NT_ONLINE"))
     assert has(candidates=10_000, subject="VTA_PIPELINE")
     assert has(candidates=100, subject="NT_FEATURES")
-    assert plan.estimate_s < 110 * 60
+    assert plan.estimate_s < 90 * 60
 
 
 def test_a_plan_survives_its_file_and_each_case_is_balanced():

@@ -38,6 +38,14 @@ def test_heats_and_their_samples_are_counted_once():
     assert "5 cases and 40 samples" in render(results)["report.md"].decode()
 
 
+def test_a_first_run_in_a_heat_leaves_out_its_wait_for_a_core():
+    def first_runs(**more):
+        return {point.engine: point.time for point in points(measured_cases(in_heats(TIMES, more)))}
+
+    waited = first_runs(RAPTORBT={"runqueue_wait_ns": MS})
+    assert waited == first_runs() | {"raptorbt": first_runs()["raptorbt"] - MS}
+
+
 @pytest.fixture(scope="module")
 def raced():
     return standings(results := race(TIMES)), render(results)
