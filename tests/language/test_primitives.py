@@ -8,6 +8,7 @@ import pytest
 from generated import ENGINES, available, check, declared, rough_bars
 from support import TERMS, strategy_of
 
+from finazsm.engines.builtin import BUILTINS
 from finazsm.engines.capabilities import ALL_OPERATORS
 from finazsm.engines.registry import load
 from finazsm.errors import BadInput
@@ -99,10 +100,11 @@ def test_every_evaluator_gives_the_oracles_values_from_the_same_first_bar(evalua
         rules = f'long = "{x} > {high:.6f}"\nshort = "{x} < {low:.6f}"\n'
         rules += f'exit_long = "{x} < {high:.6f}"\nexit_short = "{x} > {low:.6f}"'
     strategy = strategy_of(f"[rules]\n{rules}")
-    if reason := declared(evaluator, BARS, strategy, "same_close"):
+    execution = "same_close" if "same_close" in BUILTINS[evaluator].can else "next_open"
+    if reason := declared(evaluator, BARS, strategy, execution):
         assert f"`{op}`" in reason
         pytest.skip(reason)
-    assert check(evaluator, BARS, strategy, "same_close") > 3
+    assert check(evaluator, BARS, strategy, execution) > 3
 
 
 def test_the_pipeline_lists_just_the_operators_of_its_table():
