@@ -55,7 +55,7 @@ def built(folder: Path) -> tuple[str, str]:
 
 def run_ns(row: Sample) -> float:
     """Without what it waited for a core, which is a neighbour's doing."""
-    return row.repeat_ns or (row.wall_ns or 0) - (row.runqueue_wait_ns or 0)
+    return row.repeat_ns or row.net_ns()
 
 
 def take(job: Job) -> list[Row]:
