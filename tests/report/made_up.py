@@ -19,6 +19,7 @@ from finazsm.report.results import Results
 
 MS = 1_000_000
 DRIFT = (1.0, 0.9, 1.1, 0.95, 1.05)  # of a side's time, round by round
+DIVERGED = {"parity": "FAIL", "divergence": "fill 3 is a bar late"}
 VERSIONS = json.dumps({"finazsm": "0.1.0", "engine": "1"})
 HOSTILE = '=1|2 `a` ``` *b* [c](d) $\\nope{$ 株\n</script><b>"e"</b><img src=x> ' + "W" * 90
 USUAL = {

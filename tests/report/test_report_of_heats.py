@@ -2,8 +2,8 @@ import re
 from dataclasses import replace
 
 import pytest
+from report.as_text import lines
 from report.made_up import MS, in_heats, race
-from report.test_report_answers import lines
 
 from finazsm.report import race_words
 from finazsm.report.headline import headline
