@@ -11,7 +11,7 @@ from typing import NamedTuple
 #: Every process of a family inherits this variable, by which one whose parent has ended is still known.
 MARK = "FINAZSM_PROGRAM"
 TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
-DYING_S = 2
+DYING_S, LOADING_S = 2, 1
 
 
 def read(path: str) -> bytes:
@@ -35,8 +35,25 @@ def _number(text: bytes, label: bytes) -> int:
     return int(found[1]) if found else 0
 
 
+def _stat_fields(pid: int) -> dict[int, bytes]:
+    """Those of /proc/PID/stat after the name, as proc_pid_stat(5) numbers them."""
+    return dict(enumerate(read(f"{pid}/stat").rpartition(b") ")[2].split(), start=3))
+
+
+def environment(pid: int) -> bytes:
+    """A process's variables. While execve(2) loads a program they read empty or cut short, so wait for it."""
+    deadline = time.monotonic() + LOADING_S
+    while True:
+        text, fields = read(f"{pid}/environ"), _stat_fields(pid)
+        memory, code, start, end = (int(fields.get(number, 0)) for number in (23, 26, 50, 51))
+        loading = memory and not code  # Linux notes where the code starts once the variables are in place
+        if (not loading and len(text) >= end - start) or time.monotonic() > deadline:
+            return text
+        time.sleep(0.0002)
+
+
 class Stat(NamedTuple):
-    """Some fields of /proc/PID/stat, as proc_pid_stat(5) numbers them."""
+    """Some fields of /proc/PID/stat."""
 
     state: bytes
     parent: int
@@ -46,10 +63,10 @@ class Stat(NamedTuple):
 
     @classmethod
     def of(cls, pid: int) -> "Stat | None":
-        if not (fields := read(f"{pid}/stat").rpartition(b") ")[2].split()):
+        if not (fields := _stat_fields(pid)):
             return None
-        parent, user, system, threads, born = (int(fields[number - 3]) for number in (4, 16, 17, 20, 22))
-        return cls(fields[0], parent, (user + system) * TICK_NS, threads, born)
+        parent, user, system, threads, born = (int(fields[number]) for number in (4, 16, 17, 20, 22))
+        return cls(fields[3], parent, (user + system) * TICK_NS, threads, born)
 
 
 class Thread(NamedTuple):
@@ -115,6 +132,10 @@ class Family:
         self._last_ids = self._last_ids[1], last_id
         return set(listed(""))
 
+    def _is_orphan(self, stat: Stat) -> bool:
+        """Or about to be one: a parent that is ending has given up its memory."""
+        return stat.parent in self._adopters or not peak_bytes(stat.parent)
+
     def members(self) -> dict[int, Stat]:
         """Those that there are now. Only processes that are new since the last call are looked into."""
         now = self._every_process()
@@ -124,7 +145,7 @@ class Family:
             if (
                 self._born.get(pid) == stat.born
                 or stat.parent in found
-                or (stat.parent in self._adopters and self._marked in read(f"{pid}/environ"))
+                or (self._is_orphan(stat) and self._marked in environment(pid))
             ):
                 found[pid] = stat
         self._seen, self._born = now, {pid: stat.born for pid, stat in found.items()}
