@@ -123,7 +123,7 @@ def _figure(change: str, loud: bool = False) -> Figure:
     checks = 20 if change == "comment" and not loud else 5
     name = f"regress-{change}{'-loud' * loud}"
     return Figure(
-        name, checks * (0.5 if loud else 0.35), partial(take, change, checks, loud), order=Order.SECOND
+        name, checks * (1 if loud else 0.75), partial(take, change, checks, loud), order=Order.SECOND
     )
 
 
