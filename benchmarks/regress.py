@@ -122,9 +122,7 @@ def simulated_cells(row: Row) -> dict[str, str]:
 def _figure(change: str, loud: bool = False) -> Figure:
     checks = 20 if change == "comment" and not loud else 5
     name = f"regress-{change}{'-loud' * loud}"
-    return Figure(
-        name, checks * (1 if loud else 0.75), partial(take, change, checks, loud), order=Order.SECOND
-    )
+    return Figure(name, checks * 0.5, partial(take, change, checks, loud), order=Order.SECOND)
 
 
 SECTION = Section(
