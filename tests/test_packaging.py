@@ -10,6 +10,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from support import ROOT
 
+from finazsm.engines import registry
+from finazsm.engines.builtin import BUILTINS
+
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 PEERS = Requirement(*EXTRAS["peers"]).extras
@@ -33,6 +36,21 @@ def test_every_engine_has_a_floor_and_a_ceiling(python):
     engines.pop("plotly", None)
     engines |= {name: base[name] for name in ("llvmlite", "nautilus-trader", "vector-ta")}
     assert [name for name, allowed in engines.items() if "0.0.1" in allowed or "999" in allowed] == []
+
+
+@every_python
+def test_a_missing_engine_names_a_later_python_where_its_extra_installs_nothing(python, monkeypatch):
+    with_extra = {name: row.extra for name, row in BUILTINS.items() if row.extra}
+    messages = {}
+    with monkeypatch.context() as patch:
+        patch.setattr(registry, "find_spec", lambda module: None)
+        patch.setattr(sys, "version_info", (*map(int, python.split(".")), 0))
+        for name in with_extra:
+            with pytest.raises(registry.Unavailable) as caught:
+                registry.check_installed(name)
+            messages[name] = str(caught.value)
+    empty = [name for name, extra in with_extra.items() if not ranges(EXTRAS[extra], python)]
+    assert [name for name, message in messages.items() if "It needs Python" in message] == empty
 
 
 @every_python

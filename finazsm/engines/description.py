@@ -74,6 +74,7 @@ class Builtin:
     needs: str = ""  # a module that must be importable
     package: str = ""  # the engine's distribution, whose version is listed
     extra: str = ""  # finazsm's extra that installs it, unless finazsm always does
+    oldest_python: tuple[int, int] | None = None  # if its extra installs nothing under an older one
     can: frozenset[str] = frozenset()  # the features that it runs, as capabilities.py names them
     limits: tuple[Limit, ...] = ()
     cost: Cost = Cost()

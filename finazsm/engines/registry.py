@@ -91,6 +91,8 @@ def check_installed(name: str) -> None:
     if builtin.needs and find_spec(builtin.needs) is None:
         extra = f"In finazsm's clone, run: pip install '.[{builtin.extra}]'"
         remedy = extra if builtin.extra else f"Run: pip install {builtin.package}"
+        if (oldest := builtin.oldest_python) and sys.version_info < oldest:
+            remedy = f"It needs Python {oldest[0]}.{oldest[1]} or later. Install finazsm under that. {remedy}"
         raise Unavailable(f"{name} is not installed. {remedy}")
 
 

@@ -60,6 +60,7 @@ ADAPTERS: dict[str, Builtin] = {
         needs="ml4t",
         package="ml4t-backtest",
         extra="ml4t",
+        oldest_python=(3, 12),
         aliases=("ml4t-backtest",),
         limits=(
             Limit("limit_entry", "ml4t-backtest fills a limit at its level even if the bar opens past it."),
